@@ -1,0 +1,48 @@
+{{- define "trimtab.name" -}}
+{{ contains "trimtab" .Release.Name | ternary .Release.Name (printf "%s-trimtab" .Release.Name) }}
+{{- end }}
+
+{{- define "trimtab.labels" -}}
+app.kubernetes.io/name: trimtab
+app.kubernetes.io/instance: {{ quote .Release.Name }}
+{{- end }}
+
+{{- define "trimtab.rules" -}}
+- apiGroups: [trimtab.dev]
+  resources: [autoscalers]
+  verbs: [get, list, watch]
+- apiGroups: [trimtab.dev]
+  resources: [autoscalers/status]
+  verbs: [update]
+# The only way in which a workload is ever written. The wildcard admits custom resources as targets.
+- apiGroups: ["*"]
+  resources: ["*/scale"]
+  verbs: [get, update]
+- apiGroups: [apps]
+  resources: [deployments, statefulsets, replicasets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [replicationcontrollers]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+# To stand back while an HPA has the same target.
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [list, watch]
+- apiGroups: [metrics.k8s.io]
+  resources: [pods]
+  verbs: [get, list]
+# In these two groups, resources are named after the metrics and the objects that they describe.
+- apiGroups: [custom.metrics.k8s.io, external.metrics.k8s.io]
+  resources: ["*"]
+  verbs: [get, list]
+# list: a StatefulSet tells only in an event why it cannot create pods.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch, list]
+{{- with .Values.extraRules }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,1740 @@
+# Generated from src/api by: trimtab manifests --crds-only
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: autoscalers.trimtab.dev
+spec:
+  group: trimtab.dev
+  names:
+    kind: Autoscaler
+    listKind: AutoscalerList
+    plural: autoscalers
+    singular: autoscaler
+    shortNames:
+    - asc
+  scope: Namespaced
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Reference
+      type: string
+      jsonPath: .status.reference
+    - name: Targets
+      type: string
+      jsonPath: .status.targets
+    - name: MinPods
+      type: integer
+      jsonPath: .spec.minReplicas
+    - name: MaxPods
+      type: integer
+      jsonPath: .spec.maxReplicas
+    - name: Replicas
+      type: integer
+      jsonPath: .status.currentReplicas
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Ready
+      type: string
+      priority: 1
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      priority: 1
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          An Autoscaler sets the replica count of a workload from its metrics, as a
+          HorizontalPodAutoscaler does.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              scaleTargetRef:
+                type: object
+                properties:
+                  apiVersion:
+                    type: string
+                    description: Its API group and version, such as apps/v1. Only the group matters.
+                    maxLength: 320
+                    pattern: ^[^/]*(/[^/]*)?$
+                  kind:
+                    type: string
+                    description: Its kind, such as Deployment.
+                    maxLength: 253
+                    pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                  name:
+                    type: string
+                    description: Its name.
+                    maxLength: 253
+                    pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                required:
+                - kind
+                - name
+                description: "The workload to scale: anything in this namespace that has a /scale subresource."
+                x-kubernetes-validations:
+                - rule: >-
+                    self.kind == 'ReplicationController' || (has(self.apiVersion) &&
+                    self.apiVersion.matches('^[^/]+/'))
+                  fieldPath: .apiVersion
+                  message: apiVersion must specify API group, such as apps/v1
+              minReplicas:
+                type: integer
+                format: int32
+                description: >-
+                  The fewest replicas. 0 needs an Object, External or Prometheus metric, which
+                  can be read with no pod running.
+                minimum: 0
+                default: 1
+              maxReplicas:
+                type: integer
+                format: int32
+                description: The most replicas.
+                minimum: 1
+              metrics:
+                type: array
+                items:
+                  description: One metric and its target. Set type, and the one block that it names.
+                  type: object
+                  properties:
+                    type:
+                      description: Where the metric comes from, and so which block describes it.
+                      type: string
+                      enum:
+                      - Resource
+                      - ContainerResource
+                      - Pods
+                      - Object
+                      - External
+                      - Prometheus
+                    resource:
+                      description: CPU or memory of whole pods, from metrics-server.
+                      type: object
+                      properties:
+                        name:
+                          description: cpu or memory.
+                          type: string
+                          minLength: 1
+                          maxLength: 320
+                        target:
+                          description: The level to hold. Set exactly one of averageUtilization and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - averageUtilization
+                          - required:
+                            - averageValue
+                        relativeTo:
+                          description: "What averageUtilization is a percentage of: Requests (the default), or Limits, for pods that burst."
+                          type: string
+                          enum:
+                          - Requests
+                          - Limits
+                      required:
+                      - name
+                      - target
+                    containerResource:
+                      description: CPU or memory of one container in each pod, from metrics-server.
+                      type: object
+                      properties:
+                        name:
+                          description: cpu or memory.
+                          type: string
+                          maxLength: 320
+                          pattern: ^(cpu|memory|ephemeral-storage|hugepages-.+|[^/]+/[^/]+)$
+                        container:
+                          description: The name of the container, or of a native sidecar.
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        target:
+                          description: The level to hold. Set exactly one of averageUtilization and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - averageUtilization
+                          - required:
+                            - averageValue
+                        relativeTo:
+                          description: "What averageUtilization is a percentage of: Requests (the default), or Limits, for pods that burst."
+                          type: string
+                          enum:
+                          - Requests
+                          - Limits
+                      required:
+                      - name
+                      - container
+                      - target
+                    pods:
+                      description: A custom metric that each pod reports, from the custom metrics API.
+                      type: object
+                      properties:
+                        metric:
+                          description: Which metric to read.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        target:
+                          description: The level to hold. Set averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          - averageValue
+                      required:
+                      - metric
+                      - target
+                    object:
+                      description: >-
+                        A custom metric of one other object, such as an Ingress, from the custom
+                        metrics API.
+                      type: object
+                      properties:
+                        describedObject:
+                          description: The object that the metric describes.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        metric:
+                          description: Which metric to read.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        target:
+                          description: The level to hold. Set value or averageValue, and the type that goes with it.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          anyOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - describedObject
+                      - metric
+                      - target
+                    external:
+                      description: >-
+                        A metric from outside the cluster, from the external metrics API. All matching
+                        series are added up.
+                      type: object
+                      properties:
+                        metric:
+                          description: Which metric to read.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - metric
+                      - target
+                    prometheus:
+                      description: >-
+                        An instant query that the operator sends to Prometheus itself, treated as an
+                        External metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        query:
+                          description: PromQL that gives one series or a scalar. At most 16384 characters.
+                          type: string
+                          minLength: 1
+                          maxLength: 16384
+                        emptyResult:
+                          description: >-
+                            What an empty result means. Unknown (the default) fails the metric. Zero suits
+                            a series that exists only while there is work, but then a lost exporter also
+                            reads as no work.
+                          type: string
+                          enum:
+                          - Unknown
+                          - Zero
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - query
+                      - target
+                    role:
+                      description: >-
+                        Both (the default) grows and shrinks. ScaleUpOnly grows above the tolerance,
+                        holds inside it and abstains below it, which suits memory that a runtime never
+                        gives back.
+                      type: string
+                      enum:
+                      - Both
+                      - ScaleUpOnly
+                    activation:
+                      description: "With a minimum of 0: a value that is not above this proposes 0, and one above it at least 1. The default is 0. For Object, External and Prometheus metrics."
+                      x-kubernetes-preserve-unknown-fields: true
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                      maxLength: 64
+                      minimum: 0
+                      exclusiveMinimum: false
+                    pollSeconds:
+                      description: >-
+                        How often a Pods, Object, External or Prometheus metric is read. The default is
+                        15.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                    maxAgeSeconds:
+                      description: A sample older than this counts as missing. By default no sample is too old.
+                      type: integer
+                      format: int32
+                      minimum: 1
+                    onFailure:
+                      description: >-
+                        What to do when this metric keeps failing. By default it blocks every shrink
+                        until it recovers.
+                      type: object
+                      properties:
+                        action:
+                          description: >-
+                            Hold (the default) blocks shrinking. Ignore drops the metric, so the others
+                            decide. Fallback proposes replicas, or the current count if that is higher. Healthy
+                            metrics can always raise the count.
+                          type: string
+                          enum:
+                          - Hold
+                          - Ignore
+                          - Fallback
+                        afterSeconds:
+                          description: >-
+                            How long the metric must have failed without a break before the action applies.
+                            The default is 60.
+                          type: integer
+                          format: int32
+                          minimum: 0
+                        replicas:
+                          description: The count that Fallback proposes.
+                          type: integer
+                          format: int32
+                          minimum: 0
+                      x-kubernetes-validations:
+                      - rule: has(self.replicas) == (has(self.action) && self.action == 'Fallback')
+                        fieldPath: .replicas
+                        message: "must be set with action: Fallback, and only then"
+                  required:
+                  - type
+                  x-kubernetes-validations:
+                  - rule: self.type != 'Resource' || has(self.resource)
+                    fieldPath: .resource
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Resource' || !has(self.resource)
+                    fieldPath: .resource
+                    message: must populate the given metric source only
+                  - rule: self.type != 'ContainerResource' || has(self.containerResource)
+                    fieldPath: .containerResource
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'ContainerResource' || !has(self.containerResource)
+                    fieldPath: .containerResource
+                    message: must populate the given metric source only
+                  - rule: self.type != 'Pods' || has(self.pods)
+                    fieldPath: .pods
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Pods' || !has(self.pods)
+                    fieldPath: .pods
+                    message: must populate the given metric source only
+                  - rule: self.type != 'Object' || has(self.object)
+                    fieldPath: .object
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Object' || !has(self.object)
+                    fieldPath: .object
+                    message: must populate the given metric source only
+                  - rule: self.type != 'External' || has(self.external)
+                    fieldPath: .external
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'External' || !has(self.external)
+                    fieldPath: .external
+                    message: must populate the given metric source only
+                  - rule: self.type != 'Prometheus' || has(self.prometheus)
+                    fieldPath: .prometheus
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Prometheus' || !has(self.prometheus)
+                    fieldPath: .prometheus
+                    message: must populate the given metric source only
+                  - rule: "!has(self.pollSeconds) || !(self.type in ['Resource', 'ContainerResource'])"
+                    fieldPath: .pollSeconds
+                    message: does not apply to resource metrics, which are read at each scrape; remove it
+                  not:
+                    required:
+                    - activation
+                    anyOf:
+                    - required:
+                      - resource
+                    - required:
+                      - containerResource
+                    - required:
+                      - pods
+                description: >-
+                  Each metric proposes a replica count, and the highest wins. While one fails,
+                  the others may grow the workload but not shrink it. Absent or empty means 80% CPU
+                  utilization. At most 64.
+                maxItems: 64
+                default:
+                - type: Resource
+                  resource:
+                    name: cpu
+                    target:
+                      type: Utilization
+                      averageUtilization: 80
+              behavior:
+                type: object
+                properties:
+                  scaleUp:
+                    type: object
+                    properties:
+                      stabilizationWindowSeconds:
+                        type: integer
+                        format: int32
+                        description: The count moves only as far as every recommendation of this many seconds agrees.
+                        minimum: 0
+                        maximum: 3600
+                      selectPolicy:
+                        type: string
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                        description: >-
+                          Max (the default) follows the policy that allows the most change, and Min the
+                          least. Disabled forbids this direction.
+                      policies:
+                        type: array
+                        items:
+                          description: The most that the count may change within a period.
+                          type: object
+                          properties:
+                            type:
+                              description: >-
+                                Whether value is a number of Pods, or a Percent of the count at the start of
+                                the period.
+                              type: string
+                              enum:
+                              - Pods
+                              - Percent
+                            value:
+                              description: The size of the change.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            periodSeconds:
+                              description: The length of the period.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 1800
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                        description: Rate limits, which replace the default ones. At most 64.
+                        minItems: 1
+                        maxItems: 64
+                      tolerance:
+                        x-kubernetes-preserve-unknown-fields: true
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                        maxLength: 64
+                        minimum: 0
+                        exclusiveMinimum: false
+                        description: >-
+                          How far a metric may be from its target in this direction, as a fraction,
+                          before the count changes. The default is the operator's, normally 0.1.
+                    description: >-
+                      Rules for growing. By default there is no window, and every 15 seconds the
+                      count may double or grow by 4, whichever is more.
+                  scaleDown:
+                    type: object
+                    properties:
+                      stabilizationWindowSeconds:
+                        type: integer
+                        format: int32
+                        description: The count moves only as far as every recommendation of this many seconds agrees.
+                        minimum: 0
+                        maximum: 3600
+                      selectPolicy:
+                        type: string
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                        description: >-
+                          Max (the default) follows the policy that allows the most change, and Min the
+                          least. Disabled forbids this direction.
+                      policies:
+                        type: array
+                        items:
+                          description: The most that the count may change within a period.
+                          type: object
+                          properties:
+                            type:
+                              description: >-
+                                Whether value is a number of Pods, or a Percent of the count at the start of
+                                the period.
+                              type: string
+                              enum:
+                              - Pods
+                              - Percent
+                            value:
+                              description: The size of the change.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            periodSeconds:
+                              description: The length of the period.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 1800
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                        description: Rate limits, which replace the default ones. At most 64.
+                        minItems: 1
+                        maxItems: 64
+                      tolerance:
+                        x-kubernetes-preserve-unknown-fields: true
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                        maxLength: 64
+                        minimum: 0
+                        exclusiveMinimum: false
+                        description: >-
+                          How far a metric may be from its target in this direction, as a fraction,
+                          before the count changes. The default is the operator's, normally 0.1.
+                    description: >-
+                      Rules for shrinking. By default the window is 300 seconds, and there is no rate
+                      limit.
+                description: >-
+                  Stabilization windows, rate limits and tolerance for each direction. Without
+                  it, the count at most doubles (or reaches 4) every 15 seconds, and shrinks to the
+                  highest recommendation of the last 5 minutes.
+              mode:
+                type: string
+                enum:
+                - Active
+                - Shadow
+                description: >-
+                  Active (the default) writes the target. Shadow decides and reports but never
+                  writes, and conflicts with nothing, so it is safe beside a live
+                  HorizontalPodAutoscaler.
+              pods:
+                type: object
+                properties:
+                  selection:
+                    type: string
+                    enum:
+                    - Labels
+                    - Owned
+                    description: >-
+                      Labels (the default) counts every pod that the target's selector matches. Owned
+                      counts only unfinished pods that the target controls, directly or through a
+                      ReplicaSet, so a Job with the same labels is left out.
+                  warmupSeconds:
+                    type: integer
+                    format: int32
+                    description: >-
+                      A pod that started less than this long ago counts as having no sample, so that
+                      start-up load does not cause more growth. Container restarts do not start it
+                      again.
+                    minimum: 0
+                  excludeContainers:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    description: >-
+                      Containers to leave out of both usage and requests, such as a service mesh's
+                      proxy. At most 64.
+                    maxItems: 64
+                  missingRequests:
+                    type: string
+                    enum:
+                    - Fail
+                    - Skip
+                    description: >-
+                      Fail (the default) fails a Utilization metric if any container has no request.
+                      Skip leaves such a container out; if skipped containers use more than counted
+                      ones, the metric proposes no shrink.
+                description: Which pods and containers the per-pod metrics count.
+              guards:
+                type: object
+                properties:
+                  keepDirection:
+                    type: boolean
+                    description: >-
+                      A metric under its target never proposes growth, and one over it never proposes
+                      a shrink.
+                  holdDuringRollout:
+                    type: boolean
+                    description: >-
+                      No shrinking while a Deployment or StatefulSet has pods of an old revision,
+                      unless it is paused, partitioned or past its progress deadline.
+                  maxUnreadyReplicas:
+                    type: integer
+                    format: int32
+                    description: >-
+                      Growth stops at the number of Ready pods plus this many. It never causes a
+                      shrink, and yields to the minimum.
+                    minimum: 1
+                  restoreExternalWrites:
+                    type: boolean
+                    description: >-
+                      When someone else lowers the count, but not to zero, put back the last desired
+                      count at once. Never while paused, and at most 3 times in 10 minutes.
+                description: Safeguards against changes that the metrics alone would make.
+              schedules:
+                type: array
+                items:
+                  description: >-
+                    A window of time, given either by start and end or by from and until, and the
+                    bounds that hold in it.
+                  type: object
+                  properties:
+                    name:
+                      description: A unique name, shown in status while the window is open.
+                      type: string
+                      minLength: 1
+                      maxLength: 63
+                    start:
+                      description: "When the window opens, as a five-field cron expression: \"50 8 * * 1-5\" is 08:50 on weekdays."
+                      type: string
+                      maxLength: 256
+                    end:
+                      description: When the window closes, as a five-field cron expression.
+                      type: string
+                      maxLength: 256
+                    timeZone:
+                      description: The IANA time zone of start and end, such as Europe/Berlin. The default is UTC.
+                      type: string
+                      maxLength: 64
+                    from:
+                      description: "When a one-off window opens, in RFC 3339: 2027-11-26T05:00:00Z."
+                      type: string
+                      format: date-time
+                      maxLength: 64
+                    until:
+                      description: When a one-off window closes, in RFC 3339.
+                      type: string
+                      format: date-time
+                      maxLength: 64
+                    minReplicas:
+                      description: >-
+                        The minimum while the window is open. If unset, the spec's, lowered as far as
+                        maxReplicas needs.
+                      type: integer
+                      format: int32
+                      minimum: 0
+                    maxReplicas:
+                      description: >-
+                        The maximum while the window is open; 0 switches the workload off. If unset,
+                        the spec's, raised as far as minReplicas needs.
+                      type: integer
+                      format: int32
+                      minimum: 0
+                  required:
+                  - name
+                  x-kubernetes-validations:
+                  - rule: >-
+                      has(self.start) == has(self.end) && has(self.from) == has(self.until) &&
+                      has(self.start) != has(self.from)
+                    fieldPath: .start
+                    message: set either start and end, or from and until
+                  - rule: "!has(self.timeZone) || has(self.start)"
+                    fieldPath: .timeZone
+                    message: applies to start and end; from and until carry their own offset
+                  - rule: "!has(self.start) || !has(self.end) || self.start != self.end"
+                    fieldPath: .end
+                    message: must differ from start
+                  - rule: "!has(self.from) || !has(self.until) || self.from < self.until"
+                    fieldPath: .until
+                    message: must be later than from
+                  - rule: has(self.minReplicas) || has(self.maxReplicas)
+                    fieldPath: .minReplicas
+                    message: set minReplicas, maxReplicas or both
+                  - rule: "!has(self.minReplicas) || !has(self.maxReplicas) || self.maxReplicas >= self.minReplicas"
+                    fieldPath: .maxReplicas
+                    message: must be greater than or equal to `minReplicas`
+                description: >-
+                  Windows of time with other bounds. Several open windows combine as the highest
+                  minimum and the highest maximum. A rising minimum applies at once; a falling
+                  maximum is approached under the scaleDown policies. At most 64.
+                maxItems: 64
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+            required:
+            - scaleTargetRef
+            - maxReplicas
+            description: >-
+              What to scale, between which bounds, and on which metrics. The spec of any
+              autoscaling/v2 HorizontalPodAutoscaler is valid here and means the same; every other
+              field is optional.
+            x-kubernetes-validations:
+            - rule: "!has(self.minReplicas) || self.maxReplicas >= self.minReplicas"
+              fieldPath: .maxReplicas
+              message: must be greater than or equal to `minReplicas`
+            - rule: "!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']))"
+              fieldPath: .minReplicas
+              message: >-
+                must specify at least one Object, External or Prometheus metric to support
+                scaling to zero replicas
+            - rule: "!has(self.schedules) || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus'])) || self.schedules.all(s, !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
+              fieldPath: .schedules
+              message: "a minReplicas of 0 needs an Object, External or Prometheus metric; to switch a workload off, set maxReplicas: 0"
+            - rule: "!has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m, !has(m.role) || m.role == 'Both')"
+              fieldPath: .metrics
+              message: >-
+                at least one metric must have the role Both, or nothing could ever shrink the
+                workload
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The metadata.generation that this status answers.
+              currentReplicas:
+                type: integer
+                format: int32
+                description: The target's spec.replicas when it was last read.
+              desiredReplicas:
+                type: integer
+                format: int32
+                description: The count last decided on. For a shadow, the count that it would write.
+              lastScaleTime:
+                type: string
+                format: date-time
+                description: When the operator last changed the count.
+              currentMetrics:
+                type: array
+                items:
+                  description: The reading of one metric.
+                  type: object
+                  properties:
+                    type:
+                      description: The metric's type, or empty if it has no reading.
+                      type: string
+                    resource:
+                      description: The reading of a Resource metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The resource, for Resource and ContainerResource metrics.
+                          type: string
+                        container:
+                          description: The container, for ContainerResource metrics.
+                          type: string
+                        metric:
+                          description: The metric, for Pods, Object and External metrics.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        describedObject:
+                          description: The object, for Object metrics.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        source:
+                          description: The server, for Prometheus metrics.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    containerResource:
+                      description: The reading of a ContainerResource metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The resource, for Resource and ContainerResource metrics.
+                          type: string
+                        container:
+                          description: The container, for ContainerResource metrics.
+                          type: string
+                        metric:
+                          description: The metric, for Pods, Object and External metrics.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        describedObject:
+                          description: The object, for Object metrics.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        source:
+                          description: The server, for Prometheus metrics.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    pods:
+                      description: The reading of a Pods metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The resource, for Resource and ContainerResource metrics.
+                          type: string
+                        container:
+                          description: The container, for ContainerResource metrics.
+                          type: string
+                        metric:
+                          description: The metric, for Pods, Object and External metrics.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        describedObject:
+                          description: The object, for Object metrics.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        source:
+                          description: The server, for Prometheus metrics.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    object:
+                      description: The reading of an Object metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The resource, for Resource and ContainerResource metrics.
+                          type: string
+                        container:
+                          description: The container, for ContainerResource metrics.
+                          type: string
+                        metric:
+                          description: The metric, for Pods, Object and External metrics.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        describedObject:
+                          description: The object, for Object metrics.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        source:
+                          description: The server, for Prometheus metrics.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    external:
+                      description: The reading of an External metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The resource, for Resource and ContainerResource metrics.
+                          type: string
+                        container:
+                          description: The container, for ContainerResource metrics.
+                          type: string
+                        metric:
+                          description: The metric, for Pods, Object and External metrics.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        describedObject:
+                          description: The object, for Object metrics.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        source:
+                          description: The server, for Prometheus metrics.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    prometheus:
+                      description: The reading of a Prometheus metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The resource, for Resource and ContainerResource metrics.
+                          type: string
+                        container:
+                          description: The container, for ContainerResource metrics.
+                          type: string
+                        metric:
+                          description: The metric, for Pods, Object and External metrics.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        describedObject:
+                          description: The object, for Object metrics.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        source:
+                          description: The server, for Prometheus metrics.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                description: >-
+                  The readings, in the order of spec.metrics. A metric that failed has an empty
+                  type.
+              conditions:
+                type: array
+                items:
+                  description: One aspect of the Autoscaler's state.
+                  type: object
+                  properties:
+                    type:
+                      description: >-
+                        Ready, AbleToScale, ScalingActive, ScalingLimited, ScalingBlocked or
+                        ScaledToZero.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The cause and the remedy.
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Whether it can scale, whether its metrics work, and what limits it.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              reference:
+                type: string
+                description: The REFERENCE column of kubectl get.
+              targets:
+                type: string
+                description: The TARGETS column of kubectl get.
+              decision:
+                type: object
+                properties:
+                  minReplicas:
+                    type: integer
+                    format: int32
+                    description: The minimum in force, schedules included.
+                  maxReplicas:
+                    type: integer
+                    format: int32
+                    description: The maximum in force, schedules included.
+                  openSchedules:
+                    type: array
+                    items:
+                      type: string
+                    description: The schedules that are open.
+                  metrics:
+                    type: array
+                    items:
+                      description: What one metric contributed.
+                      type: object
+                      properties:
+                        reading:
+                          description: The reading and the target, as in the TARGETS column.
+                          type: string
+                        sampledAt:
+                          description: The time of its newest sample.
+                          type: string
+                          format: date-time
+                        proposal:
+                          description: The count that it proposes, if any.
+                          type: integer
+                          format: int32
+                        pods:
+                          description: The pods that it counted, and those that it left out and why.
+                          type: string
+                        skippedContainers:
+                          description: The containers left out for having no request.
+                          type: array
+                          items:
+                            type: string
+                        note:
+                          description: Why it failed, abstained or may not shrink the workload.
+                          type: string
+                    description: What each metric contributed, in the order of spec.metrics.
+                  recommended:
+                    type: integer
+                    format: int32
+                    description: The highest proposal.
+                  stabilized:
+                    type: integer
+                    format: int32
+                    description: The recommendation after the stabilization windows.
+                  heldUntil:
+                    type: string
+                    format: date-time
+                    description: When the recommendation that holds the count leaves its window.
+                  limitedUntil:
+                    type: string
+                    format: date-time
+                    description: When the rate limit next allows a step.
+                description: The reasoning behind desiredReplicas.
+              rescales:
+                type: array
+                items:
+                  description: One change of the count.
+                  type: object
+                  properties:
+                    time:
+                      description: When it was written.
+                      type: string
+                      format: date-time
+                    from:
+                      description: The count before.
+                      type: integer
+                      format: int32
+                    to:
+                      description: The count after.
+                      type: integer
+                      format: int32
+                    reason:
+                      description: Why.
+                      type: string
+                  required:
+                  - time
+                  - from
+                  - to
+                  - reason
+                description: The last ten changes of the count, oldest first.
+              memory:
+                type: string
+                description: >-
+                  Recent recommendations and changes, kept so that windows and rate limits
+                  survive a restart. Opaque.
+            description: What the operator last saw and decided.

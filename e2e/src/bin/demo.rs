@@ -1,0 +1,114 @@
+//! `cargo demo`: one autoscaling story on a real control plane, told through real kubectl.
+
+use std::io::BufRead;
+use std::time::Duration;
+
+use clap::Parser;
+use e2e::fixtures::deployment;
+use e2e::{Cluster, ClusterOptions, Site, eventually, tool, trimtab_binary};
+
+const NAME: &str = "hpaweb";
+const SHORTER_WINDOW: &str = r#"{"spec":{"behavior":{"scaleDown":{"stabilizationWindowSeconds":20}}}}"#;
+
+/// Plays an autoscaling story on a real Kubernetes control plane
+#[derive(Parser)]
+#[command(name = "cargo demo", bin_name = "cargo demo")]
+struct Arguments {
+    /// Leave the cluster up afterwards, until Ctrl-C, and let you change the load
+    #[arg(long)]
+    keep: bool,
+}
+
+fn main() {
+    let arguments = Arguments::parse();
+    trimtab_binary();
+    println!("Real:      etcd, kube-apiserver, kube-controller-manager, kubectl and trimtab, all on loopback.");
+    println!("Simulated: the nodes and the CPU load. Pods are reported Ready, and long started, but run nothing.");
+    println!("           A stand-in for metrics-server serves their usage through real API aggregation, every 10 s.");
+    let cluster =
+        Cluster::start(ClusterOptions { scrape_interval: Duration::from_secs(10), ..ClusterOptions::default() });
+    let operator = cluster.operator(&[]);
+    let site = Site { cluster: &cluster, namespace: "default".into() };
+    play(&site);
+    say("Trimtab's log:");
+    print!("{}", operator.log());
+    if arguments.keep {
+        keep(&site);
+    }
+}
+
+fn say(text: &str) {
+    println!("\n== {text}");
+}
+
+fn show(site: &Site, arguments: &[&str]) {
+    let quoted =
+        |argument: &&str| if argument.contains('{') { format!("'{argument}'") } else { (*argument).to_owned() };
+    println!("\n$ kubectl {}", arguments.iter().map(quoted).collect::<Vec<_>>().join(" "));
+    print!("{}", site.kubectl(arguments));
+}
+
+fn show_when(site: &Site, replicas: i64, targets: &str) {
+    site.await_status(NAME, targets, |status| status["currentReplicas"] == replicas && status["targets"] == targets);
+    show(site, &["get", "autoscalers"]);
+}
+
+fn play(site: &Site) {
+    say("The Deployment hpaweb requests 200m of CPU. Its Autoscaler aims at 50% of that, with 1 to 7 pods.");
+    site.load(NAME, 0.0);
+    site.run(deployment(NAME, 1, "200m"));
+    show(site, &["apply", "-f", "examples/cpu.yaml"]);
+    show_when(site, 1, "cpu: 0%/50%");
+
+    say("406m of load arrives. That is worth 5 pods, but like the HPA, Trimtab goes to at most 4 in one step.");
+    site.load(NAME, 406.0);
+    site.await_history(NAME, &[1, 4]);
+    show_when(site, 4, "cpu: 203%/50%");
+    site.await_event(NAME, "New size: 4");
+    show(site, &["events", "--for", "autoscaler/hpaweb"]);
+    say("15 s after the first step, the second may follow.");
+    site.await_history(NAME, &[1, 4, 5]);
+    show_when(site, 5, "cpu: 41%/50%");
+
+    say("The load ends. The default scale-down window holds the pods for five minutes.");
+    site.load(NAME, 0.0);
+    site.await_condition(NAME, "AbleToScale=True/ScaleDownStabilized");
+    show(site, &["describe", "autoscaler", NAME]);
+
+    say("We shorten the window, and it returns to 1.");
+    show(site, &["patch", "autoscaler", NAME, "--type=merge", "-p", SHORTER_WINDOW]);
+    site.await_history(NAME, &[1, 4, 5, 1]);
+    show_when(site, 1, "cpu: 0%/50%");
+    site.await_event(NAME, "New size: 1");
+    show(site, &["events", "--for", "autoscaler/hpaweb"]);
+}
+
+fn keep(site: &Site) {
+    let load_file = site.cluster.scratch.write("load", "0\n");
+    say("The cluster stays up until Ctrl-C. In another terminal:");
+    println!("  export KUBECONFIG={}", site.cluster.kubeconfig().display());
+    println!("  {} get autoscalers --watch", tool("kubectl").display());
+    println!("To change the load, type a number of millicores here, or: echo 900 > {}", load_file.display());
+    let typed_into = load_file.clone();
+    std::thread::spawn(move || {
+        std::io::stdin().lock().lines().map_while(Result::ok).try_for_each(|line| std::fs::write(&typed_into, line))
+    });
+
+    let mut last = "0".to_owned();
+    loop {
+        std::thread::sleep(Duration::from_millis(200));
+        let text =
+            eventually("the load file", || std::fs::read_to_string(&load_file).map_err(|error| error.to_string()));
+        if text.trim().is_empty() || text.trim() == last {
+            continue;
+        }
+        last = text.trim().to_owned();
+        match last.trim_end_matches('m').parse::<u32>() {
+            Ok(millicores) => {
+                site.load(NAME, millicores.into());
+                println!("The load is {millicores}m from the next scrape on.");
+            }
+            Err(_) => println!("{last:?} is not a whole number of millicores, such as 900."),
+        }
+    }
+}

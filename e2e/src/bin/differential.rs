@@ -1,0 +1,59 @@
+//! `cargo differential`.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use e2e::differential::{compare, stories};
+
+/// Gives the stock HPA and Trimtab the same seeded random workloads, and reports where they disagree
+#[derive(Parser)]
+#[command(name = "cargo differential", bin_name = "cargo differential")]
+struct Arguments {
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many cases or stories to run [default: 300 cases, or 30 stories]
+    #[arg(long)]
+    count: Option<usize>,
+    /// The number of the first case, to run one again
+    #[arg(long, default_value_t = 0, conflicts_with = "stories")]
+    first: usize,
+    /// Play load stories of several minutes, in place of single decisions
+    #[arg(long)]
+    stories: bool,
+}
+
+fn main() -> ExitCode {
+    let Arguments { seed, count, first, stories } = Arguments::parse();
+    let count = count.unwrap_or(if stories { 30 } else { 300 });
+    let disagreements = if stories { play_stories(seed, count) } else { decide_cases(seed, first, count) };
+    disagreements.iter().for_each(|disagreement| println!("\n{disagreement}"));
+    println!("\n{} of {count} agree, on Kubernetes 1.{}", count - disagreements.len(), e2e::kubernetes_minor());
+    if disagreements.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn decide_cases(seed: u64, first: usize, count: usize) -> Vec<String> {
+    let outcome = compare(seed, first..first + count, |so_far| {
+        eprintln!(
+            "{} of {count} done, {} disagree",
+            so_far.agreed + so_far.disagreements.len(),
+            so_far.disagreements.len()
+        );
+    });
+    println!("What the HPA decided:");
+    outcome.coverage.iter().for_each(|(what, times)| println!("{times:>6}  {what}"));
+    outcome.disagreements
+}
+
+fn play_stories(seed: u64, count: usize) -> Vec<String> {
+    eprintln!("playing {count} stories side by side, which takes about seven minutes");
+    let mut outcome = stories::play(seed, count);
+    outcome.lines.iter().for_each(|line| println!("{line}"));
+    outcome.leads.sort_by(f64::total_cmp);
+    if let [least, .., most] = outcome.leads[..] {
+        let (steps, median) = (outcome.leads.len(), outcome.leads[outcome.leads.len() / 2]);
+        println!(
+            "In {steps} steps of growth without a window, Trimtab led by {least:.1} to {most:.1} s, median {median:.1} s"
+        );
+    }
+    outcome.disagreements
+}

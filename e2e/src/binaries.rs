@@ -1,0 +1,131 @@
+//! Finds the programs that the tests run: in `KUBEBUILDER_ASSETS`, on PATH, then in our cache. What is missing is
+//! installed into the cache from conda-forge if a conda tool is there, and else from the projects' own releases.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use indicatif::ProgressBar;
+use parking_lot::Mutex;
+
+use crate::download::{Release, announce};
+use crate::{output, try_output};
+
+const DEFAULT_VERSION: &str = "1.34.3";
+const VERSION_VARIABLE: &str = "E2E_KUBERNETES_VERSION";
+
+/// The path of a program. If it cannot be had, this panics and says why: tests never skip.
+pub fn tool(name: &str) -> PathBuf {
+    static FOUND: Mutex<BTreeMap<String, Result<PathBuf, String>>> = Mutex::new(BTreeMap::new());
+    let found =
+        FOUND.lock().entry(name.into()).or_insert_with(|| obtain(name).map_err(|error| format!("{error:#}"))).clone();
+    found.unwrap_or_else(|why| {
+        panic!(
+            "cannot get {name}: {why}\nPut it on PATH or in $KUBEBUILDER_ASSETS, or install micromamba, and run again."
+        )
+    })
+}
+
+/// The 34 of 1.34.3.
+pub fn kubernetes_minor() -> u32 {
+    let version = output(Command::new(tool("kube-apiserver")).arg("--version"));
+    version.split('.').nth(1).and_then(|minor| minor.parse().ok()).expect("kube-apiserver prints its version")
+}
+
+fn wanted_version() -> Option<String> {
+    let version = env::var(VERSION_VARIABLE).ok().filter(|version| !version.is_empty())?;
+    let version = version.trim_start_matches('v');
+    let known = ["1.30.3", "1.31.4", "1.32.3", "1.33.4", DEFAULT_VERSION];
+    Some(known.into_iter().find(|full| full.starts_with(&format!("{version}."))).unwrap_or(version).to_owned())
+}
+
+fn obtain(name: &str) -> Result<PathBuf> {
+    let is_kubernetes = name.starts_with("kube");
+    let wanted = wanted_version().filter(|_| is_kubernetes);
+    let has_version = |path: &PathBuf| {
+        let arguments: &[&str] = if name == "kubectl" { &["version", "--client"] } else { &["--version"] };
+        let says = |version: &String| {
+            try_output(Command::new(path).args(arguments), "").is_ok_and(|said| said.contains(version))
+        };
+        wanted.as_ref().is_none_or(says)
+    };
+    let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from).map(|folder| folder.join(name));
+    if let Some(path) = assets.into_iter().chain(on_path(name)).filter(|path| path.is_file()).find(has_version) {
+        return Ok(path);
+    }
+
+    let version = wanted.as_deref().unwrap_or(DEFAULT_VERSION);
+    let packages = match name {
+        "kubectl" => format!("kubernetes-client={version}"),
+        _ if is_kubernetes => format!("kubernetes-server={version}"),
+        "helm" => "kubernetes-helm".into(),
+        other => other.into(),
+    };
+    let home = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let cache = home.unwrap_or_else(env::temp_dir).join("trimtab-e2e");
+    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
+    let lock = File::create(cache.join("lock"))?;
+    lock.lock()?;
+
+    let folder = cache.join(packages.replace('=', "-"));
+    let (path, done) = (folder.join("bin").join(name), folder.join(format!("{name}.done")));
+    if !done.exists() {
+        // Another program of the same package may have brought it along.
+        let is_there = path.is_file() && folder.join("conda.done").exists();
+        // conda-forge's Prometheus comes without promtool.
+        let packaged = || {
+            if name == "promtool" { from_debian("prometheus", name, &folder) } else { from_conda(&packages, &folder) }
+        };
+        if !is_there && let Err(first) = packaged() {
+            Release::of(name, version)?.install(&path).map_err(|second| anyhow!("{first:#}; and then {second:#}"))?;
+        }
+        File::create(done)?;
+    }
+    Ok(path)
+}
+
+fn on_path(name: &str) -> Vec<PathBuf> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&folders).map(|folder| folder.join(name)).filter(|path| path.is_file()).collect()
+}
+
+fn with_spinner(what: &str, command: &mut Command) -> Result<()> {
+    announce(what);
+    let spinner = ProgressBar::new_spinner();
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    let result = try_output(command, "");
+    spinner.finish_and_clear();
+    result.map(drop).map_err(|error| anyhow!("{what} failed: {}", error.trim()))
+}
+
+fn from_conda(packages: &str, folder: &Path) -> Result<()> {
+    let Some(conda) = ["micromamba", "mamba", "conda"].into_iter().flat_map(on_path).next() else {
+        bail!("neither micromamba nor conda is on PATH");
+    };
+    let _ = fs::remove_dir_all(folder);
+    let mut create = Command::new(conda);
+    create.args(["create", "-y", "-q", "--override-channels", "-c", "conda-forge", packages, "-p"]).arg(folder);
+    with_spinner(&format!("installing {packages} from conda-forge"), &mut create)?;
+    File::create(folder.join("conda.done"))?;
+    Ok(())
+}
+
+/// Unpacks one program of a Debian package. With package lists of its own, this needs no root and installs nothing.
+fn from_debian(package: &str, name: &str, folder: &Path) -> Result<()> {
+    const SCRIPT: &str = r#"set -e; mkdir -p work/lists/partial bin; cd work
+        apt() { apt-get -q -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)" "$@"; }
+        apt update || true; apt download "$1"; dpkg-deb -x ./*.deb .; cp "usr/bin/$2" ../bin/; cd ..; rm -rf work"#;
+    if on_path("apt-get").is_empty() {
+        bail!("apt-get is not on PATH");
+    }
+    fs::create_dir_all(folder)?;
+    let mut shell = Command::new("sh");
+    with_spinner(
+        &format!("unpacking {name} from the system's packages"),
+        shell.args(["-c", SCRIPT, "sh", package, name]).current_dir(folder),
+    )
+}

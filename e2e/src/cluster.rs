@@ -1,0 +1,299 @@
+//! The control plane: real etcd, kube-apiserver and kube-controller-manager, each on loopback.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::api::{Seen, collection, text};
+use crate::metrics::Metrics;
+use crate::server::Authority;
+use crate::{Api, Process, Scratch, eventually, free_port, kubernetes_minor, node, output, tool, trimtab, try_output};
+
+pub const HPA_USER: &str = "stock-hpa";
+pub const OPERATOR_USER: &str = "system:serviceaccount:trimtab-system:trimtab";
+const WORKLOAD_CONTROLLERS: &str = "deployment,replicaset,statefulset,replicationcontroller,job,resourcequota,\
+                                    garbagecollector,namespace,clusterrole-aggregation";
+
+#[derive(Clone)]
+pub struct ClusterOptions {
+    /// Whether Deployments and the like get pods.
+    pub workload_controllers: bool,
+    /// Whether to apply Trimtab's CRD and RBAC.
+    pub install: bool,
+    pub scrape_interval: Duration,
+}
+
+impl Default for ClusterOptions {
+    fn default() -> Self {
+        Self { workload_controllers: true, install: true, scrape_interval: Duration::from_secs(2) }
+    }
+}
+
+/// Each count that a Deployment has had and when we saw it, by namespace and name.
+pub(crate) type Histories = Mutex<HashMap<(String, String), Vec<(i64, Instant)>>>;
+
+pub struct Cluster {
+    pub api: Api,
+    pub metrics: Metrics,
+    pub url: String,
+    pub authority: String,
+    pub(crate) histories: Arc<Histories>,
+    api_server: Mutex<(Command, Process)>,
+    others: Mutex<Vec<Process>>,
+    admin_token: String,
+    serial: AtomicUsize,
+    // Last, so that it is removed after the processes have ended.
+    pub scratch: Scratch,
+}
+
+impl Cluster {
+    pub fn start(options: ClusterOptions) -> Self {
+        // Starting takes both cores of a small machine, and would starve the clusters that are already running.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
+        let (scratch, authority, admin_token) = (Scratch::default(), Authority::default(), random_token());
+        let (etcd, etcd_url) = start_etcd(&scratch);
+        let port = free_port();
+        let mut command = api_server(&scratch, &authority, &etcd_url, port, &admin_token);
+        let process = Process::start(&mut command, scratch.path("kube-apiserver.log"));
+        let url = format!("https://127.0.0.1:{port}");
+        let cluster = Self {
+            api: Api::new(&url, &authority.certificate(), &admin_token),
+            metrics: Metrics::start(&authority, options.scrape_interval),
+            url,
+            authority: authority.certificate(),
+            histories: Arc::default(),
+            api_server: Mutex::new((command, process)),
+            others: Mutex::new(vec![etcd]),
+            admin_token,
+            serial: AtomicUsize::new(0),
+            scratch,
+        };
+        cluster.await_api_server();
+        cluster.write_kubeconfig("kubeconfig", &cluster.url, &json!({"token": cluster.admin_token}), "default");
+
+        if options.workload_controllers {
+            let flags =
+                [&format!("--controllers={WORKLOAD_CONTROLLERS}"), "--kube-api-qps=500", "--kube-api-burst=500"];
+            let controllers = cluster.start_component("kube-controller-manager", &cluster.admin_token, &flags);
+            cluster.others.lock().push(controllers);
+        }
+        node::start(&cluster.api, &cluster.metrics);
+        cluster.metrics.register(&cluster.api);
+        cluster.follow_deployments();
+        if options.install {
+            cluster.install();
+        }
+        cluster
+    }
+
+    /// Applies the CRD and the shipped RBAC, but not the Deployment: tests start the operator themselves.
+    pub fn install(&self) {
+        let manifests: Vec<Value> = serde_saphyr::from_multiple(&output(trimtab().arg("manifests"))).expect("YAML");
+        for manifest in manifests.iter().filter(|manifest| manifest["kind"] != "Deployment") {
+            match self.try_create(manifest) {
+                Err(error) if !error.starts_with("409") => panic!("cannot install: {error}"),
+                _ => {}
+            }
+        }
+        eventually("the CRD to be served", || self.api.try_get("/apis/trimtab.dev/v1/autoscalers"));
+    }
+
+    pub fn try_create(&self, object: &Value) -> Result<Value, String> {
+        let path =
+            collection(text(object, "/apiVersion"), text(object, "/kind"), object["metadata"]["namespace"].as_str());
+        self.api.call(reqwest::Method::POST, &format!("{path}?fieldValidation=Strict"), Some(object))
+    }
+
+    #[track_caller]
+    pub fn create(&self, object: &Value) -> Value {
+        match self.try_create(object) {
+            Ok(created) => created,
+            Err(error) => panic!("cannot create {object}: {error}"),
+        }
+    }
+
+    /// The stock HPA, as a controller manager of its own.
+    pub fn start_hpa(&self, flags: &[&str]) -> Process {
+        let gates = format!("--feature-gates={}", feature_gates());
+        let flags = [&["--controllers=horizontalpodautoscaling", &gates], flags].concat();
+        self.start_component("kube-controller-manager", &format!("{}-hpa", self.admin_token), &flags)
+    }
+
+    pub fn start_scheduler(&self) -> Process {
+        self.start_component("kube-scheduler", &self.admin_token, &[])
+    }
+
+    fn start_component(&self, name: &str, token: &str, flags: &[&str]) -> Process {
+        let unique = self.unique(name);
+        let kubeconfig = self.write_kubeconfig(&unique, &self.url, &json!({"token": token}), "default");
+        let mut command = Command::new(tool(name));
+        command.arg("--kubeconfig").arg(kubeconfig).args(["--leader-elect=false", "--secure-port=0"]).args(flags);
+        Process::start(&mut command, self.scratch.path(&format!("{unique}.log")))
+    }
+
+    pub(crate) fn unique(&self, stem: &str) -> String {
+        format!("{stem}-{}", self.serial.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn stop_api_server(&self) {
+        self.api_server.lock().1.kill();
+    }
+
+    pub fn restart_api_server(&self) {
+        let mut server = self.api_server.lock();
+        server.1.kill();
+        server.1 = Process::start(&mut server.0, self.scratch.path("kube-apiserver.log"));
+        drop(server);
+        self.await_api_server();
+    }
+
+    fn await_api_server(&self) {
+        eventually("the API server to be ready", || {
+            let server = &mut self.api_server.lock().1;
+            assert!(server.exit_status().is_none(), "kube-apiserver exited:\n{}", server.log_tail());
+            self.api.try_get("/readyz")?;
+            self.api.try_get("/api/v1/namespaces/default")
+        });
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.scratch.path("kubeconfig")
+    }
+
+    pub fn write_kubeconfig(&self, name: &str, server: &str, user: &Value, namespace: &str) -> PathBuf {
+        let config = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "e2e",
+            "clusters": [{"name": "e2e", "cluster": {"server": server, "certificate-authority": self.scratch.path("ca.crt")}}],
+            "users": [{"name": "e2e", "user": user}],
+            "contexts": [{"name": "e2e", "context": {"cluster": "e2e", "user": "e2e", "namespace": namespace}}],
+        });
+        self.scratch.write(name, config.to_string())
+    }
+
+    /// With `bound_to`, the token dies with that object.
+    pub fn token(&self, namespace: &str, account: &str, bound_to: Option<&Value>) -> String {
+        let bound = bound_to
+            .map(|object| json!({"apiVersion": "v1", "kind": object["kind"], "name": object["metadata"]["name"]}));
+        let request = json!({"spec": {"expirationSeconds": 86_400, "boundObjectRef": bound}});
+        let reply = self.api.post(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"), &request);
+        text(&reply, "/status/token").to_owned()
+    }
+
+    /// A program, such as kubectl or helm, aimed at this cluster as its administrator.
+    pub fn client(&self, name: &str) -> Command {
+        let mut command = Command::new(tool(name));
+        command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.scratch.path("kubectl-cache"));
+        command.current_dir(crate::repository());
+        command
+    }
+
+    pub fn try_kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {
+        try_output(self.client("kubectl").args(arguments), input)
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &[&str]) -> String {
+        output(self.client("kubectl").args(arguments))
+    }
+
+    /// The audit log's entries for one user's requests.
+    pub fn audit(&self, user: &str) -> Vec<Value> {
+        let log = std::fs::read_to_string(self.scratch.path("audit.log")).unwrap_or_default();
+        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        entries.filter(|entry| entry["user"]["username"] == user).collect()
+    }
+
+    fn follow_deployments(&self) {
+        let histories = Arc::downgrade(&self.histories);
+        self.api.watch("/apis/apps/v1/deployments", move |seen| {
+            let Some(histories) = histories.upgrade() else { return false };
+            if let Seen::Put(deployment) = seen {
+                let key = ["/metadata/namespace", "/metadata/name"].map(|field| text(&deployment, field).to_owned());
+                let replicas = deployment["spec"]["replicas"].as_i64().unwrap_or(0);
+                let mut histories = histories.lock();
+                let history = histories.entry(key.into()).or_default();
+                if history.last().is_none_or(|(last, _)| *last != replicas) {
+                    history.push((replicas, Instant::now()));
+                }
+            }
+            true
+        });
+    }
+}
+
+fn random_token() -> String {
+    crate::download::sha256(&rcgen::KeyPair::generate().expect("a key").serialize_der())
+}
+
+fn feature_gates() -> &'static str {
+    if kubernetes_minor() >= 33 { "HPAConfigurableTolerance=true,HPAScaleToZero=true" } else { "HPAScaleToZero=true" }
+}
+
+fn start_etcd(scratch: &Scratch) -> (Process, String) {
+    let [clients, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+    let version = output(Command::new(tool("etcd")).arg("--version"));
+    let is_old = ["3.4.", "3.5."].iter().any(|series| version.contains(&format!("etcd Version: {series}")));
+    let mut command = Command::new(tool("etcd"));
+    command.arg("--data-dir").arg(scratch.path("etcd")).args([
+        format!("--listen-client-urls={clients}"),
+        format!("--advertise-client-urls={clients}"),
+        format!("--listen-peer-urls={peers}"),
+        format!("--initial-advertise-peer-urls={peers}"),
+        format!("--initial-cluster=default={peers}"),
+        "--quota-backend-bytes=8000000000".into(),
+        // Without this, a watch that names no resourceVersion can hang.
+        format!("--{}watch-progress-notify-interval=1s", if is_old { "experimental-" } else { "" }),
+    ]);
+    (Process::start(&mut command, scratch.path("etcd.log")), clients)
+}
+
+fn api_server(scratch: &Scratch, authority: &Authority, etcd: &str, port: u16, admin_token: &str) -> Command {
+    let (serving, signing) = (authority.issue(), rcgen::KeyPair::generate().expect("a key"));
+    scratch.write("ca.crt", authority.certificate());
+    let tokens =
+        format!("{admin_token},admin,admin,system:masters\n{admin_token}-hpa,{HPA_USER},{HPA_USER},system:masters\n");
+    let audit = json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived", "ResponseStarted"],
+        "rules": [
+            {"level": "Request", "users": [OPERATOR_USER], "verbs": ["update"], "resources": [{"group": "apps"}]},
+            {"level": "Metadata", "users": [OPERATOR_USER, HPA_USER]},
+        ],
+    });
+    let mut command = Command::new(tool("kube-apiserver"));
+    for (flag, contents) in [
+        ("tls-cert-file", serving.certificate),
+        ("tls-private-key-file", serving.key),
+        ("service-account-key-file", signing.public_key_pem()),
+        ("service-account-signing-key-file", signing.serialize_pem()),
+        ("token-auth-file", tokens),
+        ("audit-policy-file", audit.to_string()),
+    ] {
+        command.arg(format!("--{flag}")).arg(scratch.write(flag, contents));
+    }
+    command.arg("--audit-log-path").arg(scratch.path("audit.log")).args([
+        &format!("--etcd-servers={etcd}"),
+        &format!("--secure-port={port}"),
+        &format!("--feature-gates={}", feature_gates()),
+        "--audit-log-maxsize=4000",
+        "--bind-address=127.0.0.1",
+        // Never contacted, but it may not be a loopback address. This range is reserved for documentation.
+        "--advertise-address=192.0.2.1",
+        "--endpoint-reconciler-type=none",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        "--service-cluster-ip-range=10.96.0.0/16",
+        "--disable-admission-plugins=ServiceAccount",
+    ]);
+    command
+}

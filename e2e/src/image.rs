@@ -1,0 +1,108 @@
+//! Builds the operator's image with no Docker daemon: the static binary and CA roots, on nothing.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::download::{architecture, sha256};
+use crate::operator::{build, cargo};
+use crate::output;
+
+const USER: &str = "65532:65532";
+const CA_BUNDLES: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
+
+pub struct Image {
+    pub name: String,
+    /// Both an OCI layout and a `docker save` archive.
+    pub archive: Vec<u8>,
+}
+
+pub fn static_binary() -> PathBuf {
+    let host = output(Command::new("rustc").args(["--print", "host-tuple"]));
+    // Naming the target keeps the flag away from procedural macros, which cannot be static.
+    let mut cargo = cargo();
+    cargo.args(["build", "--release", "--package", "trimtab", "--target", host.trim()]);
+    build(cargo.env("RUSTFLAGS", "-C target-feature=+crt-static"))
+}
+
+impl Image {
+    pub fn build(name: Option<String>, ca_roots: Option<&Path>) -> Result<Self> {
+        let roots = ca_roots.or_else(|| CA_BUNDLES.iter().map(Path::new).find(|path| path.is_file()));
+        let roots = roots.context("this machine has no CA bundle in the usual places; name one with --ca-roots")?;
+        let roots = std::fs::read(roots).with_context(|| format!("cannot read {}", roots.display()))?;
+        let binary = static_binary();
+        let version = output(Command::new(&binary).arg("--version"));
+        let name = name.unwrap_or_else(|| format!("localhost/{}", version.trim().replace(' ', ":")));
+        let tag = name
+            .rsplit_once(':')
+            .map(|(_, tag)| tag)
+            .filter(|tag| !tag.contains('/'))
+            .context("the name needs a tag, as in NAME:0.1.0")?;
+
+        let folders = ["etc/", "etc/ssl/", "etc/ssl/certs/"].map(|folder| (folder, &[][..], 0o755));
+        let files =
+            [("etc/ssl/certs/ca-certificates.crt", &roots[..], 0o644), ("trimtab", &std::fs::read(binary)?, 0o755)];
+        let layer = tar(&[&folders[..], &files].concat());
+        let config = json!({
+            "architecture": architecture()?,
+            "os": "linux",
+            "config": {"User": USER, "Entrypoint": ["/trimtab"], "Cmd": ["run"]},
+            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))]},
+        });
+        let (layer, config) = (gzip(&layer), config.to_string().into_bytes());
+        let manifest = json!({
+            "schemaVersion": 2,
+            "mediaType": media_type("manifest.v1+json"),
+            "config": descriptor("config.v1+json", &config),
+            "layers": [descriptor("layer.v1.tar+gzip", &layer)],
+        });
+        let manifest = manifest.to_string().into_bytes();
+        let mut listed = descriptor("manifest.v1+json", &manifest);
+        listed["annotations"] = json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": tag});
+
+        let blob = |bytes: &[u8]| format!("blobs/sha256/{}", sha256(bytes));
+        let for_docker = json!([{"Config": blob(&config), "RepoTags": [name], "Layers": [blob(&layer)]}]);
+        let archive = tar(&[
+            ("oci-layout", br#"{"imageLayoutVersion":"1.0.0"}"#, 0o644),
+            ("index.json", json!({"schemaVersion": 2, "manifests": [listed]}).to_string().as_bytes(), 0o644),
+            ("manifest.json", for_docker.to_string().as_bytes(), 0o644),
+            (&blob(&config), &config, 0o644),
+            (&blob(&manifest), &manifest, 0o644),
+            (&blob(&layer), &layer, 0o644),
+        ]);
+        Ok(Self { name, archive })
+    }
+}
+
+fn media_type(kind: &str) -> String {
+    format!("application/vnd.oci.image.{kind}")
+}
+
+fn descriptor(kind: &str, bytes: &[u8]) -> Value {
+    json!({"mediaType": media_type(kind), "digest": format!("sha256:{}", sha256(bytes)), "size": bytes.len()})
+}
+
+/// Paths, contents and modes, owned by root and without times, so that equal files give an equal image.
+pub(crate) fn tar(files: &[(&str, &[u8], u32)]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, contents, mode) in files {
+        let mut header = tar::Header::new_ustar();
+        header.set_entry_type(if path.ends_with('/') { tar::EntryType::Directory } else { tar::EntryType::Regular });
+        header.set_size(contents.len() as u64);
+        header.set_mode(*mode);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_mtime(0);
+        archive.append_data(&mut header, path, *contents).expect("memory can be written");
+    }
+    archive.into_inner().expect("memory can be written")
+}
+
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("memory can be written")
+}

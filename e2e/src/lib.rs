@@ -1,0 +1,48 @@
+//! A real Kubernetes control plane on loopback, and the means to drive Trimtab against it as a user would. Only the
+//! nodes and the metrics backend are stand-ins.
+//!
+//! This is test code: a step that fails panics, and says why.
+
+mod api;
+mod binaries;
+mod cluster;
+pub mod differential;
+mod download;
+pub mod fixtures;
+pub mod image;
+pub mod kubelet;
+pub mod metrics;
+mod node;
+mod operator;
+mod process;
+pub mod prometheus;
+pub mod proxy;
+pub mod server;
+mod site;
+mod wait;
+
+pub use api::Api;
+pub use binaries::{kubernetes_minor, tool};
+pub use cluster::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER};
+pub use operator::{Operator, trimtab, trimtab_binary};
+pub use process::{Process, Scratch, free_port, output, try_output};
+pub use site::Site;
+pub use wait::{eventually, eventually_within};
+
+/// The root of the checkout.
+pub fn repository() -> &'static std::path::Path {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("e2e is inside the workspace")
+}
+
+#[expect(deprecated, reason = "the operator is built on ring, and one provider is enough")]
+fn choose_cryptography() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    let provider = rustls::crypto::ring::default_provider();
+    let _ = provider.clone().install_default();
+    provider.into()
+}
+
+/// A client for servers on loopback.
+pub fn http() -> reqwest::blocking::Client {
+    choose_cryptography();
+    reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().expect("a plain HTTP client")
+}

@@ -1,0 +1,278 @@
+//! The stand-in for metrics-server and for metrics adapters, reached through real API aggregation. Like
+//! metrics-server, it changes all of its samples at once, at each scrape, and stamps each with its node's own time.
+
+mod routes;
+mod selector;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::api::{Seen, text};
+use crate::server::{Authority, Server};
+use crate::{Api, eventually};
+
+pub const RESOURCE_API: &str = "v1beta1.metrics.k8s.io";
+pub const CUSTOM_API: &str = "v1beta2.custom.metrics.k8s.io";
+const EXTERNAL_API: &str = "v1beta1.external.metrics.k8s.io";
+
+#[derive(Clone, Debug)]
+pub struct PodInfo {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub running: bool,
+    pub ready: bool,
+}
+
+/// One pod's sample: for each container, its name, CPU and memory as quantities.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    pub containers: Vec<(String, String, String)>,
+    /// In place of the scrape's own.
+    pub timestamp: Option<Timestamp>,
+}
+
+impl Usage {
+    /// For the container `app`.
+    pub fn of(cpu_milli: f64, memory_mib: u64) -> Self {
+        Self::default().and("app", cpu_milli, memory_mib)
+    }
+
+    pub fn and(mut self, container: &str, cpu_milli: f64, memory_mib: u64) -> Self {
+        self.containers.push((
+            container.into(),
+            format!("{}n", (cpu_milli * 1e6) as u64),
+            format!("{}Ki", memory_mib << 10),
+        ));
+        self
+    }
+}
+
+/// Given a Running pod, and how many pods of its app are Ready.
+type Load = Arc<dyn Fn(&PodInfo, usize) -> Option<Usage> + Send + Sync>;
+
+/// A request for a custom or external metric.
+#[derive(Clone, Debug)]
+pub struct Asked {
+    /// Decoded.
+    pub path: String,
+    pub query: HashMap<String, String>,
+    /// For a Pods metric, the pods that its selector matches.
+    pub pods: Vec<PodInfo>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    /// Names of the described objects and their quantities, stamped with the present time as adapters do.
+    Values(Vec<(String, String)>),
+    Stamped(String, Timestamp),
+    Refusal(u16),
+    Raw(Vec<u8>),
+    Hang(Duration),
+}
+
+impl Answer {
+    pub fn value(quantity: impl ToString) -> Self {
+        Self::Values(vec![(String::new(), quantity.to_string())])
+    }
+}
+
+type Adapter = Arc<dyn Fn(&Asked) -> Answer + Send + Sync>;
+/// A namespace and a name.
+type Key = (String, String);
+
+#[derive(Default)]
+struct State {
+    pods: BTreeMap<Key, PodInfo>,
+    /// By namespace and `app` label.
+    loads: HashMap<Key, Load>,
+    /// The items of the latest scrape, as JSON.
+    samples: BTreeMap<Key, String>,
+    scrapes: Vec<Instant>,
+    adapters: HashMap<Key, Adapter>,
+    asked: HashMap<Key, Vec<Asked>>,
+    /// For each namespace, the scrapes whose samples were listed.
+    listed: HashMap<String, Vec<usize>>,
+    down: bool,
+}
+
+pub struct Metrics {
+    state: Arc<Mutex<State>>,
+    server: Server,
+}
+
+impl Metrics {
+    pub(crate) fn start(authority: &Authority, interval: Duration) -> Self {
+        let state = Arc::<Mutex<State>>::default();
+        let scraped = Arc::downgrade(&state);
+        std::thread::spawn(move || keep_scraping(&scraped, interval));
+        Self { server: Server::https(routes::routes(Arc::downgrade(&state)), authority, None), state }
+    }
+
+    /// Keeps the list of pods, for as long as the backend lives.
+    pub(crate) fn mirror(&self) -> impl Fn(Seen) -> bool + use<> {
+        let state = Arc::downgrade(&self.state);
+        move |seen| {
+            let Some(state) = state.upgrade() else { return false };
+            let key =
+                |pod: &Value| (text(pod, "/metadata/namespace").to_owned(), text(pod, "/metadata/name").to_owned());
+            let pods = &mut state.lock().pods;
+            match seen {
+                Seen::Reset => pods.clear(),
+                Seen::Gone(pod) => drop(pods.remove(&key(&pod))),
+                Seen::Put(pod) => {
+                    let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+                    let info = PodInfo {
+                        name: key(&pod).1,
+                        labels: serde_json::from_value(pod["metadata"]["labels"].clone()).unwrap_or_default(),
+                        running: pod["status"]["phase"] == "Running",
+                        ready: conditions
+                            .any(|condition| condition["type"] == "Ready" && condition["status"] == "True"),
+                    };
+                    pods.insert(key(&pod), info);
+                }
+            }
+            true
+        }
+    }
+
+    pub(crate) fn register(&self, api: &Api) {
+        let service =
+            json!({"metadata": {"name": "metrics"}, "spec": {"type": "ExternalName", "externalName": "localhost"}});
+        eventually("kube-system", || {
+            api.call(reqwest::Method::POST, "/api/v1/namespaces/kube-system/services", Some(&service))
+        });
+        for name in [RESOURCE_API, CUSTOM_API, EXTERNAL_API] {
+            self.register_api(api, name);
+        }
+    }
+
+    /// `name` is the APIService's: the version, then the group.
+    pub fn register_api(&self, api: &Api, name: &str) {
+        let (version, group) = name.split_once('.').expect("a version and a group");
+        let spec = json!({
+            "group": group,
+            "version": version,
+            "service": {"namespace": "kube-system", "name": "metrics", "port": self.server.port},
+            "insecureSkipTLSVerify": true,
+            "groupPriorityMinimum": 100,
+            "versionPriority": 100,
+        });
+        api.post("/apis/apiregistration.k8s.io/v1/apiservices", &json!({"metadata": {"name": name}, "spec": spec}));
+        eventually(name, || api.try_get(&format!("/apis/{group}/{version}")));
+    }
+
+    pub fn unregister_api(&self, api: &Api, name: &str) {
+        api.delete(&format!("/apis/apiregistration.k8s.io/v1/apiservices/{name}"));
+    }
+
+    /// While down, every request for samples gets 503.
+    pub fn set_down(&self, down: bool) {
+        self.state.lock().down = down;
+    }
+
+    /// From the next scrape on, for the pods labelled `app`.
+    pub fn set_usage(
+        &self,
+        namespace: &str,
+        app: &str,
+        load: impl Fn(&PodInfo, usize) -> Option<Usage> + Send + Sync + 'static,
+    ) {
+        self.state.lock().loads.insert((namespace.into(), app.into()), Arc::new(load));
+    }
+
+    /// A total of CPU, spread evenly over the app's Ready pods.
+    pub fn set_load(&self, namespace: &str, app: &str, cpu_milli: f64) {
+        self.set_usage(namespace, app, move |pod, ready| {
+            Some(Usage::of(if pod.ready { cpu_milli / ready as f64 } else { 0.0 }, 64))
+        });
+    }
+
+    pub fn set_adapter(
+        &self,
+        namespace: &str,
+        metric: &str,
+        answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static,
+    ) {
+        self.state.lock().adapters.insert((namespace.into(), metric.into()), Arc::new(answer));
+    }
+
+    pub fn asked(&self, namespace: &str, metric: &str) -> Vec<Asked> {
+        self.state.lock().asked.get(&(namespace.into(), metric.into())).cloned().unwrap_or_default()
+    }
+
+    /// When each scrape so far took place.
+    pub fn scrapes(&self) -> Vec<Instant> {
+        self.state.lock().scrapes.clone()
+    }
+
+    pub fn pods(&self, namespace: &str) -> Vec<PodInfo> {
+        in_namespace(&self.state.lock().pods, namespace).map(|(_, pod)| pod.clone()).collect()
+    }
+
+    #[track_caller]
+    pub fn await_scrape(&self) {
+        let before = self.scrapes().len();
+        eventually("a scrape", || crate::holds!(self.scrapes().len() > before, "none"));
+    }
+
+    /// Waits until the samples of `count` more scrapes have been listed for the namespace.
+    #[track_caller]
+    pub fn await_reads(&self, namespace: &str, count: usize) {
+        let before = self.scrapes().len();
+        eventually("the operator to read new samples", || {
+            let state = self.state.lock();
+            let listed = [namespace, ""].into_iter().filter_map(|scope| state.listed.get(scope)).flatten();
+            let new: std::collections::BTreeSet<_> = listed.filter(|scrape| **scrape > before).collect();
+            crate::holds!(new.len() >= count, "{} reads", new.len())
+        });
+    }
+}
+
+fn in_namespace<'a, T>(map: &'a BTreeMap<Key, T>, namespace: &'a str) -> impl Iterator<Item = (&'a Key, &'a T)> {
+    map.range((namespace.to_owned(), String::new())..)
+        .take_while(move |((other, _), _)| namespace.is_empty() || other == namespace)
+}
+
+fn keep_scraping(state: &Weak<Mutex<State>>, interval: Duration) {
+    let mut due = Instant::now();
+    while let Some(state) = state.upgrade() {
+        state.lock().scrape(interval);
+        drop(state);
+        due += interval;
+        std::thread::sleep(due.saturating_duration_since(Instant::now()));
+    }
+}
+
+impl State {
+    fn scrape(&mut self, interval: Duration) {
+        let app = |(namespace, _): &Key, pod: &PodInfo| {
+            (namespace.clone(), pod.labels.get("app").cloned().unwrap_or_default())
+        };
+        let mut ready = HashMap::<Key, usize>::new();
+        for (key, pod) in self.pods.iter().filter(|(_, pod)| pod.ready) {
+            *ready.entry(app(key, pod)).or_default() += 1;
+        }
+        let now = crate::node::ago(0);
+        let item = |(key, pod): (&Key, &PodInfo)| {
+            let app = app(key, pod);
+            let usage = self.loads.get(&app).filter(|_| pod.running)?(pod, ready.get(&app).copied().unwrap_or(0))?;
+            let node_lag = SignedDuration::from_secs(pod.name.bytes().map(i64::from).sum::<i64>() % 2);
+            let container =
+                |(name, cpu, memory): &(_, _, _)| json!({"name": name, "usage": {"cpu": cpu, "memory": memory}});
+            let item = json!({
+                "metadata": {"name": pod.name, "namespace": key.0, "creationTimestamp": now, "labels": pod.labels},
+                "timestamp": usage.timestamp.unwrap_or(now - node_lag),
+                "window": format!("{}.012s", interval.as_secs()),
+                "containers": usage.containers.iter().map(container).collect::<Vec<_>>(),
+            });
+            Some((key.clone(), item.to_string()))
+        };
+        self.samples = self.pods.iter().filter_map(item).collect();
+        self.scrapes.push(Instant::now());
+    }
+}

@@ -1,0 +1,131 @@
+//! The `trimtab` binary, built from this checkout and run as a user runs it.
+
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::{Cluster, Process, eventually, free_port, holds};
+
+/// `E2E_TRIMTAB` names a binary to test in place of a debug build.
+pub fn trimtab_binary() -> &'static Path {
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        std::env::var_os("E2E_TRIMTAB").map_or_else(|| build(cargo().args(["build", "--workspace"])), PathBuf::from)
+    });
+    &BINARY
+}
+
+pub fn trimtab() -> Command {
+    Command::new(trimtab_binary())
+}
+
+pub(crate) fn cargo() -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // What the outer cargo set for this package would make build scripts run again.
+    let is_inherited = |name: &String| ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.starts_with(prefix));
+    for name in std::env::vars().map(|(name, _)| name).filter(is_inherited) {
+        cargo.env_remove(name);
+    }
+    cargo.current_dir(crate::repository());
+    cargo
+}
+
+/// Finishes a `cargo build` command, runs it, and returns the binary.
+pub(crate) fn build(cargo: &mut Command) -> PathBuf {
+    let built = cargo
+        .args(["--locked", "--bin", "trimtab", "--message-format=json-render-diagnostics"])
+        .stderr(Stdio::inherit())
+        .output();
+    let built = built.expect("cargo runs");
+    assert!(built.status.success(), "trimtab does not build");
+    let messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
+    messages
+        .filter_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .last()
+        .expect("cargo names the binary")
+}
+
+pub struct Operator {
+    process: Process,
+    pub url: String,
+}
+
+impl Cluster {
+    /// A kubeconfig for the shipped service account, so that every test runs under the shipped RBAC and no more.
+    pub fn operator_kubeconfig(&self, server: &str) -> PathBuf {
+        let token = self.token("trimtab-system", "trimtab", None);
+        self.write_kubeconfig(&self.unique("operator"), server, &json!({"token": token}), "trimtab-system")
+    }
+
+    /// Starts the operator, and waits until it is ready.
+    pub fn operator(&self, flags: &[&str]) -> Operator {
+        self.launch(&self.operator_kubeconfig(&self.url), flags).ready()
+    }
+
+    pub fn launch(&self, kubeconfig: &Path, flags: &[&str]) -> Operator {
+        let address = format!("127.0.0.1:{}", free_port());
+        let mut command = trimtab();
+        command.args(["run", "--listen", &address]).args(flags).env("KUBECONFIG", kubeconfig);
+        let log = self.scratch.path(&format!("{}.log", self.unique("trimtab")));
+        Operator::new(Process::start(&mut command, log), &address)
+    }
+}
+
+impl Operator {
+    pub(crate) fn new(process: Process, address: &str) -> Self {
+        Self { process, url: format!("http://{address}") }
+    }
+
+    #[track_caller]
+    pub fn ready(self) -> Self {
+        eventually("the operator to be ready", || {
+            self.get("/readyz").map_err(|error| format!("{error}\n{}", self.log_tail()))
+        });
+        self
+    }
+
+    pub fn get(&self, path: &str) -> Result<String, String> {
+        let response = crate::http().get(format!("{}{path}", self.url)).send().map_err(|error| error.to_string())?;
+        let status = response.status();
+        let body = response.text().map_err(|error| error.to_string())?;
+        holds!(status.is_success(), "{status}: {body}").map(|()| body)
+    }
+
+    /// The sum of the series whose lines start with `prefix`.
+    pub fn metric(&self, prefix: &str) -> f64 {
+        let metrics = self.get("/metrics").expect("/metrics answers");
+        metrics
+            .lines()
+            .filter(|line| line.starts_with(prefix))
+            .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+            .sum()
+    }
+
+    pub fn is_leader(&self) -> bool {
+        self.metric("trimtab_leader ") == 1.0
+    }
+}
+
+impl Deref for Operator {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
+
+impl DerefMut for Operator {
+    fn deref_mut(&mut self) -> &mut Process {
+        &mut self.process
+    }
+}
+
+impl Drop for Operator {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("--- the operator's log ended with:\n{}", self.log_tail());
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Small servers on loopback, and the certificates that they and the control plane use.
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, LazyLock};
+
+use axum::Router;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::net::TcpStream;
+use tokio::runtime::Runtime;
+use tokio::task::AbortHandle;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a runtime"));
+
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// In PEM.
+pub struct Credentials {
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Default for Authority {
+    fn default() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "e2e authority");
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().expect("a key")).expect("a certificate"))
+    }
+}
+
+impl Authority {
+    pub fn certificate(&self) -> String {
+        self.0.pem()
+    }
+
+    /// For a server or a client on loopback.
+    pub fn issue(&self) -> Credentials {
+        let key = KeyPair::generate().expect("a key");
+        let params = CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).expect("valid names");
+        Credentials {
+            certificate: params.signed_by(&key, &self.0).expect("a certificate").pem(),
+            key: key.serialize_pem(),
+        }
+    }
+}
+
+pub struct Server {
+    pub port: u16,
+    scheme: &'static str,
+    task: AbortHandle,
+}
+
+impl Server {
+    pub fn http(routes: Router) -> Self {
+        Self::start("http", |listener| async { drop(axum::serve(listener, routes).await) })
+    }
+
+    /// With `clients`, only those that show a certificate of that authority are served.
+    pub fn https(routes: Router, authority: &Authority, clients: Option<&Authority>) -> Self {
+        let provider = crate::choose_cryptography();
+        let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).expect("a certificate");
+        let verifier = clients.map_or_else(rustls::server::WebPkiClientVerifier::no_client_auth, |clients| {
+            let mut roots = rustls::RootCertStore::empty();
+            roots.add(der(&clients.certificate())).expect("a root");
+            rustls::server::WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+                .build()
+                .expect("a verifier")
+        });
+        let own = authority.issue();
+        let key = PrivateKeyDer::from_pem_slice(own.key.as_bytes()).expect("a key");
+        let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let config = config.expect("ring has every protocol version").with_client_cert_verifier(verifier);
+        let acceptor =
+            Arc::new(config.with_single_cert(vec![der(&own.certificate)], key).expect("a TLS config")).into();
+        Self::start("https", |listener| async { drop(axum::serve(Tls(listener, acceptor), routes).await) })
+    }
+
+    fn start<F: Future<Output = ()> + Send + 'static>(
+        scheme: &'static str,
+        serve: impl FnOnce(tokio::net::TcpListener) -> F,
+    ) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        listener.set_nonblocking(true).expect("a socket");
+        let port = listener.local_addr().expect("a socket").port();
+        let _runtime = RUNTIME.enter();
+        let task = tokio::spawn(serve(tokio::net::TcpListener::from_std(listener).expect("a socket"))).abort_handle();
+        Self { port, scheme, task }
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}://127.0.0.1:{}", self.scheme, self.port)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+struct Tls(tokio::net::TcpListener, TlsAcceptor);
+
+impl axum::serve::Listener for Tls {
+    type Io = TlsStream<TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            let Ok((stream, address)) = self.0.accept().await else { continue };
+            let _ = stream.set_nodelay(true);
+            if let Ok(Ok(stream)) = tokio::time::timeout(std::time::Duration::from_secs(5), self.1.accept(stream)).await
+            {
+                return (stream, address);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}

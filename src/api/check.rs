@@ -1,0 +1,193 @@
+//! The one place where a stored spec becomes checked types. The API server has normally refused anything wrong, but
+//! an object may have been stored under an older or looser CRD, so whatever the engine relies on is checked again.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+use super::spec::{self, ObjectReference, Quantity, Spec};
+use super::{TargetRef, quantity};
+use crate::engine::{
+    Bounds, Guards, Pacing, PodRules, Policy, RatePolicy, Recurrence, Rules, ScalingRules, Schedule, Select, Settings,
+    Step, Time, Tolerance, Window,
+};
+
+mod metric;
+#[cfg(test)]
+mod tests;
+
+pub use metric::MetricSource;
+
+#[derive(Clone, Debug)]
+pub struct Checked {
+    /// Known even for most invalid specs, which still hold their target and still obey a pause.
+    pub target: Option<TargetRef>,
+    pub policy: Policy,
+    /// One for each of the policy's metrics.
+    pub sources: Vec<MetricSource>,
+}
+
+/// A fault, with the path of its field.
+type Checking<T> = Result<T, String>;
+
+/// `spec` is the JSON of the object's spec. The policy has no pause yet: that comes from the annotations.
+pub fn check(spec: &str, generation: i64, settings: &Settings) -> Checked {
+    let parsed =
+        serde_path_to_error::deserialize::<_, Spec>(&mut serde_json::Deserializer::from_str(spec)).map_err(|error| {
+            // The line and column would be those of the stored JSON, which nobody has seen.
+            let cause = error.inner().to_string();
+            let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
+            format!("{}: {cause}", format!("spec.{}", error.path()).trim_end_matches('.'))
+        });
+    let (target, shadow) = match &parsed {
+        Ok(spec) => (Some((&spec.scale_target_ref).into()), spec.mode == Some(spec::Mode::Shadow)),
+        Err(_) => salvage(spec),
+    };
+    let (rules, sources) = match parsed.and_then(|spec| rules(spec, settings)) {
+        Ok((rules, sources)) => (Ok(rules), sources),
+        Err(fault) => (Err(fault), Vec::new()),
+    };
+    Checked { target, policy: Policy { revision: generation, shadow, pause: None, rules }, sources }
+}
+
+/// The target of a spec that does not deserialize, and whether it is a shadow. A mode that we do not know counts as
+/// one, so that it writes nothing, not even for a pin.
+fn salvage(spec: &str) -> (Option<TargetRef>, bool) {
+    let spec: serde_json::Value = serde_json::from_str(spec).unwrap_or_default();
+    let target = ObjectReference::deserialize(&spec["scaleTargetRef"]).ok();
+    (target.as_ref().map(TargetRef::from), spec.get("mode").is_some_and(|mode| mode != "Active"))
+}
+
+fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>)> {
+    let min = within(spec.min_replicas.unwrap_or(1), 0..=i32::MAX, "spec.minReplicas")?;
+    let bounds = Bounds { min, max: within(spec.max_replicas, min.max(1)..=i32::MAX, "spec.maxReplicas")? };
+    let (metrics, sources) = metric::all(&spec.metrics)?;
+    if min == 0 && metrics.iter().all(|metric| metric.is_per_pod()) {
+        return Err("spec.minReplicas: 0 needs an Object, External or Prometheus metric".into());
+    }
+    let (pacing, tolerance) = pacing(spec.behavior, settings)?;
+
+    let pods = spec.pods.unwrap_or_default();
+    let pods = PodRules {
+        startup: settings.startup,
+        owned_only: pods.selection == Some(spec::Selection::Owned),
+        warmup: seconds(pods.warmup_seconds.unwrap_or(0), 0..=i32::MAX, "spec.pods.warmupSeconds")?,
+        excluded_containers: pods.exclude_containers,
+        skip_missing_requests: pods.missing_requests == Some(spec::MissingRequests::Skip),
+    };
+    let guards = spec.guards.unwrap_or_default();
+    let max_unready = guards.max_unready_replicas;
+    let guards = Guards {
+        keep_direction: guards.keep_direction.unwrap_or(false),
+        hold_during_rollout: guards.hold_during_rollout.unwrap_or(false),
+        max_unready: max_unready
+            .map(|most| within(most, 1..=i32::MAX, "spec.guards.maxUnreadyReplicas"))
+            .transpose()?,
+        restore_external_writes: guards.restore_external_writes.unwrap_or(false),
+    };
+    let schedules = spec.schedules.iter().enumerate();
+    let schedules = schedules.map(|(at, one)| schedule(one).map_err(|fault| format!("spec.schedules[{at}].{fault}")));
+    Ok((
+        Rules { bounds, metrics, pacing, tolerance, pods, guards, schedules: schedules.collect::<Checking<_>>()? },
+        sources,
+    ))
+}
+
+fn pacing(behavior: Option<spec::Behavior>, settings: &Settings) -> Checking<(Pacing, Tolerance)> {
+    let down_window = settings.downscale_stabilization;
+    let Some(behavior) = behavior else {
+        return Ok((Pacing::Classic { down_window }, Tolerance { up: settings.tolerance, down: settings.tolerance }));
+    };
+    let direction = |rules: Option<spec::ScalingRules>, window, steps: &[Step], name| {
+        scaling_rules(rules.unwrap_or_default(), window, steps, settings.tolerance)
+            .map_err(|fault| format!("spec.behavior.{name}.{fault}"))
+    };
+    let up = direction(behavior.scale_up, Duration::ZERO, &[Step::Pods(4), Step::Percent(100)], "scaleUp")?;
+    let down = direction(behavior.scale_down, down_window, &[Step::Percent(100)], "scaleDown")?;
+    Ok((Pacing::Behavior { up: up.0, down: down.0 }, Tolerance { up: up.1, down: down.1 }))
+}
+
+fn scaling_rules(
+    rules: spec::ScalingRules,
+    default_window: Duration,
+    default_steps: &[Step],
+    default_tolerance: f64,
+) -> Checking<(ScalingRules, f64)> {
+    let window = rules.stabilization_window_seconds.map(|given| seconds(given, 0..=3600, "stabilizationWindowSeconds"));
+    let policy = |policy: &spec::ScalingPolicy| {
+        let value = within(policy.value, 1..=i32::MAX, "policies.value")?;
+        let step = match policy.kind {
+            spec::PolicyKind::Pods => Step::Pods(value),
+            spec::PolicyKind::Percent => Step::Percent(value),
+        };
+        Ok(RatePolicy { step, period: seconds(policy.period_seconds, 1..=1800, "policies.periodSeconds")? })
+    };
+    let policies = match rules.policies.as_deref() {
+        None => default_steps.iter().map(|&step| RatePolicy { step, period: Duration::from_secs(15) }).collect(),
+        Some([]) => return Err("policies: must specify at least one policy".into()),
+        Some(policies) => policies.iter().map(policy).collect::<Checking<_>>()?,
+    };
+    let select = match rules.select_policy {
+        None | Some(spec::SelectPolicy::Max) => Select::MostChange,
+        Some(spec::SelectPolicy::Min) => Select::LeastChange,
+        Some(spec::SelectPolicy::Disabled) => Select::Disabled,
+    };
+    let tolerance = match rules.tolerance {
+        Some(tolerance) => {
+            milli(&tolerance, 0, "tolerance")?;
+            quantity::parse_double(&tolerance.text()).map_err(|error| format!("tolerance: {error}"))?
+        }
+        None => default_tolerance,
+    };
+    Ok((ScalingRules { window: window.unwrap_or(Ok(default_window))?, select, policies }, tolerance))
+}
+
+fn schedule(schedule: &spec::Schedule) -> Checking<Schedule> {
+    let window = match (&schedule.start, &schedule.end, &schedule.from, &schedule.until) {
+        (Some(start), Some(end), None, None) => {
+            let name = schedule.time_zone.as_deref().unwrap_or("UTC");
+            let zone = TimeZone::get(name)
+                .map_err(|_| format!("timeZone: {name:?} is not an IANA time zone, such as Europe/Berlin"))?;
+            let recurrence = |text: &str, field| {
+                Recurrence::parse(text, zone.clone()).map_err(|why| {
+                    format!("{field}: {text:?} is not a cron expression such as \"50 8 * * 1-5\": {why}")
+                })
+            };
+            Window::Recurring { start: recurrence(start, "start")?, end: recurrence(end, "end")? }
+        }
+        (None, None, Some(from), Some(until)) => {
+            let time = |text: &str, field| {
+                let parsed = text.parse::<jiff::Timestamp>().map(Time::from);
+                parsed.map_err(|_| format!("{field}: {text:?} is not an RFC 3339 time, such as 2027-11-26T05:00:00Z"))
+            };
+            Window::Once { from: time(from, "from")?, until: time(until, "until")? }
+        }
+        _ => return Err("start: set either start and end, or from and until".into()),
+    };
+    let min = schedule.min_replicas.map(|min| within(min, 0..=i32::MAX, "minReplicas")).transpose()?;
+    let max = schedule.max_replicas.map(|max| within(max, min.unwrap_or(0)..=i32::MAX, "maxReplicas")).transpose()?;
+    Ok(Schedule { name: schedule.name.clone(), window, min, max })
+}
+
+fn within(number: i32, range: RangeInclusive<i32>, field: &str) -> Checking<i32> {
+    match number {
+        _ if number < *range.start() => Err(format!("{field}: {number} must be at least {}", range.start())),
+        _ if number > *range.end() => Err(format!("{field}: {number} must be at most {}", range.end())),
+        _ => Ok(number),
+    }
+}
+
+fn seconds(number: i32, range: RangeInclusive<i32>, field: &str) -> Checking<Duration> {
+    within(number, range, field).map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()))
+}
+
+fn milli(quantity: &Quantity, least: i64, field: &str) -> Checking<i64> {
+    let text = quantity.text();
+    match quantity::parse_milli(&text) {
+        Ok(milli) if milli >= least => Ok(milli),
+        Ok(_) => Err(format!("{field}: {text} must be {}", if least > 0 { "positive" } else { "at least 0" })),
+        Err(error) => Err(format!("{field}: {text} {error}")),
+    }
+}

@@ -1,0 +1,205 @@
+//! One entry of `spec.metrics` becomes what the engine computes with, what to fetch, and how status names it.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use super::{Checking, milli, seconds, within};
+use crate::api::selector::LabelSelector;
+use crate::api::spec::{
+    EmptyResult, FailureAction, MetricIdentifier, MetricKind, MetricSpec, MetricTarget, ObjectMetric, RelativeTo, Role,
+    TargetKind,
+};
+use crate::api::status::MetricReading;
+use crate::api::{Query, TargetRef};
+use crate::engine::{Allowance, Measure, Metric, OnFailure, PodTarget, Resource, TotalTarget};
+
+#[derive(Clone, Debug)]
+pub struct MetricSource {
+    pub kind: MetricKind,
+    /// `None` for a metric that can never be read.
+    pub query: Option<Query>,
+    pub poll: Duration,
+    /// The fields by which `currentMetrics` repeats which metric this is.
+    pub identity: MetricReading,
+}
+
+/// The parts that depend on the metric's type.
+struct Typed {
+    measure: Measure,
+    description: String,
+    /// Or why there can be none. The HPA admits such a metric and fails it on each pass, so the others still work.
+    query: Result<Query, String>,
+    identity: MetricReading,
+}
+
+pub fn all(specs: &[MetricSpec]) -> Checking<(Vec<Metric>, Vec<MetricSource>)> {
+    if specs.is_empty() {
+        const DEFAULT: &str = r#"{"type": "Resource",
+            "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}"#;
+        return all(&[serde_json::from_str(DEFAULT).map_err(|error| error.to_string())?]);
+    }
+    let one = |(at, spec)| metric(spec).map_err(|fault| format!("spec.metrics[{at}].{fault}"));
+    specs.iter().enumerate().map(one).collect()
+}
+
+fn metric(spec: &MetricSpec) -> Checking<(Metric, MetricSource)> {
+    let Typed { measure, description, query, identity } = typed(spec)?;
+    if spec.activation.is_some()
+        && matches!(spec.kind, MetricKind::Resource | MetricKind::ContainerResource | MetricKind::Pods)
+    {
+        return Err("activation: applies to Object, External and Prometheus metrics only; remove it".into());
+    }
+    let metric = Metric {
+        measure: query.as_ref().map_or_else(|why| Measure::Unusable(why.clone()), |_| measure),
+        description,
+        scale_up_only: spec.role == Some(Role::ScaleUpOnly),
+        activation: spec.activation.as_ref().map_or(Ok(0), |activation| milli(activation, 0, "activation"))?,
+        max_age: spec.max_age_seconds.map(|age| seconds(age, 1..=i32::MAX, "maxAgeSeconds")).transpose()?,
+        on_failure: on_failure(spec)?,
+    };
+    let poll = seconds(spec.poll_seconds.unwrap_or(15), 1..=i32::MAX, "pollSeconds")?;
+    Ok((metric, MetricSource { kind: spec.kind, query: query.ok(), poll, identity }))
+}
+
+fn on_failure(spec: &MetricSpec) -> Checking<OnFailure> {
+    let Some(given) = spec.on_failure else { return Ok(OnFailure::Hold) };
+    let after = seconds(given.after_seconds.unwrap_or(60), 0..=i32::MAX, "onFailure.afterSeconds")?;
+    Ok(match given.action {
+        None | Some(FailureAction::Hold) => OnFailure::Hold,
+        Some(FailureAction::Ignore) => OnFailure::Ignore { after },
+        Some(FailureAction::Fallback) => {
+            let replicas = given.replicas.ok_or("onFailure.replicas: must be set with action: Fallback")?;
+            OnFailure::Fallback { after, replicas: within(replicas, 0..=i32::MAX, "onFailure.replicas")? }
+        }
+    })
+}
+
+fn typed(spec: &MetricSpec) -> Checking<Typed> {
+    fn block<T>(name: &str, block: &Option<T>, read: impl Fn(&T) -> Checking<Typed>) -> Checking<Typed> {
+        let block = block.as_ref().ok_or_else(|| format!("{name}: must be set for this type of metric"))?;
+        read(block).map_err(|fault| format!("{name}.{fault}"))
+    }
+    match spec.kind {
+        MetricKind::Resource => {
+            block("resource", &spec.resource, |given| resource(&given.name, None, &given.target, given.relative_to))
+        }
+        MetricKind::ContainerResource => block("containerResource", &spec.container_resource, |given| {
+            resource(&given.name, Some(&given.container), &given.target, given.relative_to)
+        }),
+        MetricKind::Pods => block("pods", &spec.pods, |given| {
+            let (metric, identity) = (given.metric.name.clone(), identity(&given.metric));
+            Ok(Typed {
+                measure: Measure::Pods { average: average(&given.target)?.ok_or("target.averageValue: must be set")? },
+                description: format!("pods metric {metric}"),
+                query: selector(&given.metric).map(|selector| Query::Pods { metric, selector }),
+                identity,
+            })
+        }),
+        MetricKind::Object => block("object", &spec.object, object),
+        MetricKind::External => block("external", &spec.external, |given| {
+            let metric = given.metric.name.clone();
+            Ok(Typed {
+                measure: Measure::Total(total(&given.target)?),
+                description: external_description(&given.metric),
+                query: selector(&given.metric).map(|selector| Query::External { metric, selector }),
+                identity: identity(&given.metric),
+            })
+        }),
+        MetricKind::Prometheus => block("prometheus", &spec.prometheus, |given| {
+            let source = given.source.clone().unwrap_or_else(|| "default".into());
+            let empty_is_zero = given.empty_result == Some(EmptyResult::Zero);
+            Ok(Typed {
+                measure: Measure::Total(total(&given.target)?),
+                description: format!("prometheus query {}", abridged(&given.query)),
+                identity: MetricReading { source: Some(source.clone()), ..MetricReading::default() },
+                query: Ok(Query::Prometheus { source, query: given.query.clone(), empty_is_zero }),
+            })
+        }),
+    }
+}
+
+/// As in the HPA, the field that is set chooses the rule, whatever `target.type` says.
+fn resource(name: &str, container: Option<&String>, target: &MetricTarget, of: Option<RelativeTo>) -> Checking<Typed> {
+    let (target, description) = match (average(target)?, target.average_utilization) {
+        (Some(average), _) => (PodTarget::Average(average), format!("{name} resource")),
+        (None, Some(percent)) => {
+            let percent = within(percent, 1..=i32::MAX, "target.averageUtilization")?;
+            let limits = of == Some(RelativeTo::Limits);
+            let (of, word) = if limits { (Allowance::Limits, "limit") } else { (Allowance::Requests, "request") };
+            let scope = if container.is_some() { "container resource" } else { "resource" };
+            (PodTarget::Utilization { percent, of }, format!("{name} {scope} utilization (percentage of {word})"))
+        }
+        (None, None) => return Err("target: set either averageUtilization or averageValue".into()),
+    };
+    let known = [Resource::Cpu, Resource::Memory].into_iter().find(|known| known.name() == name);
+    let unknown = || format!("the resource metrics API reports cpu and memory, not {name}");
+    Ok(Typed {
+        measure: Measure::Resource { resource: known.unwrap_or(Resource::Cpu), container: container.cloned(), target },
+        description,
+        query: known.map(|_| Query::Usage).ok_or_else(unknown),
+        identity: MetricReading { name: Some(name.into()), container: container.cloned(), ..MetricReading::default() },
+    })
+}
+
+/// The only type of metric for which the HPA reads `target.type`.
+fn object(given: &ObjectMetric) -> Checking<Typed> {
+    let (object, metric) = (TargetRef::from(&given.described_object), given.metric.name.clone());
+    let mut description = format!("{} metric {metric}", object.kind.kind);
+    let mut query = selector(&given.metric).map(|selector| Query::Object { object, metric, selector });
+    let target = match (given.target.kind, value(&given.target)?, average(&given.target)?) {
+        (TargetKind::Value, Some(value), _) => TotalTarget::Value(value),
+        (TargetKind::AverageValue, _, Some(average)) => {
+            description = external_description(&given.metric);
+            TotalTarget::Average(average)
+        }
+        _ => {
+            query = Err("target.type must be Value with value set, or AverageValue with averageValue set".into());
+            total(&given.target)?
+        }
+    };
+    let described_object = Some(Box::new(given.described_object.clone()));
+    let identity = MetricReading { described_object, ..identity(&given.metric) };
+    Ok(Typed { measure: Measure::Total(target), description, query, identity })
+}
+
+fn average(target: &MetricTarget) -> Checking<Option<i64>> {
+    target.average_value.as_ref().map(|average| milli(average, 1, "target.averageValue")).transpose()
+}
+
+fn value(target: &MetricTarget) -> Checking<Option<i64>> {
+    target.value.as_ref().map(|value| milli(value, 1, "target.value")).transpose()
+}
+
+fn total(target: &MetricTarget) -> Checking<TotalTarget> {
+    let total = average(target)?.map(TotalTarget::Average).or(value(target)?.map(TotalTarget::Value));
+    total.ok_or_else(|| "target: set either value or averageValue".into())
+}
+
+fn identity(metric: &MetricIdentifier) -> MetricReading {
+    MetricReading { metric: Some(Box::new(metric.clone())), ..MetricReading::default() }
+}
+
+fn selector(metric: &MetricIdentifier) -> Result<String, String> {
+    let query = metric.selector.as_ref().map(LabelSelector::to_query).transpose();
+    query.map(Option::unwrap_or_default).map_err(|error| format!("metric.selector is invalid: {error}"))
+}
+
+/// The HPA prints the selector as Go's debug text, and `SuccessfulRescale` keeps the HPA's words.
+fn external_description(metric: &MetricIdentifier) -> String {
+    let Some(selector) = &metric.selector else { return format!("external metric {}(nil)", metric.name) };
+    let mut text = format!("external metric {}(&LabelSelector{{MatchLabels:map[string]string{{", metric.name);
+    for (key, value) in &selector.match_labels {
+        let _ = write!(text, "{key}: {value},");
+    }
+    text.push_str("},MatchExpressions:[]LabelSelectorRequirement{");
+    for expression in &selector.match_expressions {
+        let (key, operator, values) = (&expression.key, &expression.operator, expression.values.join(" "));
+        let _ = write!(text, "LabelSelectorRequirement{{Key:{key},Operator:{operator},Values:[{values}],}},");
+    }
+    text + "},})"
+}
+
+/// A query on one line, short enough for an event.
+fn abridged(query: &str) -> String {
+    crate::text::clipped(&query.split_whitespace().collect::<Vec<_>>().join(" "), 80)
+}

@@ -1,0 +1,116 @@
+//! The CustomResourceDefinition, generated from the wire types.
+
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::spec::Spec;
+use super::status::Status;
+use super::{GROUP, KIND, PLURAL};
+
+pub fn crd_yaml() -> Result<String, serde_saphyr::ser::Error> {
+    let header = "# Generated from src/api by: trimtab manifests --crds-only\n";
+    serde_saphyr::to_string(&crd()).map(|yaml| header.to_owned() + &yaml)
+}
+
+fn crd() -> Value {
+    let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
+    let ready = ".status.conditions[?(@.type==\"Ready\")]";
+    let wide =
+        |name, field| json!({"name": name, "type": "string", "priority": 1, "jsonPath": format!("{ready}.{field}")});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{PLURAL}.{GROUP}")},
+        "spec": {
+            "group": GROUP,
+            "names": {
+                "kind": KIND,
+                "listKind": format!("{KIND}List"),
+                "plural": PLURAL,
+                "singular": "autoscaler",
+                "shortNames": ["asc"],
+            },
+            "scope": "Namespaced",
+            "versions": [{
+                "name": "v1",
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": [
+                    column("Reference", "string", ".status.reference"),
+                    column("Targets", "string", ".status.targets"),
+                    column("MinPods", "integer", ".spec.minReplicas"),
+                    column("MaxPods", "integer", ".spec.maxReplicas"),
+                    column("Replicas", "integer", ".status.currentReplicas"),
+                    column("Age", "date", ".metadata.creationTimestamp"),
+                    wide("Ready", "status"),
+                    wide("Reason", "reason"),
+                ],
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "description": "An Autoscaler sets the replica count of a workload from its metrics, as a \
+                                    HorizontalPodAutoscaler does.",
+                    "required": ["spec"],
+                    "properties": {"spec": schema_of::<Spec>(), "status": schema_of::<Status>()},
+                }},
+            }],
+        },
+    })
+}
+
+fn schema_of<T: schemars::JsonSchema>() -> Value {
+    let mut settings = SchemaSettings::openapi3();
+    (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    make_structural(&mut schema);
+    schema
+}
+
+/// Leaves only what a CRD's schema may hold. Without `nullable`, the API server drops a `null` as it does in an HPA.
+fn make_structural(schema: &mut Value) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.retain(|keyword, value| match keyword.as_str() {
+        "title" | "nullable" => false,
+        "default" => ![json!(null), json!([]), json!("")].contains(value),
+        _ => true,
+    });
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), value) {
+            // Line breaks in doc comments are not paragraphs.
+            ("description", Value::String(text)) => *text = text.replace('\n', " "),
+            ("enum", Value::Array(values)) => values.retain(|value| !value.is_null()),
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(make_structural),
+            ("items" | "additionalProperties", inner) => make_structural(inner),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_committed_crds_are_the_generated_one() {
+        let remedy =
+            "cargo run -- manifests --crds-only | tee crds/autoscalers.yaml > config/chart/crds/autoscalers.yaml";
+        for committed in
+            [include_str!("../../crds/autoscalers.yaml"), include_str!("../../config/chart/crds/autoscalers.yaml")]
+        {
+            assert!(committed == crd_yaml().unwrap(), "run: {remedy}");
+        }
+    }
+
+    #[test]
+    fn every_field_has_a_description() {
+        fn check(path: &str, schema: &Value) {
+            let properties = schema.get("items").unwrap_or(schema).get("properties").and_then(Value::as_object);
+            for (name, field) in properties.into_iter().flatten() {
+                assert!(field["description"].as_str().is_some_and(|text| !text.is_empty()), "{path}.{name}");
+                check(&format!("{path}.{name}"), field);
+            }
+        }
+        check("spec", &schema_of::<Spec>());
+        check("status", &schema_of::<Status>());
+    }
+}

@@ -1,0 +1,21 @@
+//! The `Autoscaler` resource: its wire types, its CRD, and the one conversion to a checked policy.
+
+mod check;
+mod crd;
+mod metric_spec;
+mod pause;
+pub mod quantity;
+mod query;
+pub mod selector;
+pub mod spec;
+pub mod status;
+
+pub use check::{Checked, MetricSource, check};
+pub use crd::crd_yaml;
+pub use pause::PauseAnnotations;
+pub use query::{GroupKind, Query, TargetRef};
+
+pub const GROUP: &str = "trimtab.dev";
+pub const API_VERSION: &str = "trimtab.dev/v1";
+pub const KIND: &str = "Autoscaler";
+pub const PLURAL: &str = "autoscalers";

@@ -1,0 +1,69 @@
+//! The pause annotations. A person who sets one wants the count left alone, so what does not parse freezes it.
+
+use serde::Deserialize;
+
+use crate::engine::{Direction, Pause, PauseKind};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct PauseAnnotations {
+    #[serde(rename = "trimtab.dev/paused")]
+    paused: Option<String>,
+    #[serde(rename = "trimtab.dev/paused-until")]
+    until: Option<String>,
+    #[serde(rename = "trimtab.dev/paused-reason")]
+    reason: Option<String>,
+}
+
+impl PauseAnnotations {
+    pub fn pause(&self) -> Option<Pause> {
+        let value = self.paused.as_deref()?.trim();
+        let kind = match value {
+            "false" => return None,
+            "true" => Some(PauseKind::Freeze),
+            "scale-up" => Some(PauseKind::Block(Direction::Up)),
+            "scale-down" => Some(PauseKind::Block(Direction::Down)),
+            number => number.parse().ok().filter(|replicas| *replicas >= 0).map(PauseKind::Pin),
+        };
+        let until = self.until.as_deref().map(|text| text.trim().parse::<jiff::Timestamp>().map_err(|_| text));
+        let frozen = |until, fault| Pause { kind: PauseKind::Freeze, until, reason: Some(fault) };
+        Some(match (kind, until.transpose().map(|until| until.map(Into::into))) {
+            (Some(kind), Ok(until)) => Pause { kind, until, reason: self.reason.clone() },
+            (None, Ok(until)) => frozen(
+                until,
+                format!("trimtab.dev/paused is {value:?}; use true, false, a replica count, scale-up or scale-down"),
+            ),
+            (_, Err(text)) => frozen(
+                None,
+                format!("trimtab.dev/paused-until is {text:?}; use an RFC 3339 time, such as 2027-01-31T18:00:00Z"),
+            ),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Time;
+
+    fn pause(paused: &str, until: Option<&str>) -> Option<Pause> {
+        PauseAnnotations { paused: Some(paused.into()), until: until.map(Into::into), reason: None }.pause()
+    }
+
+    #[test]
+    fn reads_each_kind_of_pause() {
+        assert_eq!(pause("false", Some("junk")), None);
+        assert_eq!(pause("true", None).unwrap().kind, PauseKind::Freeze);
+        assert_eq!(pause("0", None).unwrap().kind, PauseKind::Pin(0));
+        assert_eq!(pause("scale-down", None).unwrap().kind, PauseKind::Block(Direction::Down));
+        assert_eq!(pause("60", Some("1970-01-01T01:00:01+01:00")).unwrap().until, Some(Time(1000)));
+    }
+
+    #[test]
+    fn what_does_not_parse_freezes_and_says_so() {
+        for (paused, until, named) in [("-1", None, "\"-1\""), ("", None, "\"\""), ("60", Some("2h"), "\"2h\"")] {
+            let pause = pause(paused, until).unwrap();
+            assert_eq!((pause.kind, pause.until), (PauseKind::Freeze, None));
+            assert!(pause.reason.unwrap().contains(named));
+        }
+    }
+}

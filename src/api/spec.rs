@@ -1,0 +1,296 @@
+//! The spec as it is on the wire. Doc comments here become what `kubectl explain` prints.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use super::metric_spec::*;
+
+/// What to scale, between which bounds, and on which metrics. The spec of any autoscaling/v2 HorizontalPodAutoscaler
+/// is valid here and means the same; every other field is optional.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule(
+        "!has(self.minReplicas) || self.maxReplicas >= self.minReplicas",
+        ".maxReplicas",
+        "must be greater than or equal to `minReplicas`",
+    ),
+    rule(
+        &format!("!has(self.minReplicas) || self.minReplicas > 0 || {HAS_TOTAL}"),
+        ".minReplicas",
+        "must specify at least one Object, External or Prometheus metric to support scaling to zero replicas",
+    ),
+    rule(
+        &format!(
+            "!has(self.schedules) || {HAS_TOTAL} || self.schedules.all(s, \
+             !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
+        ),
+        ".schedules",
+        "a minReplicas of 0 needs an Object, External or Prometheus metric; to switch a workload off, set maxReplicas: 0",
+    ),
+    rule(
+        "!has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m, !has(m.role) || m.role == 'Both')",
+        ".metrics",
+        "at least one metric must have the role Both, or nothing could ever shrink the workload",
+    ),
+]))]
+pub struct Spec {
+    /// The workload to scale: anything in this namespace that has a /scale subresource.
+    #[schemars(extend("x-kubernetes-validations" = [rule(
+        "self.kind == 'ReplicationController' || (has(self.apiVersion) && self.apiVersion.matches('^[^/]+/'))",
+        ".apiVersion",
+        "apiVersion must specify API group, such as apps/v1",
+    )]))]
+    pub scale_target_ref: ObjectReference,
+    /// The fewest replicas. 0 needs an Object, External or Prometheus metric, which can be read with no pod running.
+    #[schemars(range(min = 0), extend("default" = 1))]
+    pub min_replicas: Option<i32>,
+    /// The most replicas.
+    #[schemars(range(min = 1))]
+    pub max_replicas: i32,
+    /// Each metric proposes a replica count, and the highest wins. While one fails, the others may grow the workload
+    /// but not shrink it. Absent or empty means 80% CPU utilization. At most 64.
+    #[serde(default)]
+    #[schemars(length(max = 64), extend("default" = [
+        {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}
+    ]))]
+    pub metrics: Vec<MetricSpec>,
+    /// Stabilization windows, rate limits and tolerance for each direction. Without it, the count at most doubles (or
+    /// reaches 4) every 15 seconds, and shrinks to the highest recommendation of the last 5 minutes.
+    pub behavior: Option<Behavior>,
+    /// Active (the default) writes the target. Shadow decides and reports but never writes, and conflicts with
+    /// nothing, so it is safe beside a live HorizontalPodAutoscaler.
+    pub mode: Option<Mode>,
+    /// Which pods and containers the per-pod metrics count.
+    pub pods: Option<Pods>,
+    /// Safeguards against changes that the metrics alone would make.
+    pub guards: Option<Guards>,
+    /// Windows of time with other bounds. Several open windows combine as the highest minimum and the highest maximum.
+    /// A rising minimum applies at once; a falling maximum is approached under the scaleDown policies. At most 64.
+    #[serde(default)]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub schedules: Vec<Schedule>,
+}
+
+const HAS_TOTAL: &str = "(has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']))";
+
+/// A CEL rule whose refusal names the field at `path`.
+pub(super) fn rule(rule: &str, path: &str, message: &str) -> Value {
+    json!({"rule": rule, "fieldPath": path, "message": message})
+}
+
+/// Anything but `.` and `..` that has neither `/` nor `%`.
+pub(super) const PATH_SEGMENT: &str = r"^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$";
+pub(super) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+
+/// An object in the Autoscaler's own namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectReference {
+    /// Its API group and version, such as apps/v1. Only the group matters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 320), pattern("^[^/]*(/[^/]*)?$"))]
+    pub api_version: Option<String>,
+    /// Its kind, such as Deployment.
+    #[schemars(length(max = 253), pattern(PATH_SEGMENT))]
+    pub kind: String,
+    /// Its name.
+    #[schemars(length(max = 253), pattern(PATH_SEGMENT))]
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum Mode {
+    Active,
+    Shadow,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Behavior {
+    /// Rules for growing. By default there is no window, and every 15 seconds the count may double or grow by 4,
+    /// whichever is more.
+    pub scale_up: Option<ScalingRules>,
+    /// Rules for shrinking. By default the window is 300 seconds, and there is no rate limit.
+    pub scale_down: Option<ScalingRules>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScalingRules {
+    /// The count moves only as far as every recommendation of this many seconds agrees.
+    #[schemars(range(min = 0, max = 3600))]
+    pub stabilization_window_seconds: Option<i32>,
+    /// Max (the default) follows the policy that allows the most change, and Min the least. Disabled forbids this
+    /// direction.
+    pub select_policy: Option<SelectPolicy>,
+    /// Rate limits, which replace the default ones. At most 64.
+    #[schemars(length(min = 1, max = 64))]
+    pub policies: Option<Vec<ScalingPolicy>>,
+    /// How far a metric may be from its target in this direction, as a fraction, before the count changes. The
+    /// default is the operator's, normally 0.1.
+    #[schemars(with = "Option<NonNegative>")]
+    pub tolerance: Option<Quantity>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+pub enum SelectPolicy {
+    Max,
+    Min,
+    Disabled,
+}
+
+/// The most that the count may change within a period.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ScalingPolicy {
+    /// Whether value is a number of Pods, or a Percent of the count at the start of the period.
+    #[serde(rename = "type")]
+    pub kind: PolicyKind,
+    /// The size of the change.
+    #[schemars(range(min = 1))]
+    pub value: i32,
+    /// The length of the period.
+    #[schemars(range(min = 1, max = 1800))]
+    pub period_seconds: i32,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+pub enum PolicyKind {
+    Pods,
+    Percent,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pods {
+    /// Labels (the default) counts every pod that the target's selector matches. Owned counts only unfinished pods
+    /// that the target controls, directly or through a ReplicaSet, so a Job with the same labels is left out.
+    pub selection: Option<Selection>,
+    /// A pod that started less than this long ago counts as having no sample, so that start-up load does not cause
+    /// more growth. Container restarts do not start it again.
+    #[schemars(range(min = 0))]
+    pub warmup_seconds: Option<i32>,
+    /// Containers to leave out of both usage and requests, such as a service mesh's proxy. At most 64.
+    #[serde(default)]
+    #[schemars(length(max = 64), inner(length(max = 63), pattern(DNS_LABEL)))]
+    pub exclude_containers: Vec<String>,
+    /// Fail (the default) fails a Utilization metric if any container has no request. Skip leaves such a container
+    /// out; if skipped containers use more than counted ones, the metric proposes no shrink.
+    pub missing_requests: Option<MissingRequests>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum Selection {
+    Labels,
+    Owned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum MissingRequests {
+    Fail,
+    Skip,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Guards {
+    /// A metric under its target never proposes growth, and one over it never proposes a shrink.
+    pub keep_direction: Option<bool>,
+    /// No shrinking while a Deployment or StatefulSet has pods of an old revision, unless it is paused, partitioned
+    /// or past its progress deadline.
+    pub hold_during_rollout: Option<bool>,
+    /// Growth stops at the number of Ready pods plus this many. It never causes a shrink, and yields to the minimum.
+    #[schemars(range(min = 1))]
+    pub max_unready_replicas: Option<i32>,
+    /// When someone else lowers the count, but not to zero, put back the last desired count at once. Never while
+    /// paused, and at most 3 times in 10 minutes.
+    pub restore_external_writes: Option<bool>,
+}
+
+/// A window of time, given either by start and end or by from and until, and the bounds that hold in it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule(
+        "has(self.start) == has(self.end) && has(self.from) == has(self.until) && has(self.start) != has(self.from)",
+        ".start",
+        "set either start and end, or from and until",
+    ),
+    rule("!has(self.timeZone) || has(self.start)", ".timeZone", "applies to start and end; from and until carry their own offset"),
+    rule("!has(self.start) || !has(self.end) || self.start != self.end", ".end", "must differ from start"),
+    rule("!has(self.from) || !has(self.until) || self.from < self.until", ".until", "must be later than from"),
+    rule("has(self.minReplicas) || has(self.maxReplicas)", ".minReplicas", "set minReplicas, maxReplicas or both"),
+    rule(
+        "!has(self.minReplicas) || !has(self.maxReplicas) || self.maxReplicas >= self.minReplicas",
+        ".maxReplicas",
+        "must be greater than or equal to `minReplicas`",
+    ),
+]))]
+pub struct Schedule {
+    /// A unique name, shown in status while the window is open.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// When the window opens, as a five-field cron expression: "50 8 * * 1-5" is 08:50 on weekdays.
+    #[schemars(length(max = 256))]
+    pub start: Option<String>,
+    /// When the window closes, as a five-field cron expression.
+    #[schemars(length(max = 256))]
+    pub end: Option<String>,
+    /// The IANA time zone of start and end, such as Europe/Berlin. The default is UTC.
+    #[schemars(length(max = 64))]
+    pub time_zone: Option<String>,
+    /// When a one-off window opens, in RFC 3339: 2027-11-26T05:00:00Z.
+    #[schemars(length(max = 64), extend("format" = "date-time"))]
+    pub from: Option<String>,
+    /// When a one-off window closes, in RFC 3339.
+    #[schemars(length(max = 64), extend("format" = "date-time"))]
+    pub until: Option<String>,
+    /// The minimum while the window is open. If unset, the spec's, lowered as far as maxReplicas needs.
+    #[schemars(range(min = 0))]
+    pub min_replicas: Option<i32>,
+    /// The maximum while the window is open; 0 switches the workload off. If unset, the spec's, raised as far as
+    /// minReplicas needs.
+    #[schemars(range(min = 0))]
+    pub max_replicas: Option<i32>,
+}
+
+/// A quantity as it was written. An int-or-string schema would refuse a bare `0.5`, so the schema has no type, and
+/// any JSON value can arrive here.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(transparent)]
+pub struct Quantity(Value);
+
+impl Quantity {
+    pub fn text(&self) -> Cow<'_, str> {
+        self.0.as_str().map_or_else(|| self.0.to_string().into(), Cow::Borrowed)
+    }
+}
+
+const SUFFIX: &str = "([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?";
+
+/// The schema of a quantity that is at least zero, or above zero.
+pub(super) struct QuantitySchema<const POSITIVE: bool>;
+pub(super) type NonNegative = QuantitySchema<false>;
+pub(super) type Positive = QuantitySchema<true>;
+
+impl<const POSITIVE: bool> JsonSchema for QuantitySchema<POSITIVE> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("Quantity{POSITIVE}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let number =
+            if POSITIVE { r"0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*" } else { r"[0-9]+(\.[0-9]*)?|\.[0-9]+" };
+        json_schema!({
+            "x-kubernetes-preserve-unknown-fields": true,
+            "pattern": format!(r"^\+?({number}){SUFFIX}$"),
+            "maxLength": 64,
+            "minimum": 0,
+            "exclusiveMinimum": POSITIVE,
+        })
+    }
+}

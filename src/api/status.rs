@@ -1,0 +1,207 @@
+//! The status as it is on the wire. Doc comments here become what `kubectl explain` prints.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::spec::{MetricIdentifier, ObjectReference};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What the operator last saw and decided.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Status {
+    /// The metadata.generation that this status answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The target's spec.replicas when it was last read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current_replicas: Option<i32>,
+    /// The count last decided on. For a shadow, the count that it would write.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub desired_replicas: Option<i32>,
+    /// When the operator last changed the count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_scale_time: Option<Timestamp>,
+    /// The readings, in the order of spec.metrics. A metric that failed has an empty type.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub current_metrics: Vec<MetricStatus>,
+    /// Whether it can scale, whether its metrics work, and what limits it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The REFERENCE column of kubectl get.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reference: String,
+    /// The TARGETS column of kubectl get.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub targets: String,
+    /// The reasoning behind desiredReplicas.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<DecisionStatus>,
+    /// The last ten changes of the count, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rescales: Vec<RescaleStatus>,
+    /// Recent recommendations and changes, kept so that windows and rate limits survive a restart. Opaque.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub memory: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("format" = "date-time"))]
+pub struct Timestamp(#[schemars(with = "String")] pub jiff::Timestamp);
+
+impl From<crate::engine::Time> for Timestamp {
+    fn from(time: crate::engine::Time) -> Self {
+        Self(time.whole_seconds())
+    }
+}
+
+/// One aspect of the Autoscaler's state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Ready, AbleToScale, ScalingActive, ScalingLimited, ScalingBlocked or ScaledToZero.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// True or False.
+    pub status: String,
+    /// The cause, as one word.
+    pub reason: String,
+    /// The cause and the remedy.
+    pub message: String,
+    /// When status last changed.
+    pub last_transition_time: Timestamp,
+}
+
+/// The reading of one metric.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MetricStatus {
+    /// The metric's type, or empty if it has no reading.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The reading of a Resource metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<Box<MetricReading>>,
+    /// The reading of a ContainerResource metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container_resource: Option<Box<MetricReading>>,
+    /// The reading of a Pods metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pods: Option<Box<MetricReading>>,
+    /// The reading of an Object metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<Box<MetricReading>>,
+    /// The reading of an External metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<Box<MetricReading>>,
+    /// The reading of a Prometheus metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prometheus: Option<Box<MetricReading>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MetricReading {
+    /// The resource, for Resource and ContainerResource metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The container, for ContainerResource metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
+    /// The metric, for Pods, Object and External metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metric: Option<Box<MetricIdentifier>>,
+    /// The object, for Object metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub described_object: Option<Box<ObjectReference>>,
+    /// The server, for Prometheus metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// What was read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub current: MetricValue,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MetricValue {
+    /// The counted pods' usage as a percentage of their requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub average_utilization: Option<i32>,
+    /// The amount for each pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub average_value: Option<String>,
+    /// The metric's own value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct DecisionStatus {
+    /// The minimum in force, schedules included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_replicas: Option<i32>,
+    /// The maximum in force, schedules included.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_replicas: Option<i32>,
+    /// The schedules that are open.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub open_schedules: Vec<String>,
+    /// What each metric contributed, in the order of spec.metrics.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<ProposalStatus>,
+    /// The highest proposal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recommended: Option<i32>,
+    /// The recommendation after the stabilization windows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stabilized: Option<i32>,
+    /// When the recommendation that holds the count leaves its window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_until: Option<Timestamp>,
+    /// When the rate limit next allows a step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limited_until: Option<Timestamp>,
+}
+
+/// What one metric contributed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ProposalStatus {
+    /// The reading and the target, as in the TARGETS column.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reading: String,
+    /// The time of its newest sample.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampled_at: Option<Timestamp>,
+    /// The count that it proposes, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<i32>,
+    /// The pods that it counted, and those that it left out and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pods: Option<String>,
+    /// The containers left out for having no request.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped_containers: Vec<String>,
+    /// Why it failed, abstained or may not shrink the workload.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+/// One change of the count.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RescaleStatus {
+    /// When it was written.
+    pub time: Timestamp,
+    /// The count before.
+    pub from: i32,
+    /// The count after.
+    pub to: i32,
+    /// Why.
+    pub reason: String,
+}

@@ -1,0 +1,37 @@
+//! `trimtab manifests`.
+
+use crate::api::crd_yaml;
+
+const NAMESPACE: &str = include_str!("../../config/base/namespace.yaml");
+const RBAC: &str = include_str!("../../config/base/rbac.yaml");
+const OPERATOR: &str = include_str!("../../config/base/operator.yaml");
+/// The name that `cargo image` and the README's `docker build` give the image.
+const IMAGE: &str = concat!("localhost/trimtab:", env!("CARGO_PKG_VERSION"));
+
+/// Print everything that installs Trimtab, for kubectl apply
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  trimtab manifests --image registry.example/trimtab:0.1.0 | kubectl apply -f -")]
+pub struct Manifests {
+    /// The operator's image
+    #[arg(long, value_name = "REF", default_value = IMAGE, value_parser = image)]
+    image: String,
+    /// Print only the CustomResourceDefinition
+    #[arg(long)]
+    crds_only: bool,
+}
+
+impl Manifests {
+    pub fn execute(self) -> Result<(), String> {
+        let crd = crd_yaml().map_err(|error| format!("cannot render the CRD: {error}"))?;
+        let operator = OPERATOR.replace(&format!("image: {IMAGE}"), &format!("image: \"{}\"", self.image));
+        super::print(&if self.crds_only { crd } else { [NAMESPACE, &crd, RBAC, &operator].join("---\n") })
+    }
+}
+
+fn image(text: &str) -> Result<String, String> {
+    let is_valid =
+        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"./:@_-[]".contains(&byte));
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or_else(|| "write an image reference, such as registry.example/trimtab:0.1.0".into())
+}

@@ -1,0 +1,149 @@
+//! `trimtab run`.
+
+use std::io::IsTerminal;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use tracing_subscriber::EnvFilter;
+
+use crate::api::selector::Selector;
+use crate::cluster::Connection;
+use crate::controller::{self, Options, Signals};
+use crate::engine::{Settings, Startup};
+
+/// Run the operator
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  trimtab run --listen 127.0.0.1:8080 --namespaces shop,billing")]
+pub struct Run {
+    /// Serve /metrics, /healthz and /readyz here, such as 127.0.0.1:8080 or :8080
+    #[arg(long, value_name = "ADDR", value_parser = addresses)]
+    listen: Option<Addresses>,
+    /// The file that names Prometheus servers; reloaded when it changes
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Write only while holding a Lease, so that several replicas can run
+    #[arg(long)]
+    leader_elect: bool,
+    /// The name of the Lease; installs that share a namespace need one each
+    #[arg(long, value_name = "NAME", default_value = "trimtab")]
+    lease_name: String,
+    /// Serve only these namespaces [default: all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = super::namespace)]
+    namespaces: Vec<String>,
+    /// Serve only the Autoscalers with these labels, such as shard=a
+    #[arg(long, value_parser = Selector::parse)]
+    selector: Option<Selector>,
+    /// The most Autoscalers to write for in a second; halved whenever the API server answers 429
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    writes_per_second: u32,
+    /// The most status writes in a second that only bring readings up to date
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    status_writes_per_second: u32,
+    /// The format of the log on stderr; RUST_LOG sets its level
+    #[arg(long, value_enum, default_value_t = LogFormat::Text)]
+    log_format: LogFormat,
+
+    /// How far a metric may be from its target, as a fraction, before the count changes
+    #[arg(long, help_heading = HPA, alias = "horizontal-pod-autoscaler-tolerance", default_value = "0.1")]
+    #[arg(value_name = "FRACTION", value_parser = fraction)]
+    tolerance: f64,
+    /// The scale-down window of Autoscalers that set none
+    #[arg(long, help_heading = HPA, alias = "horizontal-pod-autoscaler-downscale-stabilization", default_value = "5m")]
+    #[arg(value_name = "DURATION", value_parser = duration)]
+    downscale_stabilization: Duration,
+    /// For this long after a pod starts, its CPU counts only once it has been Ready for a whole sample
+    #[arg(long, help_heading = HPA, alias = "horizontal-pod-autoscaler-cpu-initialization-period", default_value = "5m")]
+    #[arg(value_name = "DURATION", value_parser = duration)]
+    cpu_initialization_period: Duration,
+    /// A pod whose readiness last changed this soon after its start, and is False, has never been Ready
+    #[arg(long, help_heading = HPA, alias = "horizontal-pod-autoscaler-initial-readiness-delay", default_value = "30s")]
+    #[arg(value_name = "DURATION", value_parser = duration)]
+    initial_readiness_delay: Duration,
+
+    /// The kubeconfig file [default: KUBECONFIG, then ~/.kube/config, then the pod's service account]
+    #[arg(long, help_heading = CLUSTER, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context
+    #[arg(long, help_heading = CLUSTER, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace of the Lease [default: the pod's or the context's]
+    #[arg(long, short, help_heading = CLUSTER, value_parser = super::namespace, requires = "leader_elect")]
+    namespace: Option<String>,
+}
+
+/// Under its own name, so that clap takes it for one value.
+type Addresses = Vec<SocketAddr>;
+
+const HPA: &str = "The HPA controller's settings, with its defaults";
+const CLUSTER: &str = "Finding the cluster";
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Run {
+    pub async fn execute(mut self, signals: Signals) -> Result<(), String> {
+        start_logging(self.log_format);
+        self.namespaces.sort();
+        self.namespaces.dedup();
+        let startup = Startup {
+            cpu_initialization_period: self.cpu_initialization_period,
+            initial_readiness_delay: self.initial_readiness_delay,
+        };
+        let options = Options {
+            connection: Connection { kubeconfig: self.kubeconfig, context: self.context },
+            listen: self.listen,
+            config: self.config,
+            lease: self.leader_elect.then_some((self.namespace, self.lease_name)),
+            namespaces: self.namespaces,
+            selector: self.selector.unwrap_or_default(),
+            settings: Settings {
+                tolerance: self.tolerance,
+                downscale_stabilization: self.downscale_stabilization,
+                startup,
+            },
+            writes_per_second: self.writes_per_second,
+            reading_writes_per_second: self.status_writes_per_second,
+        };
+        controller::run(options, signals).await
+    }
+}
+
+fn start_logging(format: LogFormat) {
+    // kube logs every failed request by itself; we report each once, with its remedy.
+    let filter = EnvFilter::new(format!("info,kube_client=off,{}", std::env::var("RUST_LOG").unwrap_or_default()));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    let log = log.log_internal_errors(false);
+    match format {
+        LogFormat::Text => {
+            log.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init()
+        }
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+}
+
+/// The addresses to try in turn. `:8080` is every interface, on IPv6 and IPv4 together if the host has both.
+fn addresses(text: &str) -> Result<Addresses, String> {
+    let port_after = |prefix| text.strip_prefix(prefix)?.parse::<u16>().ok();
+    match (text.parse(), port_after(":"), port_after("localhost:")) {
+        (Ok(address), ..) => Ok(vec![address]),
+        (_, Some(port), _) => Ok(vec![(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()]),
+        (.., Some(port)) => Ok(vec![(Ipv4Addr::LOCALHOST, port).into()]),
+        _ => Err("write an IP address and a port, such as 127.0.0.1:8080, or :8080 for every interface".into()),
+    }
+}
+
+fn fraction(text: &str) -> Result<f64, String> {
+    let fraction = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    fraction.ok_or_else(|| "write a number of at least 0, such as 0.1".into())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse::<kube::core::Duration>().ok().filter(|duration| !duration.is_negative());
+    let duration = parsed.map(Duration::from).filter(|duration| duration.as_secs() <= 24 * 3600);
+    duration.ok_or_else(|| "write a duration with its unit, such as 30s or 5m, of at most 24h".into())
+}

@@ -1,0 +1,7 @@
+//! The one place that reads the wall clock.
+
+use crate::engine::Time;
+
+pub fn now() -> Time {
+    jiff::Timestamp::now().into()
+}

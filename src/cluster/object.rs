@@ -1,0 +1,50 @@
+//! The envelope of any object, with only the metadata that we read. serde skips the rest, `managedFields` included,
+//! without building it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::api::PauseAnnotations;
+
+#[derive(Debug, Deserialize)]
+pub struct Object<Spec, Status> {
+    pub metadata: Meta,
+    pub spec: Option<Spec>,
+    pub status: Option<Status>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Meta {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub creation_timestamp: Option<Timestamp>,
+    pub deletion_timestamp: Option<Timestamp>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: PauseAnnotations,
+    owner_references: Vec<Owner>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Owner {
+    uid: String,
+    controller: Option<bool>,
+}
+
+impl Meta {
+    /// The UID of the object that controls this one.
+    pub fn controller(&self) -> Option<&str> {
+        self.owner_references.iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
+    }
+}
+
+/// Whether one resourceVersion of an object precedes another. It lets the reply to our own write outrank watch events
+/// that are still on their way. Versions that are not numbers, which only an aggregated server can have, are unordered.
+pub fn is_older(version: &str, than: &str) -> bool {
+    matches!((version.parse::<u128>(), than.parse::<u128>()), (Ok(version), Ok(than)) if version < than)
+}

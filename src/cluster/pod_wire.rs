@@ -1,0 +1,156 @@
+//! The few fields of a pod that decisions and diagnoses read.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::Object;
+use crate::api::quantity::{QuantityError, parse_milli};
+use crate::engine::{Amounts, Container, ContainerKind, Phase, Readiness, Shape, Time};
+use crate::text::clipped;
+
+pub type PodObject = Object<PodSpec, PodStatus>;
+type ResourceList = BTreeMap<String, String>;
+
+/// Why a pod is not running, in the cluster's own words.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trouble {
+    Unschedulable(String),
+    NotStarting(String),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PodSpec {
+    containers: Vec<ContainerSpec>,
+    init_containers: Vec<ContainerSpec>,
+    resources: Resources,
+    overhead: ResourceList,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ContainerSpec {
+    name: String,
+    restart_policy: Option<String>,
+    resources: Resources,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    requests: ResourceList,
+    limits: ResourceList,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PodStatus {
+    phase: String,
+    /// Whoever may write a pod's status chooses this text, so it is read leniently: one odd pod must not stop the list.
+    start_time: Option<String>,
+    conditions: Vec<Condition>,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    last_transition_time: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ContainerStatus {
+    name: String,
+    state: ContainerState,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ContainerState {
+    waiting: Option<Condition>,
+}
+
+impl PodSpec {
+    pub fn shape(self) -> Shape {
+        let container = |spec: ContainerSpec, kind| {
+            let (requests, limits) = (amounts(&spec.resources.requests), amounts(&spec.resources.limits));
+            Container { name: spec.name, kind, requests, limits }
+        };
+        let ordinary = self.containers.into_iter().map(|spec| container(spec, ContainerKind::Ordinary));
+        let init = self.init_containers.into_iter().map(|spec| {
+            let is_sidecar = spec.restart_policy.as_deref() == Some("Always");
+            container(spec, if is_sidecar { ContainerKind::Sidecar } else { ContainerKind::Init })
+        });
+        let pod_level = |list: &ResourceList| {
+            let counts = |name: &String| name == "cpu" || name == "memory" || name.starts_with("hugepages-");
+            list.keys().any(counts).then(|| amounts(list))
+        };
+        Shape {
+            containers: ordinary.chain(init).collect(),
+            pod_requests: pod_level(&self.resources.requests),
+            pod_limits: pod_level(&self.resources.limits),
+            overhead: amounts(&self.overhead),
+        }
+    }
+}
+
+fn amounts(list: &ResourceList) -> Amounts {
+    let amount = |name| match parse_milli(list.get(name)?) {
+        Err(QuantityError::TooLarge) => Some(i64::MAX),
+        parsed => parsed.ok(),
+    };
+    Amounts { cpu: amount("cpu"), memory: amount("memory") }
+}
+
+fn time(text: Option<&str>) -> Option<Time> {
+    text?.parse::<Timestamp>().ok().map(Time::from)
+}
+
+impl PodStatus {
+    pub fn phase(&self) -> Phase {
+        match self.phase.as_str() {
+            "Pending" => Phase::Pending,
+            "Running" => Phase::Running,
+            "Succeeded" => Phase::Succeeded,
+            "Failed" => Phase::Failed,
+            _ => Phase::Unknown,
+        }
+    }
+
+    pub fn started(&self) -> Option<Time> {
+        time(self.start_time.as_deref())
+    }
+
+    pub fn readiness(&self) -> Option<Readiness> {
+        let condition = self.conditions.iter().find(|condition| condition.r#type == "Ready")?;
+        let ready = match condition.status.as_str() {
+            "True" => Some(true),
+            "False" => Some(false),
+            _ => None,
+        };
+        Some(Readiness { ready, changed: time(condition.last_transition_time.as_deref()).unwrap_or_default() })
+    }
+
+    pub fn trouble(&self) -> Option<Trouble> {
+        let is_unscheduled = |condition: &&Condition| {
+            condition.r#type == "PodScheduled" && condition.status == "False" && condition.reason != "SchedulingGated"
+        };
+        if let Some(condition) = self.conditions.iter().find(is_unscheduled) {
+            return Some(Trouble::Unschedulable(clipped(&condition.message, 500)));
+        }
+        self.init_container_statuses.iter().chain(&self.container_statuses).find_map(|container| {
+            let Condition { reason, message, .. } = container.state.waiting.as_ref()?;
+            let is_ordinary = ["", "ContainerCreating", "PodInitializing"].contains(&reason.as_str());
+            let words = || clipped(&format!("container {}: {reason}: {message}", container.name), 500);
+            (!is_ordinary).then(|| Trouble::NotStarting(words()))
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! The operator's config file. It is reloaded when it changes, whole or not at all.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::signal::unix::Signal;
+use tokio::sync::watch;
+use tracing::{error, info};
+
+use crate::sources::{ServerConfig, Servers};
+
+const LARGEST_FILE: u64 = 1 << 20;
+/// Polled, because the kubelet updates a mounted file by swapping a link, which file watches miss.
+const CHECK_PERIOD: Duration = Duration::from_secs(2);
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    prometheus: Option<BTreeMap<String, ServerConfig>>,
+}
+
+pub struct ConfigFile {
+    path: Option<PathBuf>,
+    servers: watch::Sender<Arc<Servers>>,
+}
+
+impl ConfigFile {
+    pub fn load(path: Option<PathBuf>) -> Result<(Self, watch::Receiver<Arc<Servers>>), String> {
+        let servers = path.as_deref().map(|path| read(path, &Servers::default())).transpose()?;
+        let (servers, receiver) = watch::channel(Arc::new(servers.unwrap_or_default()));
+        Ok((Self { path, servers }, receiver))
+    }
+
+    pub async fn follow(self, mut hangup: Signal) {
+        let Some(path) = &self.path else {
+            while hangup.recv().await.is_some() {
+                info!("SIGHUP: there is no config file to reload");
+            }
+            return;
+        };
+        let mut last_fault = None;
+        loop {
+            let asked = tokio::time::timeout(CHECK_PERIOD, hangup.recv()).await.is_ok();
+            let old = self.servers.borrow().clone();
+            match read(path, &old) {
+                Ok(new) if asked || last_fault.is_some() || !new.is_same(&old) => {
+                    self.servers.send_replace(Arc::new(new));
+                    last_fault = None;
+                    info!("reloaded {}", path.display());
+                }
+                Err(fault) if asked || last_fault.as_ref() != Some(&fault) => {
+                    error!("{fault}; the previous config stays in force");
+                    last_fault = Some(fault);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn read(path: &Path, old: &Servers) -> Result<Servers, String> {
+    let in_file = |fault: String| format!("config file {}: {fault}", path.display());
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+    if file.map_err(|error| in_file(format!("{error}; check --config")))? as u64 > LARGEST_FILE {
+        return Err(in_file(format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)));
+    }
+    let config = parse(&crate::text::decode(&bytes).map_err(in_file)?).map_err(in_file)?;
+    old.updated(config.prometheus.unwrap_or_default()).map_err(in_file)
+}
+
+fn parse(text: &str) -> Result<Config, String> {
+    let mut options = serde_saphyr::Options::default();
+    // A snippet could show a header's value, which may be a credential.
+    options.with_snippet = false;
+    let config: Option<Config> = serde_saphyr::from_str_with_options(text, options)
+        .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))?;
+    Ok(config.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault(text: &str) -> String {
+        parse(text).and_then(|config| Servers::default().updated(config.prometheus.unwrap_or_default())).err().unwrap()
+    }
+
+    #[test]
+    fn a_file_with_nothing_in_it_is_an_empty_config() {
+        for text in ["", "# nothing yet\n", "{}", "---\n", "prometheus:\n"] {
+            assert!(parse(text).unwrap().prometheus.is_none(), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn unknown_and_duplicate_keys_are_refused_with_their_line() {
+        let start = "prometheus:\n  main:\n    headers: {X-Key: hunter2}\n    address: http://a\n";
+        for (rest, key) in
+            [("    adress: x\n", "adress"), ("    address: http://b\n", "address"), ("  main: {}\n", "main")]
+        {
+            let fault = fault(&format!("{start}{rest}"));
+            assert!(fault.contains(key) && fault.contains("line 5") && !fault.contains("hunter2"), "{fault}");
+        }
+    }
+
+    #[test]
+    fn a_server_that_cannot_work_is_refused_by_name() {
+        let cases = [
+            ("address: 'prometheus:9090'", "http or https URL"),
+            ("address: 'http://me:hunter2@a'", "no credentials"),
+            ("address: 'http://a', caFile: /no/such/file", "/no/such/file"),
+            ("address: 'http://a', clientKeyFile: key", "both clientCertFile"),
+            ("address: 'http://a', timeoutSeconds: 0", "timeoutSeconds"),
+            ("address: 'http://a', basicAuth: {passwordFile: p}", "username"),
+        ];
+        for (fields, expected) in cases {
+            let fault = fault(&format!("prometheus: {{main: {{{fields}}}}}"));
+            assert!(fault.starts_with("prometheus.main: ") && fault.contains(expected), "{fault}");
+            assert!(!fault.contains("hunter2"));
+        }
+    }
+}

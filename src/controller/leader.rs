@@ -1,0 +1,209 @@
+//! Leader election on a Lease. Every write carries the version that was read, and expiry is timed on each process's
+//! own monotonic clock, so wall clocks need not agree. A leader stops well before a rival may start.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use tokio::sync::mpsc::Sender;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use super::fleet::Message;
+use crate::cluster::{Api, ApiError, Call, Collection};
+
+/// How long a rival waits after the last renewal that it saw.
+const LEASE_SECONDS: u16 = 15;
+/// How long a renewal entitles us to write, counted from before it was sent.
+const MANDATE_LASTS: Duration = Duration::from_secs(10);
+const RENEW_PERIOD: Duration = Duration::from_secs(2);
+const STANDBY_PERIOD: Duration = Duration::from_millis(500);
+const ROUND_DEADLINE: Duration = Duration::from_secs(4);
+
+/// The right to write. Without an election it never lapses.
+#[derive(Clone)]
+pub struct Mandate(Option<Arc<Mutex<Tenure>>>);
+
+struct Tenure {
+    until: Option<Instant>,
+    last_round: Instant,
+}
+
+impl Mandate {
+    pub fn unconditional() -> Self {
+        Self(None)
+    }
+
+    fn tenure(&self) -> Option<MutexGuard<'_, Tenure>> {
+        self.0.as_ref().map(|tenure| tenure.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn holds(&self) -> bool {
+        self.tenure().is_none_or(|tenure| tenure.until.is_some_and(|until| Instant::now() < until))
+    }
+
+    pub fn election_has_stalled(&self) -> bool {
+        self.tenure().is_some_and(|tenure| tenure.last_round.elapsed() > 10 * ROUND_DEADLINE)
+    }
+
+    /// Runs a write only for as long as the mandate holds. It is checked at every step, since a process can be frozen
+    /// between opening a connection and using it.
+    pub async fn covering<T>(&self, write: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+        let mut write = pin!(write);
+        let lapsed = || Poll::Ready(Err(ApiError::Transport("this process is no longer the leader".into())));
+        std::future::poll_fn(|context| if self.holds() { write.as_mut().poll(context) } else { lapsed() }).await
+    }
+}
+
+pub struct Election {
+    api: Api,
+    namespace: String,
+    name: String,
+    identity: String,
+    mandate: Mandate,
+}
+
+/// The Lease as last read or written, and when we first saw it so.
+type Seen = Option<(Lease, Instant)>;
+
+impl Election {
+    pub fn new(api: Api, namespace: &str, name: &str) -> Self {
+        let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
+        let identity = format!("{}_{:08x}", host.as_deref().unwrap_or("trimtab").trim(), fastrand::u32(..));
+        let mandate = Mandate(Some(Arc::new(Mutex::new(Tenure { until: None, last_round: Instant::now() }))));
+        Self { api, namespace: namespace.into(), name: name.into(), identity, mandate }
+    }
+
+    pub fn mandate(&self) -> Mandate {
+        self.mandate.clone()
+    }
+
+    pub async fn campaign(&self, fleet: Sender<Message>) {
+        let (mut seen, mut leading, mut complained) = (None, false, None::<Instant>);
+        loop {
+            let (started, held_throughout) = (Instant::now(), self.mandate.holds());
+            let round = timeout(ROUND_DEADLINE, self.round(&mut seen)).await;
+            let round = round.unwrap_or(Err(ApiError::Timeout(ROUND_DEADLINE)));
+            // After any lapse a rival may have acted, so the fleet starts afresh from what is stored.
+            if leading && (round == Ok(false) || !held_throughout || !self.mandate.holds()) {
+                leading = false;
+                self.extend(None);
+                warn!(identity = self.identity, "lost the lease; standing by");
+                let _ = fleet.send(Message::Leading(false)).await;
+            }
+            if round == Ok(true) {
+                if !leading {
+                    leading = true;
+                    info!(identity = self.identity, "leading");
+                    let _ = fleet.send(Message::Leading(true)).await;
+                }
+                self.extend(Some(started + MANDATE_LASTS));
+            }
+            if let Err(error) = &round
+                && complained.is_none_or(|at| at.elapsed() > Duration::from_secs(60))
+            {
+                complained = Some(Instant::now());
+                let lease = format!("{}/{}", self.namespace, self.name);
+                warn!(
+                    "cannot use Lease {lease}: {error}; check that this account may get, create and update it (retrying)"
+                );
+            }
+            self.mandate.tenure().iter_mut().for_each(|tenure| tenure.last_round = Instant::now());
+            sleep(if round == Ok(false) { STANDBY_PERIOD } else { RENEW_PERIOD }).await;
+        }
+    }
+
+    /// Frees the Lease, so that a standby need not wait for it to expire.
+    pub async fn resign(&self) {
+        self.extend(None);
+        let release = async {
+            // A renewal may still be on its way, and then wins the first attempt.
+            for _ in 0..2 {
+                let Ok(mut lease) = self.api.call::<Lease>(Call::get(self.path())).await else { return };
+                if holder(&lease) != Some(&self.identity) {
+                    return;
+                }
+                lease.spec.get_or_insert_default().holder_identity = None;
+                if self.api.call::<Lease>(Call::put(self.path(), &lease)).await.is_ok() {
+                    return;
+                }
+            }
+        };
+        let _ = timeout(Duration::from_secs(2), release).await;
+    }
+
+    fn extend(&self, until: Option<Instant>) {
+        self.mandate.tenure().iter_mut().for_each(|tenure| tenure.until = until);
+    }
+
+    fn path(&self) -> String {
+        leases().object(&self.namespace, &self.name)
+    }
+
+    /// Whether we hold the Lease after this round.
+    async fn round(&self, seen: &mut Seen) -> Result<bool, ApiError> {
+        if let Some((lease, _)) = seen.as_ref().filter(|(lease, _)| holder(lease) == Some(&self.identity))
+            && self.claim(lease.clone(), seen).await?
+        {
+            return Ok(true);
+        }
+        let lease = match self.api.call::<Lease>(Call::get(self.path())).await {
+            Ok(lease) => lease,
+            // A Lease that someone deleted may still have a leader, who gets its full time to notice.
+            Err(error) if error.code() == Some(404) => {
+                let spec = seen.as_ref().and_then(|(lease, _)| lease.spec.clone());
+                Lease { metadata: ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() }, spec }
+            }
+            Err(error) => return Err(error),
+        };
+        let unchanged_since =
+            seen.take().filter(|(old, _)| old.spec == lease.spec).map_or_else(Instant::now, |old| old.1);
+        *seen = Some((lease.clone(), unchanged_since));
+        let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS.into());
+        let expired = unchanged_since.elapsed() >= Duration::from_secs(seconds.unsigned_abs().into());
+        if holder(&lease).is_none_or(|holder| *holder == self.identity || expired) {
+            return self.claim(lease, seen).await;
+        }
+        Ok(false)
+    }
+
+    async fn claim(&self, mut lease: Lease, seen: &mut Seen) -> Result<bool, ApiError> {
+        let now = Some(MicroTime(crate::clock::now().timestamp()));
+        let is_renewal = holder(&lease) == Some(&self.identity);
+        let old = lease.spec.take().unwrap_or_default();
+        lease.metadata.managed_fields = None;
+        lease.spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(LEASE_SECONDS.into()),
+            acquire_time: if is_renewal { old.acquire_time } else { now.clone() },
+            lease_transitions: Some(
+                old.lease_transitions.map_or(0, |count| count.saturating_add((!is_renewal).into())),
+            ),
+            renew_time: now,
+            ..LeaseSpec::default()
+        });
+        let call = match lease.metadata.resource_version {
+            Some(_) => Call::put(self.path(), &lease),
+            None => Call::post(leases().path(Some(&self.namespace)), &lease),
+        };
+        match self.api.call::<Lease>(call).await {
+            Ok(written) => {
+                *seen = Some((written, Instant::now()));
+                Ok(true)
+            }
+            Err(error) if error.code() == Some(409) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn leases() -> Collection {
+    Collection::new("coordination.k8s.io", "v1", "leases")
+}
+
+fn holder(lease: &Lease) -> Option<&String> {
+    lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| !holder.is_empty())
+}

@@ -1,0 +1,322 @@
+//! Conditions, and the warnings that go with them. Types and reasons are the HPA's wherever it has them; each message
+//! names the cause and the remedy. A condition that a pass does not reach keeps its old content, as in the HPA.
+
+use super::{Report, Written};
+use crate::api::spec::MetricKind;
+use crate::api::status::Condition;
+use crate::controller::entry::Entry;
+use crate::controller::events::Notice;
+use crate::controller::pass::Decided;
+use crate::engine::{
+    Basis, Decision, Direction, Limit, Pause, PauseKind, Recommendation, Restraint, SelectorFault, Time, Verdict,
+};
+use crate::text::clipped;
+
+const ABLE: &str = "AbleToScale";
+const ACTIVE: &str = "ScalingActive";
+const LIMITED: &str = "ScalingLimited";
+const BLOCKED: &str = "ScalingBlocked";
+const ZERO: &str = "ScaledToZero";
+const READY: &str = "Ready";
+
+/// A reason and a message.
+type Because = (&'static str, String);
+
+struct Conditions<'a> {
+    report: &'a mut Report,
+    entry: &'a Entry,
+    now: Time,
+}
+
+pub fn of_unreadable_target(report: &mut Report, entry: &Entry, cause: &str, now: Time) {
+    let mut conditions = Conditions { report, entry, now };
+    let unreadable = ("FailedGetScale", cause.to_owned());
+    conditions.fail(ABLE, unreadable.clone());
+    let invalid = entry.checked.policy.rules.as_ref().err().map(|fault| invalid_spec(fault));
+    invalid.iter().for_each(|invalid| conditions.fail(ACTIVE, invalid.clone()));
+    conditions.set(READY, false, invalid.unwrap_or(unreadable));
+}
+
+pub fn of_decision(
+    report: &mut Report,
+    entry: &Entry,
+    decided: &Decided,
+    written: &Written,
+    zero_is_ours: bool,
+    now: Time,
+) {
+    let mut conditions = Conditions { report, entry, now };
+    let decision = &decided.decision;
+    let conflict = conditions.able_to_scale(decision, written);
+    let inactive = conditions.scaling_active(decision);
+    if decision.limit.is_some() || matches!(decision.basis, Basis::Recommended(_)) {
+        conditions.set(LIMITED, decision.limit.is_some(), limited(decision));
+    }
+
+    if let Some(blockage) = &decided.blockage {
+        if conditions.get(BLOCKED).is_none_or(|old| old.reason != blockage.reason) {
+            conditions.report.notices.push(Notice::warning(blockage.reason, &blockage.message));
+        }
+        conditions.set(BLOCKED, true, (blockage.reason, blockage.message.clone()));
+    } else if conditions.get(BLOCKED).is_some() {
+        conditions.set(BLOCKED, false, ("NotBlocked", "nothing is keeping pods from arriving".into()));
+    }
+    if zero_is_ours {
+        conditions.set(ZERO, true, (ZERO, "this Autoscaler took the target to zero, and will wake it".into()));
+    } else if conditions.get(ZERO).is_some() {
+        conditions.set(ZERO, false, ("NotScaledToZero", "the target is not at a zero that this Autoscaler set".into()));
+    }
+    match conflict.or(inactive) {
+        Some(because) => conditions.set(READY, false, because),
+        None => conditions.set(READY, true, (READY, "nothing needs attention".into())),
+    }
+}
+
+impl Conditions<'_> {
+    fn get(&self, kind: &str) -> Option<&Condition> {
+        self.report.status.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    fn set(&mut self, kind: &str, holds: bool, (reason, message): Because) {
+        let status = if holds { "True" } else { "False" };
+        let since = self.get(kind).filter(|old| old.status == status).map(|old| old.last_transition_time);
+        let new = Condition {
+            kind: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message: clipped(&message, 1024),
+            last_transition_time: since.unwrap_or(self.now.into()),
+        };
+        let conditions = &mut self.report.status.conditions;
+        match conditions.iter_mut().find(|condition| condition.kind == kind) {
+            Some(old) => *old = new,
+            None => conditions.push(new),
+        }
+    }
+
+    fn warn(&mut self, (reason, message): Because) {
+        self.report.notices.push(Notice::warning(reason, message));
+    }
+
+    fn fail(&mut self, kind: &str, because: Because) {
+        self.warn(because.clone());
+        self.set(kind, false, because);
+    }
+
+    /// Returns the conflict, if there is one.
+    fn able_to_scale(&mut self, decision: &Decision, written: &Written) -> Option<Because> {
+        let (holds, because) = match (written, &decision.restraint, &decision.basis) {
+            (Written::Failed { error, .. }, ..) => {
+                (false, ("FailedUpdateScale", format!("cannot write the target's scale, and will try again: {error}")))
+            }
+            (_, Some(Restraint::Conflict(rival)), _) => {
+                let message = format!(
+                    "{rival} has the same target, so this one waits; delete that one to take over, or set mode: Shadow"
+                );
+                self.fail(ABLE, ("ConflictingAutoscaler", message.clone()));
+                return Some(("ConflictingAutoscaler", message));
+            }
+            (_, Some(Restraint::Shadow), _) => (false, ("Shadow", shadowing(decision))),
+            (_, Some(Restraint::Paused(pause)), _) => (false, ("Paused", paused(pause))),
+            (Written::Done { .. }, ..) => {
+                (true, ("SucceededRescale", format!("set the target to {}", replicas(decision.desired))))
+            }
+            // The news of a rescale stays until there is other news.
+            (.., Basis::Recommended(Recommendation { hold: None, .. }))
+                if !decision.saw_new_reading && self.get(ABLE).is_some_and(|old| old.reason == "SucceededRescale") =>
+            {
+                return None;
+            }
+            (.., Basis::Recommended(recommendation)) => (true, stabilised(recommendation)),
+            _ => (true, ("SucceededGetScale", "the target's scale can be read".into())),
+        };
+        self.set(ABLE, holds, because);
+        None
+    }
+
+    /// Returns the fault that someone must act on, if there is one.
+    fn scaling_active(&mut self, decision: &Decision) -> Option<Because> {
+        let failures: Vec<_> =
+            (0..decision.metrics.len()).map(|position| self.metric_failure(decision, position)).collect();
+        failures.iter().flatten().for_each(|because| self.warn(because.clone()));
+        let fault = match &decision.basis {
+            Basis::Corrected | Basis::Waiting => return None,
+            Basis::Recommended(recommendation) => {
+                self.set(ACTIVE, true, self.computed(decision, recommendation));
+                return None;
+            }
+            Basis::Disabled => {
+                let message =
+                    "someone set the target to zero replicas, which turns autoscaling off; scale it up to resume";
+                self.set(ACTIVE, false, ("ScalingDisabled", message.into()));
+                return None;
+            }
+            Basis::InvalidSpec(fault) => {
+                self.warn(invalid_spec(fault));
+                invalid_spec(fault)
+            }
+            Basis::BadSelector(fault) => {
+                let (reason, message) = bad_selector(fault);
+                self.warn((
+                    if *fault == SelectorFault::Missing { "SelectorRequired" } else { reason },
+                    message.clone(),
+                ));
+                self.warn(("FailedComputeMetricsReplicas", message.clone()));
+                (reason, message)
+            }
+            Basis::MetricFailed(position) => {
+                let (failed, all) = (failures.iter().flatten().count(), failures.len());
+                let summary = format!("{failed} of {all} metrics failed, so the count stays as it is");
+                self.warn(("FailedComputeMetricsReplicas", summary));
+                failures.into_iter().nth(*position).flatten()?
+            }
+        };
+        self.set(ACTIVE, false, fault.clone());
+        // A metric that works can still grow the workload.
+        decision.metrics.iter().all(|verdict| verdict.proposal().is_none()).then_some(fault)
+    }
+
+    fn description(&self, position: usize) -> &str {
+        let rules = self.entry.checked.policy.rules.as_ref().ok();
+        rules.and_then(|rules| rules.metrics.get(position)).map_or("", |metric| &metric.description)
+    }
+
+    fn metric_failure(&self, decision: &Decision, position: usize) -> Option<Because> {
+        let failure = decision.metrics.get(position)?.failure()?;
+        let reason = match self.entry.checked.sources.get(position)?.kind {
+            MetricKind::Resource => "FailedGetResourceMetric",
+            MetricKind::ContainerResource => "FailedGetContainerResourceMetric",
+            MetricKind::Pods => "FailedGetPodsMetric",
+            MetricKind::Object => "FailedGetObjectMetric",
+            MetricKind::External => "FailedGetExternalMetric",
+            MetricKind::Prometheus => "FailedGetPrometheusMetric",
+        };
+        // Go's text for a selector would bury the cause.
+        let name = self.description(position).split("(&LabelSelector").next()?.trim_end_matches("(nil)");
+        Some((reason, format!("cannot get {name}: {failure}")))
+    }
+
+    fn computed(&self, decision: &Decision, recommendation: &Recommendation) -> Because {
+        let fallback = decision.metrics.iter().position(|verdict| matches!(verdict, Verdict::Fallback(..)));
+        if let Some((_, failure)) = fallback.and_then(|position| self.metric_failure(decision, position)) {
+            return ("Fallback", format!("using the fallback count of a metric that keeps failing; {failure}"));
+        }
+        let mut message = match recommendation.by {
+            Some(position) => format!("the count is computed from {}", self.description(position)),
+            None => "no metric asks for a change".to_owned(),
+        };
+        for proposal in decision.metrics.iter().filter_map(Verdict::proposal) {
+            if !proposal.skipped_containers.is_empty() {
+                message +=
+                    &format!("; skipped for having no request or limit: {}", proposal.skipped_containers.join(", "));
+            }
+            proposal.caveat.iter().for_each(|caveat| message += &format!("; {caveat}"));
+        }
+        ("ValidMetricFound", message)
+    }
+}
+
+fn replicas(count: i32) -> String {
+    format!("{count} replica{}", if count == 1 { "" } else { "s" })
+}
+
+fn invalid_spec(fault: &str) -> Because {
+    ("InvalidSpec", format!("{fault}; nothing is scaled until the spec is corrected"))
+}
+
+fn bad_selector(fault: &SelectorFault) -> Because {
+    let message = match fault {
+        SelectorFault::Missing => "the target's scale has no pod selector; its CRD must set \
+                                   subresources.scale.labelSelectorPath, and its controller must fill that field"
+            .into(),
+        SelectorFault::Unparsable(cause) => {
+            format!("the selector in the target's scale does not parse: {cause}; correct it there")
+        }
+        SelectorFault::OwnersUnknown(cause) => {
+            format!(
+                "pods.selection: Owned needs ReplicaSets: {cause}; grant the operator's account list and watch on them"
+            )
+        }
+        SelectorFault::Ambiguous(others) => {
+            let message = format!(
+                "some of the target's pods are also selected through Autoscaler {}; \
+                 give the targets distinct selectors, or set pods.selection: Owned",
+                others.join(", ")
+            );
+            return ("AmbiguousSelector", message);
+        }
+    };
+    ("InvalidSelector", message)
+}
+
+fn stabilised(recommendation: &Recommendation) -> Because {
+    let Some(hold) = recommendation.hold else {
+        return ("ReadyForNewScale", "no stabilization window is holding the count".into());
+    };
+    let (reason, window) = match hold.direction {
+        Direction::Up => ("ScaleUpStabilized", "scale-up"),
+        Direction::Down => ("ScaleDownStabilized", "scale-down"),
+    };
+    let (raw, stable, until) = (replicas(recommendation.raw), recommendation.stable, hold.until.whole_seconds());
+    (reason, format!("the metrics ask for {raw}, but the {window} window holds {stable} until {until}"))
+}
+
+fn limited(decision: &Decision) -> Because {
+    let (desired, bounds) = (decision.desired, decision.bounds);
+    let whose = match decision.open_schedules.as_slice() {
+        [] => String::new(),
+        open => format!(", set by schedule {}", open.join(" and ")),
+    };
+    match decision.limit {
+        None => ("DesiredWithinRange", "no bound or rate limit is holding the count".into()),
+        Some(Limit::Maximum) => {
+            let max = bounds.map_or(desired, |bounds| bounds.max);
+            ("TooManyReplicas", format!("more replicas are wanted than the maximum of {max}{whose}"))
+        }
+        Some(Limit::Minimum) => {
+            let min = bounds.map_or(desired, |bounds| bounds.min);
+            ("TooFewReplicas", format!("fewer replicas are needed than the minimum of {min}{whose}"))
+        }
+        Some(Limit::Rate { direction: Direction::Up, .. }) => {
+            ("ScaleUpLimit", "more replicas are wanted than the rate limit allows for now; see behavior.scaleUp".into())
+        }
+        Some(Limit::Rate { direction: Direction::Down, .. }) => (
+            "ScaleDownLimit",
+            "fewer replicas are needed than the rate limit allows for now; see behavior.scaleDown".into(),
+        ),
+        Some(Limit::Unready { ready, allowed }) => (
+            "TooManyUnready",
+            format!(
+                "growth waits for pods to become Ready: {ready} are, and guards.maxUnreadyReplicas allows {allowed} more"
+            ),
+        ),
+        Some(Limit::Rollout) => (
+            "RolloutInProgress",
+            "the target is rolling out, and guards.holdDuringRollout allows no shrink until it ends".into(),
+        ),
+    }
+}
+
+fn shadowing(decision: &Decision) -> String {
+    let (current, desired) = (decision.current, decision.desired);
+    let comparison = match decision.basis {
+        _ if desired != current => format!("it would set {} where the target has {current}", replicas(desired)),
+        Basis::Recommended(_) => format!("it agrees with the target's {}", replicas(current)),
+        _ => format!("it would leave the target at {}", replicas(current)),
+    };
+    format!("a shadow writes nothing; {comparison}")
+}
+
+fn paused(pause: &Pause) -> String {
+    let what = match pause.kind {
+        PauseKind::Freeze => "the count is frozen".into(),
+        PauseKind::Pin(count) => format!("the count is pinned at {count}"),
+        PauseKind::Block(Direction::Up) => "scaling up is blocked".into(),
+        PauseKind::Block(Direction::Down) => "scaling down is blocked".into(),
+    };
+    let end = pause
+        .until
+        .map_or("the trimtab.dev/paused annotation is removed".into(), |until| until.whole_seconds().to_string());
+    let reason = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{what} until {end}{reason}")
+}

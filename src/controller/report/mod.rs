@@ -1,0 +1,184 @@
+//! Renders a finished pass as status and events. Nothing is decided here.
+
+mod conditions;
+mod readings;
+
+use super::entry::{Entry, TargetKey};
+use super::events::Notice;
+use super::pass::Decided;
+use crate::api::status::{DecisionStatus, RescaleStatus, Status};
+use crate::engine::{Basis, Cause, Decision, Direction, Limit, Restraint, Time, Verdict};
+
+const RESCALES_KEPT: usize = 10;
+
+#[derive(Clone, Copy)]
+pub enum Finding<'a> {
+    /// The target cannot be read, and why.
+    Unreadable(&'a str),
+    Decided(&'a Decided, &'a Written),
+}
+
+/// What became of the decision's scale write.
+pub enum Written {
+    NotCalledFor,
+    Done { reason: String },
+    Failed { reason: String, error: String },
+}
+
+pub struct Report {
+    pub status: Status,
+    pub notices: Vec<Notice>,
+    /// Each metric's reading over its target.
+    pub ratios: Vec<f64>,
+    /// Whether a window is holding a change back; `None` if this pass cannot tell.
+    pub holding: Option<bool>,
+}
+
+/// How soon a difference from the stored status must be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Timestamps,
+    Readings,
+    AtOnce,
+}
+
+impl Report {
+    pub fn of(entry: &Entry, finding: Finding, zero_is_ours: bool, now: Time) -> Self {
+        let mut report =
+            Self { status: entry.status.clone(), notices: Vec::new(), ratios: Vec::new(), holding: Some(false) };
+        match finding {
+            Finding::Unreadable(cause) => {
+                report.describe_spec(entry, &[]);
+                conditions::of_unreadable_target(&mut report, entry, cause, now);
+            }
+            // No condition may speak of a pass that has not finished, and a new object is not worth a write yet.
+            Finding::Decided(Decided { decision, .. }, Written::NotCalledFor) if decision.basis == Basis::Waiting => {
+                report.status.current_replicas = report.status.current_replicas.and(Some(decision.current));
+                report.holding = None;
+            }
+            Finding::Decided(decided, written) => {
+                report.describe_spec(entry, &decided.decision.metrics);
+                report.describe_decision(entry, &decided.decision, written, now);
+                conditions::of_decision(&mut report, entry, decided, written, zero_is_ours, now);
+            }
+        }
+        report
+    }
+
+    fn describe_spec(&mut self, entry: &Entry, verdicts: &[Verdict]) {
+        self.status.observed_generation = Some(entry.checked.policy.revision);
+        self.status.reference = entry.target.as_ref().map(|key| key.target.to_string()).unwrap_or_default();
+        self.status.targets = readings::column(&entry.checked, verdicts);
+    }
+
+    fn describe_decision(&mut self, entry: &Entry, decision: &Decision, written: &Written, now: Time) {
+        let status = &mut self.status;
+        // As in the HPA, a pass that fails leaves the last desired count, or 0 if there never was one.
+        let has_failed =
+            matches!(decision.basis, Basis::InvalidSpec(_) | Basis::BadSelector(_) | Basis::MetricFailed(_));
+        let is_overruled = decision.cause.is_some() || matches!(decision.restraint, Some(Restraint::Paused(_)));
+        let is_void = matches!(written, Written::Failed { .. }) || (has_failed && !is_overruled);
+        status.desired_replicas = Some(if is_void { status.desired_replicas.unwrap_or(0) } else { decision.desired });
+        status.current_replicas = Some(decision.current);
+        status.current_metrics = readings::current_metrics(&entry.checked, &decision.metrics);
+
+        let recommendation =
+            if let Basis::Recommended(recommendation) = decision.basis { Some(recommendation) } else { None };
+        status.decision = decision.bounds.map(|bounds| DecisionStatus {
+            min_replicas: Some(bounds.min),
+            max_replicas: Some(bounds.max),
+            open_schedules: decision.open_schedules.clone(),
+            metrics: readings::proposals(&entry.checked, &decision.metrics),
+            recommended: recommendation.map(|recommendation| recommendation.raw),
+            stabilized: recommendation.map(|recommendation| recommendation.stable),
+            held_until: decision.hold().map(|hold| hold.until.into()),
+            limited_until: if let Some(Limit::Rate { until, .. }) = decision.limit {
+                until.map(Into::into)
+            } else {
+                None
+            },
+        });
+        self.ratios =
+            decision.metrics.iter().map(|one| one.proposal().map_or(0.0, |proposal| proposal.ratio)).collect();
+        // An idle workload at its minimum is "stabilized" too, but nothing would change without the window.
+        let could_move = |direction, min, max| {
+            if direction == Direction::Up { decision.desired < max } else { decision.desired > min }
+        };
+        let hold = decision.hold().zip(decision.bounds).filter(|_| decision.restraint.is_none());
+        self.holding = Some(hold.is_some_and(|(hold, bounds)| could_move(hold.direction, bounds.min, bounds.max)));
+
+        let size = decision.desired;
+        match written {
+            Written::NotCalledFor => {}
+            Written::Failed { reason, error } => {
+                self.notices.push(Notice::warning(
+                    "FailedRescale",
+                    format!("New size: {size}; reason: {reason}; error: {error}"),
+                ));
+            }
+            Written::Done { reason } => {
+                status.last_scale_time = Some(now.into());
+                status.rescales.push(RescaleStatus {
+                    time: now.into(),
+                    from: decision.current,
+                    to: size,
+                    reason: reason.clone(),
+                });
+                status.rescales.drain(..status.rescales.len().saturating_sub(RESCALES_KEPT));
+                let message = format!("New size: {size}; reason: {reason}");
+                self.notices.push(Notice { warning: false, reason: "SuccessfulRescale", message });
+            }
+        }
+    }
+}
+
+/// The reason of a rescale. Those that the HPA has too keep its words.
+pub fn why(entry: &Entry, cause: Cause, undone_writer: Option<&str>) -> String {
+    let rules = entry.checked.policy.rules.as_ref().ok();
+    let metric = |position: usize| {
+        rules.and_then(|rules| rules.metrics.get(position)).map_or("a metric", |one| &one.description)
+    };
+    let is_scheduled = rules.is_some_and(|rules| !rules.schedules.is_empty());
+    match cause {
+        Cause::AboveMaximum if is_scheduled => "Current number of replicas above the maximum now in force".into(),
+        Cause::BelowMinimum if is_scheduled => "Current number of replicas below the minimum now in force".into(),
+        Cause::AboveMaximum => "Current number of replicas above Spec.MaxReplicas".into(),
+        Cause::BelowMinimum => "Current number of replicas below Spec.MinReplicas".into(),
+        Cause::AboveTarget(position) => format!("{} above target", metric(position)),
+        Cause::Fallback(position) => format!("fallback for {}, which keeps failing", metric(position)),
+        Cause::BelowTarget => "All metrics below target".into(),
+        Cause::Pinned => "pinned by the trimtab.dev/paused annotation".into(),
+        Cause::Restored => match undone_writer {
+            Some(writer) => {
+                format!("restored after field manager {writer:?} lowered the count; remove replicas from its manifest")
+            }
+            None => "restored after someone else lowered the count; remove replicas from the target's manifest".into(),
+        },
+    }
+}
+
+pub fn target_is_absent(key: &TargetKey) -> String {
+    format!("{} not found in namespace {}; create it, or correct spec.scaleTargetRef", key.target, key.namespace)
+}
+
+pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgency> {
+    let counts = |status: &Status| (status.observed_generation, status.current_replicas, status.desired_replicas);
+    let states =
+        || old.conditions.iter().zip(&new.conditions).all(|(a, b)| (&a.status, &a.reason) == (&b.status, &b.reason));
+    let bounds = |status: &Status| status.decision.as_ref().map(|one| (one.min_replicas, one.max_replicas));
+    // A metric that starts or stops failing changes no condition while the others suffice.
+    let working =
+        || old.current_metrics.iter().map(|one| &one.kind).eq(new.current_metrics.iter().map(|one| &one.kind));
+    let is_same_state = counts(old) == counts(new) && old.conditions.len() == new.conditions.len() && states();
+    if starts_holding || !is_same_state || bounds(old) != bounds(new) || !working() {
+        return Some(Urgency::AtOnce);
+    }
+    let reasoning =
+        |status: &Status| status.decision.as_ref().map(|one| (one.recommended, one.stabilized, one.held_until));
+    if (&old.current_metrics, &old.conditions, reasoning(old))
+        != (&new.current_metrics, &new.conditions, reasoning(new))
+    {
+        return Some(Urgency::Readings);
+    }
+    (old != new).then_some(Urgency::Timestamps)
+}

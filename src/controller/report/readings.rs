@@ -1,0 +1,120 @@
+//! Each metric's reading, as `currentMetrics`, the TARGETS column and `decision.metrics` show it.
+
+use crate::api::quantity::{format_binary, format_decimal};
+use crate::api::spec::MetricKind;
+use crate::api::status::{MetricReading, MetricStatus, MetricValue, ProposalStatus};
+use crate::api::{Checked, MetricSource};
+use crate::engine::{Measure, Measured, Metric, PodCounts, PodTarget, Resource, TotalTarget, Verdict};
+
+const SHOWN_IN_COLUMN: usize = 2;
+
+fn metrics(checked: &Checked) -> impl Iterator<Item = (&Metric, &MetricSource)> {
+    checked.policy.rules.iter().flat_map(|rules| &rules.metrics).zip(&checked.sources)
+}
+
+fn quantity(metric: &Metric, milli: i64) -> String {
+    match metric.measure {
+        Measure::Resource { resource: Resource::Memory, .. } => format_binary(milli),
+        _ => format_decimal(milli),
+    }
+}
+
+fn value(metric: &Metric, verdict: &Verdict) -> Option<MetricValue> {
+    let (average_utilization, average, value) = match verdict.proposal()?.measured {
+        Measured::Utilization { percent, average } => (Some(percent), Some(average), None),
+        Measured::PodAverage(average) | Measured::SharedTotal { average, .. } => (None, Some(average), None),
+        Measured::Total(total) => (None, None, Some(total)),
+        Measured::Nothing => return None,
+    };
+    let text = |milli| quantity(metric, milli);
+    Some(MetricValue { average_utilization, average_value: average.map(text), value: value.map(text) })
+}
+
+pub fn current_metrics(checked: &Checked, verdicts: &[Verdict]) -> Vec<MetricStatus> {
+    let status = |((metric, source), verdict): ((&Metric, &MetricSource), &Verdict)| {
+        let mut status = MetricStatus::default();
+        if let Some(current) = value(metric, verdict) {
+            let block = match source.kind {
+                MetricKind::Resource => &mut status.resource,
+                MetricKind::ContainerResource => &mut status.container_resource,
+                MetricKind::Pods => &mut status.pods,
+                MetricKind::Object => &mut status.object,
+                MetricKind::External => &mut status.external,
+                MetricKind::Prometheus => &mut status.prometheus,
+            };
+            *block = Some(Box::new(MetricReading { current, ..source.identity.clone() }));
+            status.kind = format!("{:?}", source.kind);
+        }
+        status
+    };
+    metrics(checked).zip(verdicts).map(status).collect()
+}
+
+/// `cpu: 45%/80%`, as kubectl prints an HPA.
+fn against_target(metric: &Metric, verdict: Option<&Verdict>) -> String {
+    let current = verdict.and_then(|verdict| value(metric, verdict)).and_then(|current| {
+        current.average_utilization.map(|percent| format!("{percent}%")).or(current.average_value).or(current.value)
+    });
+    let current = current.as_deref().unwrap_or("<unknown>");
+    match &metric.measure {
+        Measure::Resource { resource, target: PodTarget::Utilization { percent, .. }, .. } => {
+            format!("{}: {current}/{percent}%", resource.name())
+        }
+        Measure::Resource { resource, target: PodTarget::Average(average), .. } => {
+            format!("{}: {current}/{}", resource.name(), quantity(metric, *average))
+        }
+        Measure::Pods { average: target } | Measure::Total(TotalTarget::Value(target)) => {
+            format!("{current}/{}", quantity(metric, *target))
+        }
+        Measure::Total(TotalTarget::Average(average)) => format!("{current}/{} (avg)", quantity(metric, *average)),
+        Measure::Unusable(_) => current.into(),
+    }
+}
+
+pub fn column(checked: &Checked, verdicts: &[Verdict]) -> String {
+    let shown = metrics(checked).take(SHOWN_IN_COLUMN).enumerate();
+    let shown: Vec<_> = shown.map(|(position, (metric, _))| against_target(metric, verdicts.get(position))).collect();
+    match checked.sources.len() {
+        0 => "<invalid>".into(),
+        1..=SHOWN_IN_COLUMN => shown.join(", "),
+        all => format!("{} + {} more...", shown.join(", "), all - SHOWN_IN_COLUMN),
+    }
+}
+
+pub fn proposals(checked: &Checked, verdicts: &[Verdict]) -> Vec<ProposalStatus> {
+    let status = |((metric, _), verdict): ((&Metric, _), &Verdict)| {
+        let proposal = verdict.proposal();
+        ProposalStatus {
+            reading: against_target(metric, Some(verdict)),
+            sampled_at: proposal.filter(|one| one.measured != Measured::Nothing).map(|one| one.sampled.into()),
+            proposal: verdict.replicas(),
+            pods: proposal.and_then(|proposal| proposal.pods).map(pods),
+            skipped_containers: proposal.map(|proposal| proposal.skipped_containers.clone()).unwrap_or_default(),
+            note: note(verdict).map(|note| crate::text::clipped(&note, 1024)),
+        }
+    };
+    metrics(checked).zip(verdicts).map(status).collect()
+}
+
+fn pods(counts: PodCounts) -> String {
+    let left_out = [
+        (counts.unready, "still starting"),
+        (counts.warming, "warming up"),
+        (counts.missing, "without a sample"),
+        (counts.ignored, "terminating or failed"),
+        (counts.foreign, "finished or not owned"),
+    ];
+    let left_out = left_out.into_iter().filter(|(count, _)| *count > 0);
+    left_out.fold(format!("{} counted", counts.counted), |text, (count, why)| format!("{text}, {count} {why}"))
+}
+
+fn note(verdict: &Verdict) -> Option<String> {
+    Some(match verdict {
+        Verdict::Proposes(proposal) => proposal.caveat.as_ref()?.to_string(),
+        Verdict::Abstains(_) => "below its target, so with role ScaleUpOnly it abstains".into(),
+        Verdict::Dormant => "there is no pod to measure".into(),
+        Verdict::Failed(failure) => failure.to_string(),
+        Verdict::Ignored(failure) => format!("ignored, as onFailure asks: {failure}"),
+        Verdict::Fallback(failure, _) => format!("falling back, as onFailure asks: {failure}"),
+    })
+}

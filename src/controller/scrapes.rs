@@ -1,0 +1,228 @@
+//! Keeps pod usage fresh. `metrics.k8s.io` has no watch, but all of its samples change at a scrape, so probing one
+//! pod's timestamp at a time tells when to read them all.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::entry::Id;
+use super::fleet::{Fleet, Message};
+use super::plan::{Read, Reader, plan};
+use crate::clock;
+use crate::cluster::{ApiError, PodIndex};
+use crate::engine::{PodUsage, Reading, Samples, Time};
+use crate::sources::FetchError;
+use crate::sources::usage::{PodItem, Usage};
+
+const PROBE_PERIOD: Duration = Duration::from_millis(400);
+const PROBED_PODS: usize = 8;
+const SHORTEST_ROUND: Duration = Duration::from_secs(1);
+/// With no pod to probe, a bulk read is the only way to learn of a scrape.
+const BLIND_ROUND: Duration = Duration::from_secs(3);
+const LONGEST_ROUND: Duration = Duration::from_secs(15);
+/// Autoscalers that are created together share their first read.
+const NEWCOMER_GAP: Duration = Duration::from_millis(200);
+const WHOLE_CLUSTER_RETRY: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+pub struct Scrapes {
+    /// Those that cannot wait for the next round.
+    pub newcomers: HashSet<Id>,
+    last_newcomers: Option<Instant>,
+    last_round: Option<Instant>,
+    saw_scrape: bool,
+    failed_rounds: u32,
+    probes: VecDeque<Probe>,
+    last_probe: Option<Instant>,
+    probing: bool,
+    /// With the readers that came for each while it was under way, and need it again.
+    in_flight: HashMap<Read, Vec<Id>>,
+    timed_out: HashSet<Read>,
+    whole_cluster_failed: Option<Instant>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Probe {
+    namespace: Arc<str>,
+    pod: Box<str>,
+    sampled: Time,
+}
+
+pub struct UsageRead {
+    read: Read,
+    readers: Vec<Reader>,
+    began: Time,
+    result: Result<Usage, FetchError>,
+}
+
+fn due(last: Option<Instant>, gap: Duration, now: Instant) -> Instant {
+    last.map_or(now, |last| last + gap)
+}
+
+impl Scrapes {
+    fn round_due(&self, now: Instant) -> Instant {
+        let gap = if self.saw_scrape {
+            SHORTEST_ROUND
+        } else if self.probes.is_empty() && self.in_flight.is_empty() {
+            (BLIND_ROUND * (1 + self.failed_rounds)).min(LONGEST_ROUND)
+        } else {
+            LONGEST_ROUND
+        };
+        due(self.last_round, gap, now)
+    }
+
+    fn newcomers_due(&self, now: Instant) -> Option<Instant> {
+        (!self.newcomers.is_empty()).then(|| due(self.last_newcomers, NEWCOMER_GAP, now))
+    }
+
+    fn probe_due(&self, now: Instant) -> Option<Instant> {
+        (!self.probes.is_empty() && !self.probing).then(|| due(self.last_probe, PROBE_PERIOD, now))
+    }
+
+    pub fn next_due(&self, now: Instant) -> Instant {
+        self.newcomers_due(now).into_iter().chain(self.probe_due(now)).fold(self.round_due(now), Instant::min)
+    }
+
+    pub fn probed(&mut self, probe: &Probe, result: Result<Time, ApiError>) {
+        self.probing = false;
+        match result {
+            // Since it was sent, a round may have replaced the probes with newer ones.
+            _ if !self.probes.contains(probe) => {}
+            Ok(sampled) if sampled > probe.sampled => {
+                self.saw_scrape = true;
+                self.probes.clear();
+            }
+            Ok(_) => {}
+            Err(_) => self.probes.retain(|other| other != probe),
+        }
+    }
+}
+
+impl Fleet {
+    pub(super) fn tend_scrapes(&mut self) {
+        let now = Instant::now();
+        let scrapes = &mut self.scrapes;
+        if scrapes.round_due(now) <= now {
+            (scrapes.last_round, scrapes.saw_scrape) = (Some(now), false);
+            scrapes.failed_rounds = (scrapes.failed_rounds + 1).min(8);
+            scrapes.probes.clear();
+            scrapes.newcomers.clear();
+            self.read_usage(self.runs.keys().copied().collect());
+        } else if scrapes.newcomers_due(now).is_some_and(|due| due <= now) {
+            scrapes.last_newcomers = Some(now);
+            let newcomers = scrapes.newcomers.drain().collect();
+            self.read_usage(newcomers);
+        } else if scrapes.probe_due(now).is_some_and(|due| due <= now) {
+            // In turn, so that one node with a stuck timestamp hides no scrape.
+            scrapes.probes.rotate_left(1);
+            let (context, Some(probe)) = (self.context.clone(), scrapes.probes.front().cloned()) else { return };
+            (scrapes.last_probe, scrapes.probing) = (Some(now), true);
+            tokio::spawn(async move {
+                let result = context.sources.sample_time(&probe.namespace, &probe.pod).await;
+                let _ = context.sender.send(Message::Probed(probe, result)).await;
+            });
+        }
+    }
+
+    fn reader(&self, id: Id) -> Option<Reader> {
+        let (entry, run) = (self.entries.get(&id)?, self.runs.get(&id)?);
+        let selector =
+            run.binding.as_ref().filter(|binding| binding.has_pods && entry.reads_usage())?.selector.clone()?;
+        Some(Reader { id, namespace: entry.namespace.clone(), selector, pods: run.pod_count })
+    }
+
+    fn read_usage(&mut self, ids: Vec<Id>) {
+        let readers = ids.into_iter().filter_map(|id| self.reader(id)).collect();
+        let has_failed = self.scrapes.whole_cluster_failed.is_some_and(|at| at.elapsed() < WHOLE_CLUSTER_RETRY);
+        let whole_cluster = self.context.scopes == [None] && !has_failed;
+        for (read, readers) in plan(readers, whole_cluster, |scope| self.pods.count(scope)) {
+            if let Some(waiting) = self.scrapes.in_flight.get_mut(&read) {
+                waiting.extend(readers.iter().map(|reader| reader.id));
+                continue;
+            }
+            self.scrapes.in_flight.insert(read.clone(), Vec::new());
+            let (context, retry) = (self.context.clone(), self.scrapes.timed_out.remove(&read));
+            tokio::spawn(async move {
+                let began = clock::now();
+                let result = Box::pin(context.sources.usage(read.scope.as_deref(), &read.selector, retry)).await;
+                let _ = context.sender.send(Message::Usage(UsageRead { read, readers, began, result })).await;
+            });
+        }
+    }
+
+    pub(super) fn take_usage(&mut self, UsageRead { read, readers, began, result }: UsageRead) {
+        let waiting = self.scrapes.in_flight.remove(&read).unwrap_or_default();
+        self.scrapes.newcomers.extend(waiting);
+        if let Err(error) = &result {
+            self.counters.source_error("resource");
+            if error.timed_out && read.scope.is_none() {
+                self.scrapes.whole_cluster_failed = Some(Instant::now());
+            } else if error.timed_out {
+                self.scrapes.timed_out.insert(read);
+            }
+        }
+
+        let fetched = clock::now();
+        let mut strays = HashMap::new();
+        let mut candidates = Vec::new();
+        for reader in readers {
+            if self.reader(reader.id).is_none_or(|current| current.selector != reader.selector) {
+                continue;
+            }
+            let samples = result.as_ref().map_err(|error| error.message.clone()).and_then(|usage| {
+                let items = usage.get(&reader.namespace).map_or(&[][..], Vec::as_slice);
+                let strays = strays.entry(reader.namespace.clone());
+                share_of(
+                    &reader,
+                    items,
+                    strays.or_insert_with(|| find_strays(&reader.namespace, items, &self.pods)),
+                    &self.pods,
+                )
+            });
+            candidates.extend(
+                samples.iter().flatten().map(|usage| (reader.namespace.clone(), usage.clone())).take(PROBED_PODS),
+            );
+            let run = self.runs.get_mut(&reader.id);
+            if let Some(run) = run.filter(|run| run.usage.as_ref().is_none_or(|(_, known)| *known <= began)) {
+                run.usage = Some((Reading { fetched, samples: samples.map(Samples::Usage) }, began));
+                self.dirty.insert(reader.id);
+            }
+        }
+
+        if result.is_ok() {
+            self.scrapes.failed_rounds = 0;
+        }
+        // The reads that end first are the most likely to have just missed a scrape, so their pods are the ones probed.
+        if self.scrapes.probes.is_empty() && !self.scrapes.saw_scrape {
+            let chosen = fastrand::choose_multiple(candidates, PROBED_PODS).into_iter();
+            let probe = |(namespace, usage): (_, Arc<PodUsage>)| Probe {
+                namespace,
+                pod: usage.pod.clone(),
+                sampled: usage.time,
+            };
+            self.scrapes.probes = chosen.map(probe).collect();
+        }
+    }
+}
+
+type Stray<'a> = (&'a PodItem, BTreeMap<String, String>);
+
+/// Items of pods that the index does not have. The HPA counts them by the labels that they carry.
+fn find_strays<'a>(namespace: &str, items: &'a [PodItem], pods: &PodIndex) -> Vec<Stray<'a>> {
+    let unknown = items.iter().filter(|item| !pods.contains(namespace, item.pod()));
+    unknown.filter_map(|item| Some((item, serde_json::from_str(item.labels.as_deref()?).ok()?))).collect()
+}
+
+/// The items that a request with this reader's own selector would have returned.
+fn share_of(
+    reader: &Reader,
+    items: &[PodItem],
+    strays: &[Stray],
+    pods: &PodIndex,
+) -> Result<Vec<Arc<PodUsage>>, String> {
+    let records = pods.select(&reader.namespace, &reader.selector).into_iter().flat_map(|group| &group.pods);
+    let known =
+        records.filter_map(|record| items.get(items.binary_search_by(|item| item.pod().cmp(&record.pod.name)).ok()?));
+    let strays = strays.iter().filter(|(_, labels)| reader.selector.matches(|key| labels.get(key).map(String::as_str)));
+    known.chain(strays.map(|(item, _)| *item)).map(|item| item.usage.clone().map_err(|fault| fault.1)).collect()
+}

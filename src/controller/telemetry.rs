@@ -1,0 +1,260 @@
+//! `/metrics`, `/healthz` and `/readyz`. Series are encoded from live state at each scrape, so they go when their
+//! object goes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+
+use super::fleet::{Fleet, Message};
+use super::leader::Mandate;
+use super::polls::{Answer, Poll};
+use crate::api::Query;
+use crate::cluster::RequestCounts;
+use crate::engine::Rescale;
+
+const STALLED: Duration = Duration::from_secs(8);
+
+#[derive(Clone, Debug)]
+pub struct Counters {
+    source_errors: BTreeMap<&'static str, u64>,
+    rescales: BTreeMap<&'static str, u64>,
+    reaction: Histogram,
+}
+
+impl Default for Counters {
+    fn default() -> Self {
+        Self {
+            source_errors: ["resource", "custom", "external", "prometheus"].map(|source| (source, 0)).into(),
+            rescales: [("up", 0), ("down", 0)].into(),
+            reaction: Histogram::new([0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0, 120.0]),
+        }
+    }
+}
+
+impl Counters {
+    pub fn source_error(&mut self, source: &'static str) {
+        *self.source_errors.entry(source).or_default() += 1;
+    }
+
+    pub fn note_answer(&mut self, poll: &Poll, answer: &Answer) {
+        if let (Poll::Metric { query, .. }, Answer::Metric(reading)) = (poll, answer)
+            && reading.samples.is_err()
+        {
+            self.source_error(match query {
+                Query::Usage => "resource",
+                Query::Pods { .. } | Query::Object { .. } => "custom",
+                Query::External { .. } => "external",
+                Query::Prometheus { .. } => "prometheus",
+            });
+        }
+    }
+
+    pub fn note_rescale(&mut self, rescale: Rescale, since_sample: Option<Duration>) {
+        *self.rescales.entry(if rescale.to > rescale.from { "up" } else { "down" }).or_default() += 1;
+        since_sample.iter().for_each(|delay| self.reaction.observe(delay.as_secs_f64()));
+    }
+}
+
+#[derive(Debug)]
+pub struct Snapshot {
+    autoscalers: Vec<Row>,
+    gauges: [(&'static str, &'static str, usize); 4],
+    counters: Counters,
+    requests: BTreeMap<(String, u16), u64>,
+}
+
+#[derive(Debug)]
+struct Row {
+    namespace: Arc<str>,
+    name: Arc<str>,
+    /// In the order of `COUNTS`.
+    counts: [Option<i32>; 4],
+    conditions: Vec<[String; 3]>,
+}
+
+const COUNTS: [(&str, &str); 4] = [
+    ("trimtab_autoscaler_current_replicas", "The target's replica count."),
+    ("trimtab_autoscaler_desired_replicas", "The count last decided on."),
+    ("trimtab_autoscaler_min_replicas", "The minimum in force, schedules included."),
+    ("trimtab_autoscaler_max_replicas", "The maximum in force, schedules included."),
+];
+
+impl Fleet {
+    /// Only the leader reports Autoscalers, so that a sum over replicas counts each once.
+    pub(super) fn snapshot(&self) -> Snapshot {
+        let leading = self.leading && self.context.mandate.holds();
+        let row = |entry: &super::entry::Entry| {
+            let (status, decision) = (&entry.status, entry.status.decision.as_ref());
+            let (min, max) = decision.map_or((None, None), |decision| (decision.min_replicas, decision.max_replicas));
+            // Stored text could be anything, and a label's value is not escaped for us.
+            let word = |text: &String| text.chars().filter(char::is_ascii_alphanumeric).collect();
+            Row {
+                namespace: entry.namespace.clone(),
+                name: entry.name.clone(),
+                counts: [status.current_replicas, status.desired_replicas, min, max],
+                conditions: status
+                    .conditions
+                    .iter()
+                    .map(|one| [&one.kind, &one.status, &one.reason].map(word))
+                    .collect(),
+            }
+        };
+        Snapshot {
+            autoscalers: self.entries.values().filter(|entry| leading && entry.served).map(row).collect(),
+            gauges: [
+                ("trimtab_leader", "1 on the process that writes.", leading.into()),
+                ("trimtab_synced", "1 while the watches are in sync.", self.is_all_in_sync().into()),
+                (
+                    "trimtab_queue_depth",
+                    "Passes and writes that must not wait, and do.",
+                    self.dirty.len() + self.queue.urgent_depth(),
+                ),
+                ("trimtab_indexed_pods", "Pods in the index.", self.pods.count(None)),
+            ],
+            counters: self.counters.clone(),
+            requests: BTreeMap::new(),
+        }
+    }
+}
+
+impl Collector for Snapshot {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        for (position, (name, help)) in COUNTS.into_iter().enumerate() {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            for (row, count) in self.autoscalers.iter().filter_map(|row| Some((row, row.counts[position]?))) {
+                let labels = [("namespace", &*row.namespace), ("autoscaler", &*row.name)];
+                ConstGauge::new(i64::from(count)).encode(family.encode_family(&labels)?)?;
+            }
+        }
+        let help = "1 for each condition, with its present status and reason.";
+        let mut family = encoder.encode_descriptor("trimtab_autoscaler_condition", help, None, MetricType::Gauge)?;
+        for row in &self.autoscalers {
+            for [kind, status, reason] in &row.conditions {
+                let object = [("namespace", &*row.namespace), ("autoscaler", &*row.name)];
+                let labels = [object[0], object[1], ("condition", kind), ("status", status), ("reason", reason)];
+                ConstGauge::new(1_i64).encode(family.encode_family(&labels)?)?;
+            }
+        }
+        for (name, help, value) in self.gauges {
+            ConstGauge::new(value as i64).encode(encoder.encode_descriptor(name, help, None, MetricType::Gauge)?)?;
+        }
+
+        let Counters { source_errors, rescales, reaction } = &self.counters;
+        for (name, help, label, counts) in [
+            ("trimtab_source_errors", "Fetches of metrics that failed.", "source", source_errors),
+            ("trimtab_rescales", "Changes of a replica count.", "direction", rescales),
+        ] {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
+            for (value, count) in counts {
+                ConstCounter::new(*count).encode(family.encode_family(&[(label, *value)])?)?;
+            }
+        }
+        let help = "Requests to the API server. The code is 0 where no reply came.";
+        let mut family = encoder.encode_descriptor("trimtab_api_requests", help, None, MetricType::Counter)?;
+        for ((method, code), count) in &self.requests {
+            ConstCounter::new(*count)
+                .encode(family.encode_family(&[("method", method.as_str()), ("code", &code.to_string())])?)?;
+        }
+        let help = "From the timestamp of the sample that called for a rescale to its write.";
+        reaction.encode(encoder.encode_descriptor(
+            "trimtab_sample_to_write_seconds",
+            help,
+            None,
+            MetricType::Histogram,
+        )?)
+    }
+}
+
+#[derive(Clone)]
+struct Endpoints {
+    fleet: mpsc::Sender<Message>,
+    mandate: Mandate,
+    requests: RequestCounts,
+}
+
+impl Endpoints {
+    async fn ask<T>(&self, question: fn(oneshot::Sender<T>) -> Message) -> Result<T, Response> {
+        let (reply, answer) = oneshot::channel();
+        let exchange = async {
+            self.fleet.send(question(reply)).await.ok()?;
+            answer.await.ok()
+        };
+        tokio::time::timeout(STALLED, exchange)
+            .await
+            .ok()
+            .flatten()
+            .ok_or_else(|| unavailable("the controller has stalled\n"))
+    }
+}
+
+fn unavailable(why: &'static str) -> Response {
+    (StatusCode::SERVICE_UNAVAILABLE, why).into_response()
+}
+
+pub async fn serve(listener: TcpListener, fleet: mpsc::Sender<Message>, mandate: Mandate, requests: RequestCounts) {
+    let routes =
+        Router::new().route("/metrics", get(metrics)).route("/healthz", get(health)).route("/readyz", get(readiness));
+    if let Ok(address) = listener.local_addr() {
+        tracing::info!(%address, "serving /metrics, /healthz and /readyz");
+    }
+    let _ = axum::serve(listener, routes.with_state(Endpoints { fleet, mandate, requests })).await;
+}
+
+async fn metrics(State(endpoints): State<Endpoints>) -> Result<Response, Response> {
+    let snapshot = Snapshot { requests: endpoints.requests.snapshot(), ..endpoints.ask(Message::Snapshot).await? };
+    let (mut registry, mut body) = (Registry::default(), String::new());
+    registry.register_collector(Box::new(snapshot));
+    text::encode(&mut body, &registry).map_err(|_| unavailable("cannot encode the metrics\n"))?;
+    Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body).into_response())
+}
+
+/// An unreachable API server is no reason to restart, so only our own tasks count here.
+async fn health(State(endpoints): State<Endpoints>) -> Result<&'static str, Response> {
+    endpoints.ask(Message::Ping).await?;
+    if endpoints.mandate.election_has_stalled() {
+        Err(unavailable("the leader election has stalled\n"))
+    } else {
+        Ok("ok\n")
+    }
+}
+
+async fn readiness(State(endpoints): State<Endpoints>) -> Result<&'static str, Response> {
+    if endpoints.ask(Message::Ping).await? {
+        Ok("ok\n")
+    } else {
+        Err(unavailable("the watches are not in sync; see the log\n"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn health_fails_when_the_controller_stops_answering() {
+        let (fleet, mut inbox) = mpsc::channel(4);
+        let endpoints = Endpoints { fleet, mandate: Mandate::unconditional(), requests: RequestCounts::default() };
+        let answer_once = async {
+            let Some(Message::Ping(reply)) = inbox.recv().await else { panic!("no ping") };
+            reply.send(false).unwrap();
+        };
+        assert!(tokio::join!(health(State(endpoints.clone())), answer_once).0.is_ok());
+        assert_eq!(health(State(endpoints)).await.unwrap_err().status(), StatusCode::SERVICE_UNAVAILABLE);
+    }
+}

@@ -1,0 +1,239 @@
+//! One pass, in the order of precedence: shadow and conflict, pause, invalid spec or someone else's zero, bounds,
+//! restoring, proposals, windows, rate limits, guards, and the bounds again.
+
+use super::combine::{combine, verdict};
+use super::proposal::Inputs;
+use super::schedule::{bounds_at, highest_maximum};
+use super::time::Alarm;
+use super::window::Advice;
+use super::{
+    Basis, Bounds, Cause, Decision, Direction, Limit, Measure, Memory, Metric, Observation, Pause, PauseKind, Policy,
+    Recommendation, Restraint, Rules, Time, Verdict,
+};
+
+/// The caller tells the returned memory of any write that it makes: see [`Memory::intend`].
+pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time) -> (Decision, Memory) {
+    let rival = seen.rival.clone().filter(|_| !policy.shadow);
+    memory.catch_up(policy, seen.current, policy.shadow || rival.is_some(), now);
+    let pause = policy.pause.as_ref().filter(|pause| pause.until.is_none_or(|until| now < until));
+    if pause.is_some() || memory.bystander {
+        memory.displaced = None;
+    }
+
+    let decision = Decision {
+        current: seen.current,
+        desired: seen.current,
+        cause: None,
+        basis: Basis::Waiting,
+        metrics: Vec::new(),
+        bounds: None,
+        open_schedules: Vec::new(),
+        limit: None,
+        restraint: None,
+        saw_new_reading: false,
+        look_again: None,
+    };
+    let mut pass = Pass { seen, now, memory, decision, alarm: Alarm::after(now) };
+    match &policy.rules {
+        Ok(rules) => pass.follow(rules, pause.is_some()),
+        Err(fault) => pass.decision.basis = Basis::InvalidSpec(fault.clone()),
+    }
+    if let Some(pause) = pause {
+        pass.obey(pause);
+    }
+    if let Some(rival) = rival {
+        pass.aim(seen.current, None);
+        pass.decision.restraint = Some(Restraint::Conflict(rival));
+    } else if policy.shadow {
+        pass.decision.restraint = Some(Restraint::Shadow);
+    }
+
+    let Pass { mut memory, decision, alarm, .. } = pass;
+    match decision.basis {
+        Basis::Waiting | Basis::Corrected => {}
+        Basis::Recommended(_) => memory.desired = Some(decision.desired),
+        _ => memory.lapse(now),
+    }
+    (Decision { look_again: alarm.at, ..decision }, memory)
+}
+
+struct Pass<'a> {
+    seen: &'a Observation<'a>,
+    now: Time,
+    memory: Memory,
+    decision: Decision,
+    alarm: Alarm,
+}
+
+impl Pass<'_> {
+    fn aim(&mut self, desired: i32, cause: impl Into<Option<Cause>>) {
+        self.decision.desired = desired;
+        self.decision.cause = cause.into().filter(|_| desired != self.seen.current);
+    }
+
+    fn follow(&mut self, rules: &Rules, paused: bool) {
+        let current = self.seen.current;
+        let (bounds, open_schedules) = bounds_at(rules.bounds, &rules.schedules, self.now, &mut self.alarm);
+        self.decision.bounds = Some(bounds);
+        self.decision.open_schedules = open_schedules;
+        if current == 0 && rules.bounds.min > 0 && !self.memory.zero_is_ours {
+            self.decision.basis = Basis::Disabled;
+            return;
+        }
+
+        let correction = self.correction(rules, bounds);
+        if correction.is_some() && !paused {
+            self.decision.basis = Basis::Corrected;
+        } else {
+            self.decision.basis = self.consult_metrics(rules, bounds);
+        }
+        if let Some((desired, cause)) = correction {
+            self.decision.limit = None;
+            self.aim(desired, cause);
+        } else if current > bounds.max && self.decision.desired > bounds.max {
+            // A schedule lowered the maximum. That needs no metric, but it is paced like any shrink.
+            let wanted = self.pace(rules, bounds.max, Bounds { max: current, ..bounds });
+            self.decision.limit.get_or_insert(Limit::Maximum);
+            self.aim(wanted, Cause::AboveMaximum);
+        }
+    }
+
+    /// A count to write at once, whatever the metrics, windows and rate limits say.
+    fn correction(&mut self, rules: &Rules, bounds: Bounds) -> Option<(i32, Cause)> {
+        let current = self.seen.current;
+        let highest = highest_maximum(rules.bounds, &rules.schedules);
+        let tolerated = match self.memory.tolerated {
+            Some((_, old_max)) if rules.bounds.max < old_max && self.decision.open_schedules.is_empty() => bounds.max,
+            Some((tolerated, _)) => tolerated.min(highest),
+            None => highest,
+        };
+        let tolerated = tolerated.min(current).max(bounds.max);
+        self.memory.tolerated = Some((tolerated, rules.bounds.max));
+
+        let may_restore = rules.guards.restore_external_writes && self.memory.may_restore(self.now);
+        let restorable = |displaced: i32| Some(displaced.min(bounds.max)).filter(|to| *to > current.max(bounds.min));
+        self.memory.displaced = self.memory.displaced.filter(|_| may_restore).and_then(restorable);
+        match self.memory.displaced {
+            Some(displaced) => Some((displaced, Cause::Restored)),
+            None if current > tolerated => Some((tolerated, Cause::AboveMaximum)),
+            None if current < bounds.min => Some((bounds.min, Cause::BelowMinimum)),
+            None => None,
+        }
+    }
+
+    fn consult_metrics(&mut self, rules: &Rules, bounds: Bounds) -> Basis {
+        if let Some(fault) = &self.seen.selector_fault {
+            return Basis::BadSelector(fault.clone());
+        }
+        let Some(verdicts) = self.verdicts(rules, bounds) else {
+            return Basis::Waiting;
+        };
+        let combined = combine(&rules.metrics, &verdicts, self.seen.current, bounds);
+        self.decision.metrics = verdicts;
+        match combined {
+            Ok((raw, by)) => Basis::Recommended(self.recommend(rules, bounds, raw, by)),
+            Err(position) => Basis::MetricFailed(position),
+        }
+    }
+
+    /// `None` while a reading is still to come.
+    fn verdicts(&mut self, rules: &Rules, bounds: Bounds) -> Option<Vec<Verdict>> {
+        let (seen, now) = (self.seen, self.now);
+        let is_dormant = |metric: &Metric| seen.current == 0 && metric.is_per_pod();
+        let reading = |position: usize| seen.readings.get(position).copied().flatten();
+        let mut saw_new_reading = false;
+        for (position, (metric, memory)) in rules.metrics.iter().zip(&self.memory.metrics).enumerate() {
+            if !is_dormant(metric) && !matches!(metric.measure, Measure::Unusable(_)) {
+                saw_new_reading |= memory.is_new(reading(position)?);
+            }
+        }
+        if let Some(until) = self.memory.unsettled_until.filter(|until| now < *until && !saw_new_reading) {
+            self.alarm.set(until);
+            return None;
+        }
+        self.memory.unsettled_until = None;
+        self.decision.saw_new_reading = saw_new_reading;
+
+        let last_shrink = self.memory.last_shrink;
+        let metrics = rules.metrics.iter().zip(&mut self.memory.metrics).enumerate();
+        let verdicts = metrics.map(|(position, (metric, memory))| {
+            if is_dormant(metric) {
+                *memory = Default::default();
+                return Verdict::Dormant;
+            }
+            let inputs = Inputs { metric, rules, seen, now };
+            let outcome = memory.outcome(inputs, reading(position), last_shrink, &mut self.alarm);
+            verdict(inputs, outcome, memory.failing_since, bounds, &mut self.alarm)
+        });
+        Some(verdicts.collect())
+    }
+
+    fn recommend(&mut self, rules: &Rules, bounds: Bounds, raw: i32, by: Option<usize>) -> Recommendation {
+        let current = self.seen.current;
+        let advice = Advice { replicas: raw, by: by.and_then(|at| rules.metrics.get(at)).map(Metric::fingerprint) };
+        let windows = self.memory.windows.get_or_insert_default();
+        let (stable, hold) = windows.stabilise(advice, current, &rules.pacing, self.now);
+        self.alarm.set(hold.map(|hold| hold.until));
+
+        let desired = self.pace(rules, stable.replicas, Bounds { max: bounds.max.max(current), ..bounds });
+        let cause = if desired > current {
+            let remembered = || rules.metrics.iter().position(|metric| Some(metric.fingerprint()) == stable.by);
+            let position = if stable == advice { by } else { remembered().or(by) }.unwrap_or(0);
+            match self.decision.metrics.get(position) {
+                Some(Verdict::Fallback(..)) => Cause::Fallback(position),
+                _ => Cause::AboveTarget(position),
+            }
+        } else {
+            Cause::BelowTarget
+        };
+        self.aim(desired, cause);
+        Recommendation { raw, by, stable: stable.replicas, hold }
+    }
+
+    /// How far toward `wanted` the rate limits, the guards and the bounds let the count go now.
+    fn pace(&mut self, rules: &Rules, wanted: i32, bounds: Bounds) -> i32 {
+        let current = self.seen.current;
+        self.decision.limit = None;
+        let Some(direction) = Direction::between(current, wanted) else {
+            return current;
+        };
+        let reach = self.memory.changes.reach(direction, current, &rules.pacing, self.now);
+        let rate = (reach.replicas, Limit::Rate { direction, until: reach.until });
+
+        // The tightest wins, and the earliest of equals: the HPA names a bound rather than a rate that equals it.
+        let tightest = match direction {
+            Direction::Up => {
+                let unready = rules.guards.max_unready.map(|allowed| {
+                    let ready = self.seen.pods.iter().filter(|pod| pod.is_ready() && !pod.deleting).count();
+                    let ready = i32::try_from(ready).unwrap_or(i32::MAX);
+                    (ready.saturating_add(allowed).max(current), Limit::Unready { ready, allowed })
+                });
+                let limits = [Some((bounds.max, Limit::Maximum)), unready, Some(rate)].into_iter().flatten();
+                limits.filter(|(most, _)| *most < wanted).min_by_key(|(most, _)| *most)
+            }
+            Direction::Down => {
+                let rolling_out = rules.guards.hold_during_rollout && self.seen.rolling_out;
+                let rollout = rolling_out.then_some((current, Limit::Rollout));
+                let limits = [Some((bounds.min, Limit::Minimum)), rollout, Some(rate)].into_iter().flatten();
+                limits.filter(|(least, _)| *least > wanted).min_by_key(|(least, _)| std::cmp::Reverse(*least))
+            }
+        };
+        let Some((replicas, limit)) = tightest else {
+            return wanted;
+        };
+        self.alarm.set(reach.until);
+        self.decision.limit = Some(limit);
+        replicas
+    }
+
+    fn obey(&mut self, pause: &Pause) {
+        let current = self.seen.current;
+        match pause.kind {
+            PauseKind::Pin(replicas) => self.aim(replicas, Cause::Pinned),
+            PauseKind::Block(blocked) if Direction::between(current, self.decision.desired) != Some(blocked) => {}
+            PauseKind::Block(_) | PauseKind::Freeze => self.aim(current, None),
+        }
+        self.alarm.set(pause.until);
+        self.decision.restraint = Some(Restraint::Paused(pause.clone()));
+    }
+}

@@ -1,0 +1,150 @@
+//! The outcome of a pass with its whole reasoning. Status, events, metrics and logs are renderings of this.
+
+use super::{Bounds, Direction, Failure, Pause, Proposal, SelectorFault, Time};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    pub current: i32,
+    /// For a shadow, the count that it would write.
+    pub desired: i32,
+    /// Why the count changes, if it does.
+    pub cause: Option<Cause>,
+    pub basis: Basis,
+    /// One for each metric, or none if this pass read no metrics.
+    pub metrics: Vec<Verdict>,
+    /// The bounds in force; unknown while the spec is invalid.
+    pub bounds: Option<Bounds>,
+    pub open_schedules: Vec<String>,
+    pub limit: Option<Limit>,
+    pub restraint: Option<Restraint>,
+    /// Whether this pass took in a reading that no earlier pass had seen.
+    pub saw_new_reading: bool,
+    /// When the decision may change even if the cluster does not.
+    pub look_again: Option<Time>,
+}
+
+impl Decision {
+    /// The write that this decision calls for.
+    pub fn rescale(&self) -> Option<Rescale> {
+        let cause = self.cause.filter(|_| self.restraint != Some(Restraint::Shadow))?;
+        Some(Rescale { from: self.current, to: self.desired, cause })
+    }
+
+    /// The stabilisation window that is keeping the count from the metrics' proposal.
+    pub fn hold(&self) -> Option<Hold> {
+        match &self.basis {
+            Basis::Recommended(recommendation) => recommendation.hold,
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rescale {
+    pub from: i32,
+    pub to: i32,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    AboveMaximum,
+    BelowMinimum,
+    /// The metric, by position, that asked for more pods.
+    AboveTarget(usize),
+    /// The failing metric, by position, whose fallback asked for more pods.
+    Fallback(usize),
+    BelowTarget,
+    Pinned,
+    Restored,
+}
+
+/// How far the pass got with the metrics.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    InvalidSpec(String),
+    /// Someone else set the target to zero.
+    Disabled,
+    /// The bounds, or a count to restore, decided before any metric was read.
+    Corrected,
+    BadSelector(SelectorFault),
+    /// A metric has no reading yet, which is not a failure.
+    Waiting,
+    /// The metric at this position failed, and the others alone may not decide.
+    MetricFailed(usize),
+    Recommended(Recommendation),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Recommendation {
+    /// The highest proposal, before windows and limits.
+    pub raw: i32,
+    /// The metric, by position, that made it.
+    pub by: Option<usize>,
+    /// After the stabilisation windows.
+    pub stable: i32,
+    pub hold: Option<Hold>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hold {
+    /// The direction whose window is holding.
+    pub direction: Direction,
+    /// When the recommendation that holds the count leaves its window.
+    pub until: Time,
+}
+
+/// What one metric contributed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Proposes(Proposal),
+    /// A `ScaleUpOnly` metric below its target.
+    Abstains(Proposal),
+    /// A per-pod metric of a workload that has no pods to measure.
+    Dormant,
+    Failed(Failure),
+    Ignored(Failure),
+    Fallback(Failure, i32),
+}
+
+impl Verdict {
+    pub fn proposal(&self) -> Option<&Proposal> {
+        match self {
+            Self::Proposes(proposal) | Self::Abstains(proposal) => Some(proposal),
+            _ => None,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failure) | Self::Ignored(failure) | Self::Fallback(failure, _) => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub fn replicas(&self) -> Option<i32> {
+        match self {
+            Self::Proposes(proposal) => Some(proposal.replicas),
+            Self::Fallback(_, replicas) => Some(*replicas),
+            _ => None,
+        }
+    }
+}
+
+/// What kept the count from the stabilised recommendation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Rate { direction: Direction, until: Option<Time> },
+    Maximum,
+    Minimum,
+    Unready { ready: i32, allowed: i32 },
+    Rollout,
+}
+
+/// What overrules the ordinary decision.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Restraint {
+    Shadow,
+    Conflict(String),
+    Paused(Pause),
+}

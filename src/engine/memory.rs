@@ -1,0 +1,138 @@
+//! What one pass hands to the next, and how it learns of edits and of writes to the scale.
+
+use std::time::Duration;
+
+use super::rate::ChangeLog;
+use super::standing::{HPA_PERIOD, MetricMemory};
+use super::window::Windows;
+use super::{Cause, Policy, Rescale, Time};
+
+/// A write that we started has landed or failed by then.
+const WRITE_SETTLES: Duration = Duration::from_secs(30);
+const RESTORE_PERIOD: Duration = Duration::from_secs(600);
+const RESTORES_PER_PERIOD: usize = 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    /// `None` until the next pass seeds them.
+    pub(super) windows: Option<Windows>,
+    pub(super) changes: ChangeLog,
+    pub(super) metrics: Vec<MetricMemory>,
+    pub(super) revision: Option<i64>,
+    /// The count that we last saw or wrote. Any other is someone else's write.
+    pub(super) count: Option<i32>,
+    pub(super) desired: Option<i32>,
+    pub(super) intent: Option<Intent>,
+    pub(super) last_shrink: Option<Time>,
+    pub(super) zero_is_ours: bool,
+    /// After someone else's write, proposals wait for a new reading, but no longer than this.
+    pub(super) unsettled_until: Option<Time>,
+    /// The count that someone else's write took away.
+    pub(super) displaced: Option<i32>,
+    pub(super) restores: Vec<Time>,
+    /// The highest count that may be approached from above gradually, and the spec's maximum when it was set.
+    pub(super) tolerated: Option<(i32, i32)>,
+    /// Whether the last pass was a shadow's, or a waiting rival's.
+    pub(super) bystander: bool,
+}
+
+/// A scale write that was started, and that may have landed even if we never hear so.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Intent {
+    pub from: i32,
+    pub to: i32,
+    pub at: Time,
+    /// Pins and restores stand outside the rate limits, so they do not use them up.
+    pub paced: bool,
+    pub restores: bool,
+}
+
+impl Memory {
+    /// Call before writing the scale. Storing the memory now means that no crash can hide the change.
+    pub fn intend(&mut self, rescale: Rescale, now: Time) {
+        let Rescale { from, to, cause } = rescale;
+        let paced = !matches!(cause, Cause::Pinned | Cause::Restored);
+        self.intent = Some(Intent { from, to, at: now, paced, restores: cause == Cause::Restored });
+    }
+
+    /// Call when the intended write has landed.
+    pub fn confirm(&mut self, policy: &Policy, now: Time) {
+        let Some(intent) = self.intent.take() else { return };
+        let at = now.min(intent.at + WRITE_SETTLES);
+        if let Some(rules) = policy.rules.as_ref().ok().filter(|_| intent.paced) {
+            self.changes.record(intent.from, intent.to, &rules.pacing, at);
+        }
+        if intent.restores {
+            self.restores.retain(|earlier| at.since(*earlier) < RESTORE_PERIOD);
+            self.restores.push(at);
+        }
+        if intent.to < intent.from {
+            self.last_shrink = Some(at);
+        }
+        self.metrics.iter_mut().for_each(|metric| metric.note_write(at));
+        (self.count, self.desired, self.displaced) = (Some(intent.to), Some(intent.to), None);
+        self.zero_is_ours = intent.to == 0;
+    }
+
+    /// Call when the intended write certainly did not land.
+    pub fn abandon(&mut self) {
+        self.intent = None;
+    }
+
+    /// Call when a pass could not read the target: recommendations age through that, as in the HPA.
+    pub fn lapse(&mut self, now: Time) {
+        if let Some(windows) = &mut self.windows {
+            windows.close(now);
+        }
+    }
+
+    /// Call when the clock was set forward or back by this many milliseconds, so that no window or period ends early.
+    pub fn follow_clock(&mut self, step: i64) {
+        let recommendations = self.windows.iter_mut().flat_map(|all| all.highs.iter_mut().chain(&mut all.lows));
+        let ChangeLog { added, removed, added_classic } = &mut self.changes;
+        let changes = added.iter_mut().chain(removed).chain(added_classic);
+        (recommendations.map(|past| &mut past.ended))
+            .chain(changes.map(|change| &mut change.at))
+            .chain(self.metrics.iter_mut().flat_map(MetricMemory::times))
+            .chain(self.intent.iter_mut().map(|intent| &mut intent.at))
+            .chain(self.last_shrink.iter_mut().chain(&mut self.unsettled_until).chain(&mut self.restores))
+            .for_each(|time| time.0 = time.0.saturating_add(step));
+    }
+
+    pub fn zero_is_ours(&self) -> bool {
+        self.zero_is_ours
+    }
+
+    /// Takes in what happened since the last pass.
+    pub(super) fn catch_up(&mut self, policy: &Policy, current: i32, bystander: bool, now: Time) {
+        match self.intent {
+            Some(intent) if intent.to == current => self.confirm(policy, now),
+            // Ours may have landed before someone else's did. Counting it is the cautious reading.
+            Some(intent) if intent.from != current => self.confirm(policy, now),
+            Some(intent) if now.since(intent.at) >= WRITE_SETTLES => self.intent = None,
+            _ => {}
+        }
+        if self.bystander && !bystander {
+            *self = Self { zero_is_ours: self.zero_is_ours, ..Self::default() };
+        }
+        self.bystander = bystander;
+        if let Some(before) = self.count.replace(current).filter(|before| *before != current) {
+            self.metrics.iter_mut().for_each(MetricMemory::drop_proposal);
+            self.unsettled_until = Some(now + HPA_PERIOD);
+            self.displaced = self.desired.filter(|desired| 0 < current && current < before.min(*desired));
+            self.zero_is_ours = false;
+        }
+        self.zero_is_ours &= current == 0;
+
+        let metrics = policy.rules.as_ref().map_or(0, |rules| rules.metrics.len());
+        if self.revision.replace(policy.revision) != Some(policy.revision) || self.metrics.len() != metrics {
+            self.metrics = vec![MetricMemory::default(); metrics];
+            self.unsettled_until = None;
+        }
+        self.windows.get_or_insert_with(|| Windows::seeded(current, now));
+    }
+
+    pub(super) fn may_restore(&self, now: Time) -> bool {
+        self.restores.iter().filter(|at| now.since(**at) < RESTORE_PERIOD).count() < RESTORES_PER_PERIOD
+    }
+}

@@ -1,0 +1,32 @@
+//! Pure decisions. [`decide`] takes a policy, the memory of earlier passes, an observation and the time, and returns
+//! the replica count with all of its reasoning as data. Nothing here does I/O or reads a clock.
+
+mod combine;
+mod decide;
+mod decision;
+mod grouping;
+mod memory;
+mod observation;
+mod per_pod;
+mod policy;
+mod proposal;
+mod rate;
+mod record;
+mod requests;
+mod schedule;
+mod standing;
+mod time;
+mod total;
+mod window;
+
+#[cfg(test)]
+mod tests;
+
+pub use decide::decide;
+pub use decision::*;
+pub use memory::Memory;
+pub use observation::*;
+pub use policy::*;
+pub use proposal::{Caveat, Failure, Measured, PodCounts, Proposal};
+pub use schedule::{Recurrence, Schedule, Window};
+pub use time::Time;

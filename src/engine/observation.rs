@@ -1,0 +1,150 @@
+//! What the cluster looks like at one moment, as far as a decision depends on it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Allowance, Resource, Time};
+
+#[derive(Clone, Debug, Default)]
+pub struct Observation<'a> {
+    /// The target's `spec.replicas`.
+    pub current: i32,
+    /// The target's `status.replicas`.
+    pub observed: i32,
+    pub selector_fault: Option<SelectorFault>,
+    pub pods: Vec<&'a Pod>,
+    /// Pods that match the selector but were left out by `pods.selection: Owned`.
+    pub foreign_pods: u32,
+    /// One for each metric; `None` until its first fetch has ended.
+    pub readings: Vec<Option<&'a Reading>>,
+    /// Another autoscaler that has the better claim to the target.
+    pub rival: Option<String>,
+    pub rolling_out: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SelectorFault {
+    Missing,
+    Unparsable(String),
+    /// `pods.selection: Owned` cannot be applied, and why.
+    OwnersUnknown(String),
+    /// The other Autoscalers that count some of the same pods.
+    Ambiguous(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Pod {
+    pub name: Arc<str>,
+    pub phase: Phase,
+    pub deleting: bool,
+    pub started: Option<Time>,
+    pub readiness: Option<Readiness>,
+    pub shape: Arc<Shape>,
+}
+
+impl Pod {
+    pub fn is_ready(&self) -> bool {
+        self.phase == Phase::Running && self.readiness.is_some_and(|readiness| readiness.ready == Some(true))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Unknown,
+}
+
+/// A pod's Ready condition.
+#[derive(Clone, Copy, Debug)]
+pub struct Readiness {
+    /// `None` stands for `Unknown`.
+    pub ready: Option<bool>,
+    pub changed: Time,
+}
+
+/// The resources that a pod's spec asks for. Pods of one template share one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// Ordinary containers first, then init containers in their declared order.
+    pub containers: Vec<Container>,
+    pub pod_requests: Option<Amounts>,
+    pub pod_limits: Option<Amounts>,
+    pub overhead: Amounts,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Container {
+    pub name: String,
+    pub kind: ContainerKind,
+    pub requests: Amounts,
+    pub limits: Amounts,
+}
+
+impl Container {
+    pub(super) fn allowance(&self, of: Allowance, resource: Resource) -> Option<i64> {
+        match of {
+            Allowance::Requests => self.requests.get(resource),
+            Allowance::Limits => self.limits.get(resource),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ContainerKind {
+    Ordinary,
+    /// An init container with `restartPolicy: Always`.
+    Sidecar,
+    Init,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Amounts {
+    pub cpu: Option<i64>,
+    pub memory: Option<i64>,
+}
+
+impl Amounts {
+    pub(super) fn get(self, resource: Resource) -> Option<i64> {
+        match resource {
+            Resource::Cpu => self.cpu,
+            Resource::Memory => self.memory,
+        }
+    }
+}
+
+/// The end of one fetch.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// When the fetch ended. It tells one reading from the next.
+    pub fetched: Time,
+    pub samples: Result<Samples, String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Samples {
+    Usage(Vec<Arc<PodUsage>>),
+    PerPod(Vec<(String, Sample)>),
+    /// The series of a total, to be added up. `partial` is the source's word that some may be absent.
+    Series {
+        items: Vec<Sample>,
+        partial: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub value: i64,
+    pub time: Time,
+}
+
+/// One item of `metrics.k8s.io`.
+#[derive(Debug)]
+pub struct PodUsage {
+    pub pod: Box<str>,
+    pub time: Time,
+    pub window: Duration,
+    pub containers: Box<[(Arc<str>, Amounts)]>,
+}

@@ -1,0 +1,240 @@
+//! Proposals of the metrics that have a sample for each pod: Resource, ContainerResource and Pods.
+//!
+//! The arithmetic keeps the HPA's order of operations, because its rounding shows in the result: a utilisation of
+//! 110 against 50 on 25 pods is `ceil(2.2 * 25)`, which is 56 in floating point and 55 exactly.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::grouping::{Group, group};
+use super::proposal::{Inputs, replicas};
+use super::requests::Counted;
+use super::{Caveat, Failure, Measured, Pod, PodCounts, PodTarget, PodUsage, Proposal, Resource, Sample, Time};
+
+#[derive(Clone, Copy)]
+struct PodSample {
+    value: i64,
+    /// The usage of containers left out for having no request.
+    skipped: i64,
+    /// False when every container was skipped, which leaves the whole pod out.
+    counts: bool,
+    time: Time,
+    window: Duration,
+}
+
+/// The usage and the allowance of a set of pods.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    pods: u32,
+    usage: i128,
+    allowance: i128,
+}
+
+impl Sum {
+    fn of(usage: i64, allowance: i64) -> Self {
+        Self { pods: 1, usage: usage.into(), allowance: allowance.into() }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            pods: self.pods + other.pods,
+            usage: self.usage + other.usage,
+            allowance: self.allowance + other.allowance,
+        }
+    }
+
+    fn average(self) -> i64 {
+        i64::try_from(self.usage / i128::from(self.pods.max(1))).unwrap_or(i64::MAX)
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    counts: PodCounts,
+    ready: Sum,
+    /// Samples of pods that are not in the pod list.
+    strays: Sum,
+    /// Without usage: they are assumed idle when that damps growth.
+    unready: Sum,
+    /// With the usage assumed for them when that damps a shrink.
+    missing: Sum,
+    skipped_usage: i128,
+    allowance_fault: Option<Failure>,
+}
+
+pub fn from_usage(
+    inputs: Inputs,
+    usage: &[Arc<PodUsage>],
+    resource: Resource,
+    container: Option<&str>,
+    target: PodTarget,
+) -> Result<Proposal, Failure> {
+    let counted = Counted { resource, only: container, rules: &inputs.rules.pods };
+    let of = match target {
+        PodTarget::Utilization { of, .. } => Some(of),
+        PodTarget::Average(_) => None,
+    };
+    let may_skip = inputs.seen.pods.iter().filter(|_| counted.rules.skip_missing_requests);
+    let shapes: HashMap<&str, _> = may_skip.map(|pod| (&*pod.name, &*pod.shape)).collect();
+
+    let mut skipped_containers = BTreeSet::new();
+    let mut sample_of = |item: &PodUsage| {
+        let mut sample = PodSample { value: 0, skipped: 0, counts: false, time: item.time, window: item.window };
+        let mut containers = item.containers.iter().filter(|(name, _)| counted.includes(name)).peekable();
+        containers.peek()?;
+        for (name, amounts) in containers {
+            let amount = amounts.get(resource)?;
+            if shapes.get(&*item.pod).zip(of).is_some_and(|(shape, of)| counted.skips(shape, name, of)) {
+                sample.skipped = sample.skipped.saturating_add(amount);
+                skipped_containers.insert(name.to_string());
+            } else {
+                sample.value = sample.value.saturating_add(amount);
+                sample.counts = true;
+            }
+        }
+        Some(sample)
+    };
+    let samples = usage.iter().filter_map(|item| Some((&*item.pod, sample_of(item)?))).collect();
+
+    let allowance = |pod: &Pod| of.map_or(Ok(0), |of| counted.allowance(pod, of));
+    let proposal = propose(inputs, samples, resource == Resource::Cpu, target, &allowance)?;
+    Ok(Proposal { skipped_containers: skipped_containers.into_iter().collect(), ..proposal })
+}
+
+pub fn from_custom(inputs: Inputs, samples: &[(String, Sample)], average: i64) -> Result<Proposal, Failure> {
+    let samples = samples.iter().map(|(pod, Sample { value, time })| {
+        (pod.as_str(), PodSample { value: *value, skipped: 0, counts: true, time: *time, window: Duration::ZERO })
+    });
+    propose(inputs, samples.collect(), false, PodTarget::Average(average), &|_| Ok(0))
+}
+
+fn propose(
+    inputs: Inputs,
+    mut samples: HashMap<&str, PodSample>,
+    is_cpu: bool,
+    target: PodTarget,
+    allowance: &dyn Fn(&Pod) -> Result<i64, Failure>,
+) -> Result<Proposal, Failure> {
+    let newest = samples.values().map(|sample| sample.time).max();
+    samples.retain(|_, sample| !inputs.is_too_old(sample.time));
+    let emptiness = samples.is_empty().then(|| match (newest, inputs.metric.max_age) {
+        (Some(_), Some(max_age)) => Failure::TooOld(max_age),
+        _ => Failure::NoPodSamples,
+    });
+    let tally = tally(inputs, samples, is_cpu, target, allowance);
+    let held = Proposal {
+        replicas: inputs.seen.current,
+        ratio: 1.0,
+        measured: Measured::Nothing,
+        sampled: newest.unwrap_or_default(),
+        pods: Some(tally.counts),
+        skipped_containers: Vec::new(),
+        caveat: None,
+    };
+
+    if tally.counts.warming > 0 && tally.counts.counted + tally.counts.missing == 0 {
+        return Ok(Proposal { caveat: Some(Caveat::AllWarming), ..held });
+    }
+    if let Some(failure) = emptiness {
+        return Err(failure);
+    }
+    if inputs.seen.pods.is_empty() {
+        return Err(Failure::NoPods);
+    }
+    if tally.ready.pods + tally.strays.pods == 0 {
+        return Err(if tally.skipped_usage > 0 { Failure::NothingRequested } else { Failure::NoReadySamples });
+    }
+    if let Some(failure) = tally.allowance_fault {
+        return Err(failure);
+    }
+    let (ratio, measured) = measure(tally.ready, tally.strays, target)?;
+    let replicas = replicas_for(inputs, &tally, ratio, target)?;
+    let caveat = (tally.skipped_usage > tally.ready.usage).then_some(Caveat::MostlySkipped);
+    Ok(Proposal { replicas, ratio, measured, caveat, ..held })
+}
+
+fn tally(
+    inputs: Inputs,
+    mut samples: HashMap<&str, PodSample>,
+    is_cpu: bool,
+    target: PodTarget,
+    allowance: &dyn Fn(&Pod) -> Result<i64, Failure>,
+) -> Tally {
+    let mut tally = Tally::default();
+    tally.counts.foreign = inputs.seen.foreign_pods;
+    for pod in &inputs.seen.pods {
+        let sample = samples.remove(&*pod.name);
+        // As in the HPA, a pod without a request fails the metric even if it is otherwise ignored.
+        let allowance = allowance(pod).unwrap_or_else(|failure| {
+            tally.allowance_fault.get_or_insert(failure);
+            0
+        });
+        let span = sample.map(|sample| (sample.time, sample.window));
+        match (group(pod, span, is_cpu, &inputs.rules.pods, inputs.now), sample) {
+            (Group::Ready, Some(sample)) => {
+                tally.skipped_usage += i128::from(sample.skipped);
+                if sample.counts {
+                    tally.ready = tally.ready.plus(Sum::of(sample.value, allowance));
+                }
+            }
+            (Group::Ignored, _) => tally.counts.ignored += 1,
+            (Group::Unready, _) => tally.unready = tally.unready.plus(Sum::of(0, allowance)),
+            (group, _) => {
+                tally.counts.warming += u32::from(group == Group::Warming);
+                tally.missing = tally.missing.plus(Sum::of(assumed_busy(allowance, target), allowance));
+            }
+        }
+    }
+    if !inputs.rules.pods.owned_only {
+        tally.strays = samples.values().map(|sample| Sum::of(sample.value, 0)).fold(Sum::default(), Sum::plus);
+    }
+    tally.counts.counted = tally.ready.pods;
+    tally.counts.unready = tally.unready.pods;
+    tally.counts.missing = tally.missing.pods - tally.counts.warming;
+    tally
+}
+
+fn assumed_busy(allowance: i64, target: PodTarget) -> i64 {
+    match target {
+        PodTarget::Utilization { percent, .. } => allowance.saturating_mul(percent.max(100).into()) / 100,
+        PodTarget::Average(average) => average,
+    }
+}
+
+/// Strays have no request, so they enter an average but not a utilisation.
+fn measure(known: Sum, strays: Sum, target: PodTarget) -> Result<(f64, Measured), Failure> {
+    match target {
+        PodTarget::Utilization { percent: wanted, .. } => {
+            let percent = (known.usage * 100).checked_div(known.allowance).ok_or(Failure::NothingRequested)?;
+            let percent = i32::try_from(percent).unwrap_or(i32::MAX);
+            Ok((f64::from(percent) / f64::from(wanted), Measured::Utilization { percent, average: known.average() }))
+        }
+        PodTarget::Average(wanted) => {
+            let average = known.plus(strays).average();
+            Ok((average as f64 / wanted as f64, Measured::PodAverage(average)))
+        }
+    }
+}
+
+fn replicas_for(inputs: Inputs, tally: &Tally, ratio: f64, target: PodTarget) -> Result<i32, Failure> {
+    let (current, tolerance) = (inputs.seen.current, inputs.rules.tolerance);
+    if tally.missing.pods == 0 && (tally.unready.pods == 0 || ratio <= 1.0) {
+        return Ok(if tolerance.covers(ratio) { current } else { replicas(ratio * f64::from(tally.ready.pods)) });
+    }
+
+    // Pods without a usable sample are assumed to do whatever argues against the change.
+    let assumed = if ratio > 1.0 {
+        Sum { usage: 0, ..tally.missing }.plus(tally.unready)
+    } else if ratio < 1.0 {
+        tally.missing
+    } else {
+        Sum::default()
+    };
+    let all = tally.ready.plus(assumed);
+    let (damped, _) = measure(all, tally.strays, target)?;
+    let count = replicas(damped * f64::from(all.pods + tally.strays.pods));
+    let changed_sides = (ratio < 1.0 && damped > 1.0) || (ratio > 1.0 && damped < 1.0);
+    let wrong_way = (damped < 1.0 && count > current) || (damped > 1.0 && count < current);
+    Ok(if tolerance.covers(damped) || changed_sides || wrong_way { current } else { count })
+}

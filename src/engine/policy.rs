@@ -1,0 +1,224 @@
+//! What an Autoscaler asks for, checked and with every default filled in. All quantities are milli-values.
+
+use std::time::Duration;
+
+use super::{Schedule, Time};
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// Changes with every edit of the spec.
+    pub revision: i64,
+    pub shadow: bool,
+    pub pause: Option<Pause>,
+    /// The rest of the spec, or what is wrong with it. A pause applies either way.
+    pub rules: Result<Rules, String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub bounds: Bounds,
+    pub metrics: Vec<Metric>,
+    pub pacing: Pacing,
+    pub tolerance: Tolerance,
+    pub pods: PodRules,
+    pub guards: Guards,
+    pub schedules: Vec<Schedule>,
+}
+
+/// The operator-wide settings that the HPA controller takes as flags.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub tolerance: f64,
+    pub downscale_stabilization: Duration,
+    pub startup: Startup,
+}
+
+/// How long a pod's CPU is put down to starting up.
+#[derive(Clone, Copy, Debug)]
+pub struct Startup {
+    pub cpu_initialization_period: Duration,
+    pub initial_readiness_delay: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub min: i32,
+    pub max: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Up,
+    Down,
+}
+
+impl Direction {
+    pub fn between(from: i32, to: i32) -> Option<Self> {
+        (from != to).then_some(if to > from { Self::Up } else { Self::Down })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tolerance {
+    pub up: f64,
+    pub down: f64,
+}
+
+impl Tolerance {
+    /// Compared against each end, as the HPA does: `abs(1 - 1.1) <= 0.1` is false in floating point.
+    pub fn covers(self, ratio: f64) -> bool {
+        1.0 - self.down <= ratio && ratio <= 1.0 + self.up
+    }
+}
+
+/// The HPA has two algorithms, and the mere presence of `behavior` chooses between them.
+#[derive(Clone, Debug)]
+pub enum Pacing {
+    Classic { down_window: Duration },
+    Behavior { up: ScalingRules, down: ScalingRules },
+}
+
+#[derive(Clone, Debug)]
+pub struct ScalingRules {
+    pub window: Duration,
+    pub select: Select,
+    pub policies: Vec<RatePolicy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Select {
+    MostChange,
+    LeastChange,
+    Disabled,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RatePolicy {
+    pub step: Step,
+    pub period: Duration,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Pods(i32),
+    Percent(i32),
+}
+
+#[derive(Clone, Debug)]
+pub struct PodRules {
+    pub startup: Startup,
+    pub owned_only: bool,
+    pub warmup: Duration,
+    pub excluded_containers: Vec<String>,
+    pub skip_missing_requests: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Guards {
+    pub keep_direction: bool,
+    pub hold_during_rollout: bool,
+    pub max_unready: Option<i32>,
+    pub restore_external_writes: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Metric {
+    pub measure: Measure,
+    /// The HPA's name for it in events, such as `cpu resource utilization (percentage of request)`.
+    pub description: String,
+    pub scale_up_only: bool,
+    pub activation: i64,
+    pub max_age: Option<Duration>,
+    pub on_failure: OnFailure,
+}
+
+#[derive(Clone, Debug)]
+pub enum Measure {
+    Resource {
+        resource: Resource,
+        container: Option<String>,
+        target: PodTarget,
+    },
+    /// A custom metric with one value for each pod.
+    Pods {
+        average: i64,
+    },
+    /// One value for the whole workload: Object, External or Prometheus.
+    Total(TotalTarget),
+    /// A metric that the HPA admits and then fails on every pass, and why.
+    Unusable(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    Cpu,
+    Memory,
+}
+
+impl Resource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Memory => "memory",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum PodTarget {
+    Utilization { percent: i32, of: Allowance },
+    Average(i64),
+}
+
+/// What a utilisation is a percentage of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allowance {
+    Requests,
+    Limits,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum TotalTarget {
+    Value(i64),
+    Average(i64),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub enum OnFailure {
+    #[default]
+    Hold,
+    Ignore {
+        after: Duration,
+    },
+    Fallback {
+        after: Duration,
+        replicas: i32,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pause {
+    pub kind: PauseKind,
+    pub until: Option<Time>,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PauseKind {
+    Freeze,
+    Pin(i32),
+    Block(Direction),
+}
+
+impl Metric {
+    pub fn is_per_pod(&self) -> bool {
+        matches!(self.measure, Measure::Resource { .. } | Measure::Pods { .. })
+    }
+
+    /// Names the metric in stored memory, where its position would not survive an edit. FNV-1a, folded.
+    pub(super) fn fingerprint(&self) -> u16 {
+        let mix = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        let hash = self.description.bytes().fold(0x811c_9dc5, mix);
+        (hash ^ (hash >> 16)) as u16
+    }
+}

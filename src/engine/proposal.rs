@@ -1,0 +1,144 @@
+//! One metric's reading becomes a replica count, or a failure that names its cause and remedy.
+
+use std::time::Duration;
+
+use super::{Allowance, Measure, Metric, Observation, Reading, Resource, Rules, Samples, Time, per_pod, total};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proposal {
+    pub replicas: i32,
+    /// The reading over the target, before any sample is assumed.
+    pub ratio: f64,
+    pub measured: Measured,
+    /// The newest timestamp among the samples.
+    pub sampled: Time,
+    pub pods: Option<PodCounts>,
+    /// Containers that `missingRequests: Skip` left out.
+    pub skipped_containers: Vec<String>,
+    pub caveat: Option<Caveat>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measured {
+    Utilization {
+        percent: i32,
+        average: i64,
+    },
+    PodAverage(i64),
+    Total(i64),
+    SharedTotal {
+        total: i64,
+        average: i64,
+    },
+    /// Every pod is still warming up.
+    Nothing,
+}
+
+impl Measured {
+    pub fn total(self) -> Option<i64> {
+        match self {
+            Self::Total(total) | Self::SharedTotal { total, .. } => Some(total),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PodCounts {
+    pub counted: u32,
+    pub unready: u32,
+    pub missing: u32,
+    pub warming: u32,
+    /// Terminating or failed.
+    pub ignored: u32,
+    pub foreign: u32,
+}
+
+/// Why a reading may not shrink the workload.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Caveat {
+    #[error("every pod is younger than pods.warmupSeconds, so the count is held")]
+    AllWarming,
+    #[error("the skipped containers use more than the counted ones, so this metric does not shrink the workload")]
+    MostlySkipped,
+    #[error("the result is partial ({0}), so this metric does not shrink the workload")]
+    Partial(String),
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Source(String),
+    #[error("the metrics API has no sample for any of the target's pods; new pods get one after a scrape or two")]
+    NoPodSamples,
+    #[error("no series matched, and unknown is not zero; check the metric's name and selector, or the query")]
+    NoSeries,
+    #[error("every sample is older than maxAgeSeconds ({}); check that its source is still updating", .0.as_secs())]
+    TooOld(Duration),
+    #[error("no pod matches the target's selector; check that the target can create pods")]
+    NoPods,
+    #[error("only pods that are starting, terminating or failed have samples; check that pods become Ready")]
+    NoReadySamples,
+    #[error("{}", missing_allowance(*.of, *.resource, .container.as_deref(), .pod))]
+    MissingAllowance { of: Allowance, resource: Resource, container: Option<String>, pod: String },
+    #[error("the pods with samples ask for none of the resource, so there is no utilization; set a request above 0")]
+    NothingRequested,
+    #[error("the series add up to more than a 64-bit milli-value holds; report the metric in a larger unit")]
+    Overflow,
+}
+
+fn missing_allowance(of: Allowance, resource: Resource, container: Option<&str>, pod: &str) -> String {
+    let word = if of == Allowance::Requests { "request" } else { "limit" };
+    let resource = resource.name();
+    match container {
+        Some(container) => format!(
+            "container {container} of pod {pod} has no {resource} {word}; add resources.{word}s.{resource} to it, \
+             or leave it out with pods.excludeContainers or pods.missingRequests: Skip"
+        ),
+        None => format!("pod {pod} has no {resource} {word}; add resources.{word}s.{resource} to it or its containers"),
+    }
+}
+
+/// Everything that a proposal is computed from.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub metric: &'a Metric,
+    pub rules: &'a Rules,
+    pub seen: &'a Observation<'a>,
+    pub now: Time,
+}
+
+impl Inputs<'_> {
+    pub fn is_too_old(&self, sampled: Time) -> bool {
+        self.metric.max_age.is_some_and(|max_age| self.now.since(sampled) > max_age)
+    }
+}
+
+pub fn propose(inputs: Inputs, reading: &Reading) -> Result<Proposal, Failure> {
+    let samples = reading.samples.as_ref().map_err(|error| Failure::Source(error.clone()))?;
+    let mut proposal = match (&inputs.metric.measure, samples) {
+        (Measure::Resource { resource, container, target }, Samples::Usage(usage)) => {
+            per_pod::from_usage(inputs, usage, *resource, container.as_deref(), *target)
+        }
+        (Measure::Pods { average }, Samples::PerPod(samples)) => per_pod::from_custom(inputs, samples, *average),
+        (Measure::Total(target), Samples::Series { items, partial }) => {
+            total::propose(inputs, items, partial.as_deref(), *target)
+        }
+        _ => Err(Failure::Source("the reading does not belong to this type of metric".into())),
+    }?;
+
+    let current = inputs.seen.current;
+    let keep_direction = inputs.rules.guards.keep_direction;
+    if keep_direction && proposal.ratio < 1.0 {
+        proposal.replicas = proposal.replicas.min(current);
+    }
+    if (keep_direction && proposal.ratio > 1.0) || proposal.caveat.is_some() {
+        proposal.replicas = proposal.replicas.max(current);
+    }
+    Ok(proposal)
+}
+
+/// Rounds up, and saturates where the HPA's conversion would depend on the platform.
+pub fn replicas(exact: f64) -> i32 {
+    exact.ceil() as i32
+}

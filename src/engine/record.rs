@@ -1,0 +1,158 @@
+//! Memory as the one line that status stores, so that a new leader resumes windows and rate limits.
+//!
+//! The format is described in `docs/architecture.md`. Times are milliseconds before the record's own time.
+
+use std::fmt::Write;
+use std::str::FromStr;
+use std::time::Duration;
+
+use super::memory::Intent;
+use super::rate::Change;
+use super::standing::{MetricMemory, Standing};
+use super::window::{Advice, Past, Windows};
+use super::{Memory, Time};
+
+const VERSION: &str = "v1";
+/// Past this age, too many recommendations went unrecorded for the windows to be trusted.
+const RESUMABLE: Duration = Duration::from_secs(120);
+/// The longest period that a rate policy can have.
+const CHANGES_MATTER: Duration = Duration::from_secs(1800);
+const MOST_RECOMMENDATIONS: usize = 6;
+const MOST_CHANGES: usize = 12;
+
+impl Memory {
+    /// `target` is the UID of the workload that this memory is about.
+    pub fn encode(&self, target: &str, now: Time) -> String {
+        let age = |time: Time| now.0.saturating_sub(time.0);
+        let mut line = format!("{VERSION} {} {}", now.0, tag(target));
+        let mut field = |key: char, numbers: &[i64]| {
+            let numbers: Vec<_> = numbers.iter().map(i64::to_string).collect();
+            let _ = write!(line, " {key}{}", numbers.join(","));
+        };
+        let by = |advice: Advice| advice.by.map_or(-1, i64::from);
+
+        if let (Some(count), Some(revision)) = (self.count, self.revision) {
+            field('c', &[count.into(), self.desired.unwrap_or(count).into(), revision, self.metrics.len() as i64]);
+        }
+        if let Some(windows) = self.windows.as_ref().filter(|_| !self.bystander) {
+            windows.latest.iter().for_each(|latest| field('n', &[latest.replicas.into(), by(*latest)]));
+            for (key, list) in [('h', &windows.highs), ('l', &windows.lows)] {
+                // The older of two neighbours is the more restrictive, so stretching it over both is cautious.
+                let merge = |older: Past, newer: Past| Past { ended: newer.ended, ..older };
+                for past in coarsen(list.clone(), MOST_RECOMMENDATIONS, |past| past.ended, merge) {
+                    field(key, &[past.advice.replicas.into(), by(past.advice), age(past.ended)]);
+                }
+            }
+        }
+        let changes = &self.changes;
+        for (key, list) in [('a', &changes.added), ('r', &changes.removed), ('g', &changes.added_classic)] {
+            let recent = list.iter().copied().filter(|change| now.since(change.at) < CHANGES_MATTER).collect();
+            let merge = |older: Change, newer: Change| Change { pods: older.pods.saturating_add(newer.pods), ..newer };
+            for change in coarsen(recent, MOST_CHANGES, |change| change.at, merge) {
+                field(key, &[change.pods.into(), age(change.at)]);
+            }
+        }
+        // Stored as they will be once the intended write lands, since a successor cannot recompute them.
+        for (position, metric) in (0..).zip(&self.metrics) {
+            let mut metric = metric.clone();
+            self.intent.iter().for_each(|intent| metric.note_write(intent.at));
+            if let Some(Standing { replicas, sampled, total, first_write, last_write }) = metric.standing {
+                let total = total.unwrap_or(-1);
+                field('s', &[position, replicas.into(), age(sampled), total, age(first_write), age(last_write)]);
+            }
+            metric.failing_since.iter().for_each(|since| field('f', &[position, age(*since)]));
+        }
+        if let Some(Intent { from, to, at, paced, restores }) = self.intent {
+            field('i', &[from.into(), to.into(), age(at), paced.into(), restores.into()]);
+        }
+        self.last_shrink.iter().filter(|at| now.since(**at) < RESUMABLE).for_each(|at| field('d', &[age(*at)]));
+        self.restores.iter().filter(|at| now.since(**at) < CHANGES_MATTER).for_each(|at| field('x', &[age(*at)]));
+        if self.zero_is_ours {
+            field('z', &[1]);
+        }
+        line
+    }
+
+    /// The memory to go on with. A record of another target or version, or a damaged one, gives `None`.
+    pub fn decode(line: &str, target: &str, now: Time) -> Option<Self> {
+        let mut words = line.split(' ');
+        words.next().filter(|version| *version == VERSION)?;
+        let written = Time(words.next()?.parse().ok()?);
+        words.next().filter(|stored| *stored == tag(target))?;
+
+        // A record from the future means that clocks disagree; its entries are then no older than it says.
+        let time = |age: i64| Time(written.min(now).0.saturating_sub(age.max(0)));
+        let count = |number: i64| i32::try_from(number).ok().filter(|count| *count >= 0);
+        let advice = |replicas, by: i64| Some(Advice { replicas: count(replicas)?, by: u16::try_from(by).ok() });
+        let (mut memory, mut windows) = (Self::default(), Windows::default());
+        for word in words {
+            let (key, numbers) = word.split_at_checked(1)?;
+            let numbers: Vec<i64> = numbers.split(',').map(i64::from_str).collect::<Result<_, _>>().ok()?;
+            match (key, numbers.as_slice()) {
+                ("c", &[seen, desired, revision, metrics @ 0..=255]) => {
+                    (memory.count, memory.desired) = (Some(count(seen)?), Some(count(desired)?));
+                    memory.revision = Some(revision);
+                    memory.metrics = vec![MetricMemory::default(); metrics as usize];
+                }
+                ("n", &[replicas, by]) => windows.latest = Some(advice(replicas, by)?),
+                ("h", &[replicas, by, age]) => {
+                    windows.highs.push(Past { advice: advice(replicas, by)?, ended: time(age) });
+                }
+                ("l", &[replicas, by, age]) => {
+                    windows.lows.push(Past { advice: advice(replicas, by)?, ended: time(age) });
+                }
+                ("a", &[pods, age]) => memory.changes.added.push(Change { pods: count(pods)?, at: time(age) }),
+                ("r", &[pods, age]) => memory.changes.removed.push(Change { pods: count(pods)?, at: time(age) }),
+                ("g", &[pods, age]) => memory.changes.added_classic.push(Change { pods: count(pods)?, at: time(age) }),
+                ("s", &[position, replicas, sampled, total, first, last]) => {
+                    memory.metrics.get_mut(usize::try_from(position).ok()?)?.standing = Some(Standing {
+                        replicas: count(replicas)?,
+                        // On the source's clock, which may well be ahead of ours.
+                        sampled: Time(written.0.saturating_sub(sampled)),
+                        total: (total >= 0).then_some(total),
+                        first_write: time(first),
+                        last_write: time(last),
+                    });
+                }
+                ("f", &[position, age]) => {
+                    memory.metrics.get_mut(usize::try_from(position).ok()?)?.failing_since = Some(time(age));
+                }
+                ("i", &[from, to, age, paced, restores]) => {
+                    let (from, to) = (count(from)?, count(to)?);
+                    memory.intent =
+                        Some(Intent { from, to, at: time(age), paced: paced != 0, restores: restores != 0 });
+                }
+                ("d", &[age]) => memory.last_shrink = Some(time(age)),
+                ("x", &[age]) => memory.restores.push(time(age)),
+                ("z", [_]) => memory.zero_is_ours = true,
+                _ => return None,
+            }
+        }
+
+        if now.since(written) < RESUMABLE {
+            memory.windows = Some(windows).filter(|windows| *windows != Windows::default());
+        } else {
+            memory.desired = None;
+            memory.metrics.iter_mut().for_each(|metric| metric.failing_since = None);
+        }
+        Some(memory)
+    }
+}
+
+/// The start of a UID is random enough to tell a target from its successor.
+fn tag(uid: &str) -> String {
+    uid.chars().filter(char::is_ascii_alphanumeric).take(8).collect()
+}
+
+/// Merges the neighbours that are closest in time until `most` remain.
+fn coarsen<T: Copy>(mut list: Vec<T>, most: usize, time: impl Fn(&T) -> Time, merge: impl Fn(T, T) -> T) -> Vec<T> {
+    if list.len() > most {
+        list.sort_by_key(&time);
+    }
+    while list.len() > most {
+        let Some(at) = (1..list.len()).min_by_key(|at| time(&list[*at]).since(time(&list[at - 1]))) else { break };
+        let newer = list.remove(at);
+        list[at - 1] = merge(list[at - 1], newer);
+    }
+    list
+}

@@ -1,0 +1,138 @@
+//! When a metric's proposal is recomputed. Acting sooner than the HPA must not mean multiplying by one sample more
+//! often than it does, so a reading gives one proposal, and a proposal that we acted on stands until the metric has
+//! had the chance to show the effect.
+
+use std::time::Duration;
+
+use super::proposal::{Inputs, propose};
+use super::time::Alarm;
+use super::{Failure, Measure, Proposal, Reading, Time, TotalTarget};
+
+/// The HPA's sync period, and so the shortest time in which it can compound a change.
+pub const HPA_PERIOD: Duration = Duration::from_secs(15);
+const UNCHANGED_VALUE_STANDS: Duration = Duration::from_secs(60);
+const LONGEST_STANDING: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug, Default)]
+pub struct MetricMemory {
+    /// The reading that `outcome` was computed from.
+    fetched: Option<Time>,
+    outcome: Option<Result<Proposal, Failure>>,
+    /// When `outcome` is due to be recomputed even from the same reading.
+    due: Option<Time>,
+    pub standing: Option<Standing>,
+    pub failing_since: Option<Time>,
+}
+
+/// A proposal that was current when we wrote the scale.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standing {
+    pub replicas: i32,
+    pub sampled: Time,
+    pub total: Option<i64>,
+    pub first_write: Time,
+    pub last_write: Time,
+}
+
+impl MetricMemory {
+    pub fn is_new(&self, reading: &Reading) -> bool {
+        self.fetched != Some(reading.fetched)
+    }
+
+    pub fn drop_proposal(&mut self) {
+        (self.outcome, self.standing, self.due) = (None, None, None);
+    }
+
+    /// Every time in here that was read from our own clock and is compared with it.
+    pub fn times(&mut self) -> impl Iterator<Item = &mut Time> {
+        let writes =
+            self.standing.iter_mut().flat_map(|standing| [&mut standing.first_write, &mut standing.last_write]);
+        writes.chain(&mut self.due).chain(&mut self.failing_since)
+    }
+
+    pub fn note_write(&mut self, at: Time) {
+        if let Some(standing) = &mut self.standing {
+            standing.last_write = at;
+        } else if let Some(Ok(proposal)) = &self.outcome {
+            let (replicas, sampled, total) = (proposal.replicas, proposal.sampled, proposal.measured.total());
+            self.standing = Some(Standing { replicas, sampled, total, first_write: at, last_write: at });
+        }
+    }
+
+    /// The metric's proposal now. `reading` is absent only for a metric that can never have one.
+    pub fn outcome(
+        &mut self,
+        inputs: Inputs,
+        reading: Option<&Reading>,
+        last_shrink: Option<Time>,
+        alarm: &mut Alarm,
+    ) -> Result<Proposal, Failure> {
+        let is_due = self.due.is_some_and(|due| due <= inputs.now);
+        let outcome = match (&inputs.metric.measure, reading, self.outcome.take()) {
+            (Measure::Unusable(why), ..) => Err(Failure::Source(why.clone())),
+            (_, Some(reading), Some(outcome)) if !self.is_new(reading) && !is_due => outcome,
+            (_, Some(reading), previous) => {
+                (self.fetched, self.due) = (Some(reading.fetched), None);
+                let previous = previous.and_then(Result::ok).map(|proposal| proposal.replicas);
+                propose(inputs, reading).map(|fresh| self.restrain(inputs, fresh, previous, last_shrink))
+            }
+            (_, None, _) => Err(Failure::NoSeries),
+        };
+        if outcome.is_ok() {
+            self.failing_since = None;
+        } else {
+            self.standing = None;
+            self.failing_since.get_or_insert(inputs.now);
+        }
+        alarm.set(self.due);
+        self.outcome = Some(outcome.clone());
+        outcome
+    }
+
+    /// Keeps the fresh figures, which status shows, and puts the standing count in place of the fresh one.
+    fn restrain(
+        &mut self,
+        inputs: Inputs,
+        mut fresh: Proposal,
+        previous: Option<i32>,
+        last_shrink: Option<Time>,
+    ) -> Proposal {
+        let (now, current) = (inputs.now, inputs.seen.current);
+        if let Some(standing) = self.standing {
+            let ends = standing.ends(&inputs.metric.measure, &fresh);
+            if now < ends {
+                self.due = Some(ends);
+                let at_least = if fresh.caveat.is_some() { current } else { 0 };
+                return Proposal { replicas: standing.replicas.max(at_least), ..fresh };
+            }
+        }
+
+        // A per-pod sample taken just after a shrink still shows the load spread over the pods that have gone. Growth
+        // needs no such wait: new pods count as idle until they have samples.
+        let settles = last_shrink.map(|at| at + HPA_PERIOD).filter(|settles| now < *settles);
+        let floor = previous.or(self.standing.map(|standing| standing.replicas)).unwrap_or(current).min(current);
+        if settles.is_some() && inputs.metric.is_per_pod() && fresh.replicas < floor {
+            self.due = settles;
+            fresh.replicas = floor;
+        }
+        self.standing = None;
+        fresh
+    }
+}
+
+impl Standing {
+    fn ends(&self, measure: &Measure, fresh: &Proposal) -> Time {
+        let expiry = self.first_write + LONGEST_STANDING;
+        if fresh.sampled <= self.sampled {
+            return expiry;
+        }
+        match measure {
+            // A Value target multiplies the pod count, and adapters stamp old values with the present time.
+            Measure::Total(TotalTarget::Value(_)) if fresh.measured.total() == self.total => {
+                expiry.min(self.last_write + UNCHANGED_VALUE_STANDS)
+            }
+            Measure::Total(TotalTarget::Value(_)) => self.first_write + HPA_PERIOD,
+            _ => self.first_write,
+        }
+    }
+}

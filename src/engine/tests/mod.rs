@@ -1,0 +1,204 @@
+//! The engine under a virtual clock. Specs are written as users write them.
+
+mod additions;
+mod calculator;
+mod pacing;
+mod pods;
+mod precedence;
+mod properties;
+mod restart;
+mod timing;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::testing::checked;
+
+/// 2027-01-04T00:00:00Z, a Monday.
+const START: Time = Time(1_799_020_800_000);
+
+fn cpu(percent: i32) -> Value {
+    json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}}})
+}
+
+/// Proposes exactly its value, unless that is within the tolerance.
+fn queue() -> Value {
+    json!({"type": "External", "external": {"metric": {"name": "queue"}, "target": {"type": "AverageValue", "averageValue": 1}}})
+}
+
+fn latency() -> Value {
+    json!({"type": "External", "external": {"metric": {"name": "latency"}, "target": {"type": "Value", "value": 100}}})
+}
+
+fn with(mut metric: Value, field: &str, value: Value) -> Value {
+    metric[field] = value;
+    metric
+}
+
+/// A `behavior` that holds nothing back.
+fn at_once() -> Value {
+    json!({
+        "scaleUp": {"policies": [{"type": "Pods", "value": 10_000, "periodSeconds": 1}]},
+        "scaleDown": {"stabilizationWindowSeconds": 0},
+    })
+}
+
+fn container(name: &str, kind: ContainerKind, cpu_request: Option<i64>) -> Container {
+    Container {
+        name: name.into(),
+        kind,
+        requests: Amounts { cpu: cpu_request, memory: None },
+        limits: Amounts::default(),
+    }
+}
+
+/// Ready for a long time, and requesting 1000m.
+fn pod(number: i32) -> Pod {
+    let shape = Shape { containers: vec![container("app", ContainerKind::Ordinary, Some(1000))], ..Shape::default() };
+    Pod {
+        name: format!("pod-{number}").into(),
+        phase: Phase::Running,
+        deleting: false,
+        started: Some(Time(0)),
+        readiness: Some(Readiness { ready: Some(true), changed: Time(0) }),
+        shape: Arc::new(shape),
+    }
+}
+
+fn usage(pod: &str, time: Time, containers: &[(&str, i64)]) -> Arc<PodUsage> {
+    let containers =
+        containers.iter().map(|(name, milli)| ((*name).into(), Amounts { cpu: Some(*milli), memory: Some(*milli) }));
+    Arc::new(PodUsage { pod: pod.into(), time, window: Duration::from_secs(15), containers: containers.collect() })
+}
+
+/// A workload whose pods follow its count at once, with an autoscaler in front of it.
+#[derive(Clone)]
+struct Rig {
+    policy: Policy,
+    memory: Memory,
+    now: Time,
+    current: i32,
+    pods: Vec<Pod>,
+    readings: Vec<Option<Reading>>,
+    rival: Option<String>,
+    rolling_out: bool,
+    /// Each write, with the seconds since the start.
+    writes: Vec<(i64, i32)>,
+}
+
+impl Rig {
+    fn new(spec: Value, current: i32) -> Self {
+        let policy = checked(&spec, 1).policy;
+        let readings = vec![None; policy.rules.as_ref().map_or(0, |rules| rules.metrics.len())];
+        let (memory, pods) = (Memory::default(), (0..current).map(pod).collect());
+        Self {
+            policy,
+            memory,
+            now: START,
+            current,
+            pods,
+            readings,
+            rival: None,
+            rolling_out: false,
+            writes: Vec::new(),
+        }
+    }
+
+    fn edit(&mut self, spec: Value) {
+        self.policy = Policy { pause: self.policy.pause.clone(), ..checked(&spec, self.policy.revision + 1).policy };
+    }
+
+    fn pause(&mut self, kind: PauseKind, seconds: Option<u64>) {
+        self.policy.pause =
+            Some(Pause { kind, until: seconds.map(|seconds| self.now + Duration::from_secs(seconds)), reason: None });
+    }
+
+    fn scale(&mut self, replicas: i32) {
+        (self.current, self.pods) = (replicas, (0..replicas).map(pod).collect());
+    }
+
+    fn read(&mut self, metric: usize, samples: Result<Samples, String>) -> &mut Self {
+        // Two readings in one instant must still differ.
+        let fetched = self.readings[metric].as_ref().map_or(self.now, |old| self.now.max(Time(old.fetched.0 + 1)));
+        self.readings[metric] = Some(Reading { fetched, samples });
+        self
+    }
+
+    fn total_at(&mut self, metric: usize, value: i64, time: Time) -> &mut Self {
+        self.read(metric, Ok(Samples::Series { items: vec![Sample { value: value * 1000, time }], partial: None }))
+    }
+
+    fn total(&mut self, metric: usize, value: i64) -> &mut Self {
+        self.total_at(metric, value, self.now)
+    }
+
+    fn each_pod_at(&mut self, metric: usize, milli: i64, time: Time) -> &mut Self {
+        let samples = self.pods.iter().map(|pod| usage(&pod.name, time, &[("app", milli)])).collect();
+        self.read(metric, Ok(Samples::Usage(samples)))
+    }
+
+    fn each_pod(&mut self, metric: usize, milli: i64) -> &mut Self {
+        self.each_pod_at(metric, milli, self.now)
+    }
+
+    fn fail(&mut self, metric: usize) -> &mut Self {
+        self.read(metric, Err("down".into()))
+    }
+
+    /// Decides, and writes nothing.
+    fn decide(&mut self) -> Decision {
+        let seen = Observation {
+            current: self.current,
+            observed: self.pods.len() as i32,
+            pods: self.pods.iter().collect(),
+            readings: self.readings.iter().map(Option::as_ref).collect(),
+            rival: self.rival.clone(),
+            rolling_out: self.rolling_out,
+            ..Observation::default()
+        };
+        let (decision, memory) = decide(&self.policy, std::mem::take(&mut self.memory), &seen, self.now);
+        self.memory = memory;
+        decision
+    }
+
+    fn pass(&mut self) -> Decision {
+        let decision = self.decide();
+        if let Some(rescale) = decision.rescale() {
+            self.memory.intend(rescale, self.now);
+            self.memory.confirm(&self.policy, self.now);
+            self.scale(rescale.to);
+            self.writes.push((self.now.since(START).as_secs() as i64, rescale.to));
+        }
+        decision
+    }
+
+    /// Lets time go by with no new reading, passing only when the engine asks for that.
+    fn wait(&mut self, seconds: u64) -> &mut Self {
+        let end = self.now + Duration::from_secs(seconds);
+        loop {
+            let decision = self.pass();
+            match decision.look_again.filter(|at| *at <= end) {
+                _ if decision.rescale().is_some() => {}
+                Some(at) => self.now = at,
+                None => break,
+            }
+        }
+        self.now = end;
+        self
+    }
+
+    /// Holds the first metric's total for a while, with a reading every 15 s.
+    fn hold(&mut self, value: i64, seconds: u64) -> &mut Self {
+        for _ in 0..seconds / 15 {
+            self.total(0, value).wait(15);
+        }
+        self
+    }
+
+    fn counts(&self) -> Vec<i32> {
+        self.writes.iter().map(|(_, replicas)| *replicas).collect()
+    }
+}

@@ -1,0 +1,78 @@
+//! Stabilisation: the sliding maximum and minimum of past recommendations.
+
+use std::time::Duration;
+
+use super::{Direction, Hold, Pacing, Time};
+
+/// A recommendation counts as current until the next replaces it and ages from then, so that a window means the same
+/// at any scrape interval.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Windows {
+    pub latest: Option<Advice>,
+    /// The past recommendations that can still be a maximum: oldest and highest first.
+    pub highs: Vec<Past>,
+    /// Those that can still be a minimum: oldest and lowest first.
+    pub lows: Vec<Past>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Advice {
+    pub replicas: i32,
+    /// The fingerprint of the metric that gave it.
+    pub by: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Past {
+    pub advice: Advice,
+    pub ended: Time,
+}
+
+impl Windows {
+    /// A full window at the current count, as the HPA starts with.
+    pub fn seeded(current: i32, now: Time) -> Self {
+        let seed = Past { advice: Advice { replicas: current, by: None }, ended: now };
+        Self { latest: None, highs: vec![seed], lows: vec![seed] }
+    }
+
+    /// Lets the latest recommendation start to age.
+    pub fn close(&mut self, now: Time) {
+        let Some(advice) = self.latest.take() else { return };
+        self.highs.retain(|past| past.advice.replicas > advice.replicas);
+        self.lows.retain(|past| past.advice.replicas < advice.replicas);
+        self.highs.push(Past { advice, ended: now });
+        self.lows.push(Past { advice, ended: now });
+    }
+
+    /// Records `raw`, and returns the stabilised recommendation and the window that holds it, if any.
+    pub fn stabilise(&mut self, raw: Advice, current: i32, pacing: &Pacing, now: Time) -> (Advice, Option<Hold>) {
+        if self.latest.is_some_and(|latest| latest.replicas != raw.replicas) {
+            self.close(now);
+        }
+        self.latest = Some(raw);
+
+        let (up, down) = match pacing {
+            // Without `behavior`, the HPA includes a recommendation that is exactly as old as the window.
+            Pacing::Classic { down_window } => (Duration::ZERO, *down_window + Duration::from_millis(1)),
+            Pacing::Behavior { up, down } => (up.window, down.window),
+        };
+        self.highs.retain(|past| now.since(past.ended) < up.max(down));
+        self.lows.retain(|past| now.since(past.ended) < up.max(down));
+        let oldest = |list: &[Past], window| list.iter().copied().find(|past| now.since(past.ended) < window);
+        let ceiling = oldest(&self.highs, down).filter(|past| past.advice.replicas > raw.replicas);
+        let floor = oldest(&self.lows, up).filter(|past| past.advice.replicas < raw.replicas);
+        let hold = |direction, past: Past, window| Some(Hold { direction, until: past.ended + window });
+
+        match (pacing, floor, ceiling) {
+            // Not capped by the current count: a past spike keeps driving growth after the load has gone.
+            (Pacing::Classic { .. }, _, Some(past)) => (past.advice, hold(Direction::Down, past, down)),
+            (Pacing::Behavior { .. }, Some(past), _) if raw.replicas > current => {
+                (Advice { replicas: past.advice.replicas.max(current), ..raw }, hold(Direction::Up, past, up))
+            }
+            (Pacing::Behavior { .. }, _, Some(past)) if raw.replicas < current => {
+                (Advice { replicas: past.advice.replicas.min(current), ..raw }, hold(Direction::Down, past, down))
+            }
+            _ => (raw, None),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! `custom.metrics.k8s.io` (v1beta2 and v1beta1) and `external.metrics.k8s.io`.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{FetchError, Sources, sample_value};
+use crate::api::TargetRef;
+use crate::cluster::{ApiError, Call, ListParser, escape, next_value, with_query};
+use crate::engine::{Sample, Samples};
+
+const CUSTOM: &str = "custom.metrics.k8s.io";
+const EXTERNAL: &str = "external.metrics.k8s.io";
+const DEADLINE: Duration = Duration::from_secs(10);
+/// About 50,000 series.
+const LARGEST_REPLY: usize = 16 << 20;
+const INSTALL: &str = "check that a metrics adapter is installed, is running, and knows this metric";
+
+/// The fields that all three versions share.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Item<'a> {
+    described_object: Option<Named>,
+    timestamp: Option<Timestamp>,
+    #[serde(borrow)]
+    value: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    #[serde(default)]
+    name: String,
+}
+
+impl Sources {
+    pub(super) async fn of_pods(
+        &self,
+        namespace: &str,
+        metric: &str,
+        selector: &str,
+        pods: &str,
+        retry: bool,
+    ) -> Result<Samples, FetchError> {
+        let path = format!("pods/*/{}", escape(metric));
+        let path = with_query(path, &[("labelSelector", pods), ("metricLabelSelector", selector)]);
+        let items = self.custom.run(retry, DEADLINE, self.custom_items(namespace, path)).await;
+        Ok(Samples::PerPod(items.map_err(|missed| FetchError::missed(CUSTOM, missed))??))
+    }
+
+    pub(super) async fn of_object(
+        &self,
+        namespace: &str,
+        object: &TargetRef,
+        metric: &str,
+        selector: &str,
+        retry: bool,
+    ) -> Result<Samples, FetchError> {
+        let fetch = async {
+            let described = match (object.kind.group.as_str(), object.kind.kind.as_str()) {
+                // Always our own namespace, whatever the name, so that no tenant reads another's metrics.
+                ("", "Namespace") => "metrics".to_owned(),
+                (group, _) => {
+                    let plural = self.discovery.find(&object.kind, false).await?.plural;
+                    let resource = if group.is_empty() { plural } else { format!("{plural}.{group}") };
+                    format!("{}/{}", escape(&resource), escape(&object.name))
+                }
+            };
+            let path = with_query(format!("{described}/{}", escape(metric)), &[("metricLabelSelector", selector)]);
+            self.custom_items(namespace, path).await
+        };
+        let items =
+            self.custom.run(retry, DEADLINE, fetch).await.map_err(|missed| FetchError::missed(CUSTOM, missed))??;
+        if items.len() > 1 {
+            let count = items.len();
+            return Err(format!("{CUSTOM} gave {count} values for one object; narrow them with metric.selector").into());
+        }
+        Ok(series(items))
+    }
+
+    pub(super) async fn external(
+        &self,
+        namespace: &str,
+        metric: &str,
+        selector: &str,
+        retry: bool,
+    ) -> Result<Samples, FetchError> {
+        // The HPA's client lower-cases the name, so that is the spelling that adapters know.
+        let path =
+            format!("/apis/{EXTERNAL}/v1beta1/namespaces/{}/{}", escape(namespace), escape(&metric.to_lowercase()));
+        let fetch = self.items(with_query(path, &[("labelSelector", selector)]));
+        let items =
+            self.external.run(retry, DEADLINE, fetch).await.map_err(|missed| FetchError::missed(EXTERNAL, missed))?;
+        items.map(series).map_err(|error| FetchError::of_api(EXTERNAL, &error, INSTALL))
+    }
+
+    async fn custom_items(&self, namespace: &str, path: String) -> Result<Vec<(String, Sample)>, FetchError> {
+        let failed = |error: ApiError| FetchError::of_api(CUSTOM, &error, INSTALL);
+        let versions = self.discovery.versions(CUSTOM).await.map_err(failed)?;
+        let version = versions.iter().find(|version| ["v1beta2", "v1beta1"].contains(&version.as_str()));
+        let version = version.ok_or_else(|| format!("{CUSTOM} serves neither v1beta2 nor v1beta1; {INSTALL}"))?;
+        let items = self.items(format!("/apis/{CUSTOM}/{version}/namespaces/{}/{path}", escape(namespace))).await;
+        if items.as_ref().is_err_and(|error| matches!(error.code(), Some(404 | 503))) {
+            self.discovery.doubt(CUSTOM).await;
+        }
+        items.map_err(failed)
+    }
+
+    async fn items(&self, path: String) -> Result<Vec<(String, Sample)>, ApiError> {
+        let mut items = Vec::new();
+        let keep = |bytes: &[u8]| {
+            let Some((item, length)) = next_value::<Item>(bytes)? else { return Ok(None) };
+            let value = sample_value(item.value).map_err(ApiError::malformed)?;
+            // Some adapters leave the time out, or send Go's zero time; the reply is then the best that we know.
+            let time = item.timestamp.filter(|time| time.as_second() > 0).map_or_else(crate::clock::now, Into::into);
+            items.push((item.described_object.map(|object| object.name).unwrap_or_default(), Sample { value, time }));
+            Ok(Some(length))
+        };
+        ListParser::read(self.api.open(Call::get(path)).await?, LARGEST_REPLY, keep).await?;
+        Ok(items)
+    }
+}
+
+fn series(items: Vec<(String, Sample)>) -> Samples {
+    Samples::Series { items: items.into_iter().map(|(_, sample)| sample).collect(), partial: None }
+}

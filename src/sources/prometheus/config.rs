@@ -1,0 +1,149 @@
+//! One server's entry in the config file, and the client and requests that follow from it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Certificate, Client, Identity, RequestBuilder, Url, redirect};
+use serde::Deserialize;
+
+use crate::text::with_causes;
+
+/// No `Debug`: headers may hold credentials.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ServerConfig {
+    address: String,
+    ca_file: Option<PathBuf>,
+    bearer_token_file: Option<PathBuf>,
+    basic_auth: Option<BasicAuth>,
+    client_cert_file: Option<PathBuf>,
+    client_key_file: Option<PathBuf>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    #[serde(default)]
+    query_parameters: BTreeMap<String, String>,
+    timeout_seconds: Option<u16>,
+    namespaces: Option<Vec<String>>,
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct BasicAuth {
+    username: Option<String>,
+    username_file: Option<PathBuf>,
+    password_file: PathBuf,
+}
+
+#[derive(PartialEq)]
+pub struct Certificates {
+    authority: Option<String>,
+    identity: Option<String>,
+}
+
+impl ServerConfig {
+    pub(super) fn serves(&self, namespace: &str) -> bool {
+        self.namespaces.as_ref().is_none_or(|allowed| allowed.iter().any(|one| one == namespace))
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.unwrap_or(10).into())
+    }
+
+    pub(super) fn certificates(&self) -> Result<Certificates, String> {
+        let read = |path: &PathBuf| std::fs::read_to_string(path).map_err(|error| unreadable(path, &error));
+        let identity = match (&self.client_cert_file, &self.client_key_file) {
+            (Some(certificate), Some(key)) => Some(format!("{}\n{}", read(certificate)?, read(key)?)),
+            (None, None) => None,
+            _ => return Err("set both clientCertFile and clientKeyFile, or neither".into()),
+        };
+        Ok(Certificates { authority: self.ca_file.as_ref().map(read).transpose()?, identity })
+    }
+
+    pub(super) fn client(&self, certificates: &Certificates) -> Result<Client, String> {
+        if !(1..=120).contains(&self.timeout().as_secs()) {
+            return Err("timeoutSeconds must be from 1 to 120".into());
+        }
+        if self.bearer_token_file.is_some() && self.basic_auth.is_some() {
+            return Err("set bearerTokenFile or basicAuth, not both".into());
+        }
+        if self.basic_auth.as_ref().is_some_and(|auth| auth.username.is_some() == auth.username_file.is_some()) {
+            return Err("basicAuth needs exactly one of username and usernameFile".into());
+        }
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            let (name, mut value) = header.ok_or_else(|| format!("headers.{name} is not a valid HTTP header"))?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+
+        let mut builder = Client::builder()
+            .user_agent(concat!("trimtab/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .default_headers(headers);
+        if let Some(pem) = &certificates.authority {
+            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
+            builder = builder.tls_certs_only(roots.ok_or("caFile holds no PEM certificate")?);
+        }
+        if self.url()?.scheme() == "http" && certificates.authority.is_none() {
+            // Plain HTTP must work on a machine that has no CA roots.
+            builder = builder.tls_certs_only([]);
+        }
+        if let Some(pem) = &certificates.identity {
+            let identity = Identity::from_pem(pem.as_bytes());
+            builder = builder.identity(identity.map_err(|_| "clientCertFile and clientKeyFile must hold PEM")?);
+        }
+        builder.build().map_err(|error| with_causes(&error))
+    }
+
+    fn url(&self) -> Result<Url, String> {
+        let url = Url::parse(&self.address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.ok_or("address must be an http or https URL, such as http://prometheus.monitoring:9090")?;
+        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
+            return Err("address must hold no credentials and no query; use basicAuth or queryParameters".into());
+        }
+        url.set_path(&format!("{}/api/v1/query", url.path().trim_end_matches('/')));
+        if !self.query_parameters.is_empty() {
+            url.query_pairs_mut().extend_pairs(&self.query_parameters);
+        }
+        Ok(url)
+    }
+
+    /// The request, and the texts in it that no message may repeat. Credentials are read each time, as they rotate.
+    pub(super) async fn request(&self, client: &Client, query: &str) -> Result<(RequestBuilder, Vec<String>), String> {
+        // No `time` is sent, so that clock skew cannot matter.
+        let timeout = self.timeout().as_secs().to_string();
+        let mut request = client.post(self.url()?).form(&[("query", query), ("timeout", &timeout)]);
+        let mut secrets: Vec<String> = self.headers.values().cloned().collect();
+        if let Some(path) = &self.bearer_token_file {
+            request = request.bearer_auth(read_secret(path).await?);
+        }
+        if let Some(auth) = &self.basic_auth {
+            let username = match &auth.username_file {
+                Some(path) => read_secret(path).await?,
+                None => auth.username.clone().unwrap_or_default(),
+            };
+            let password = read_secret(&auth.password_file).await?;
+            request = request.basic_auth(username, Some(&password));
+            secrets.push(password);
+        }
+        let built = request.build().map_err(|_| "its credentials cannot be sent in a header; check their files")?;
+        secrets.extend(built.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()).map(str::to_owned));
+        // In `Bearer abc`, the last word is the secret. Very short ones would only garble the message.
+        let last_words: Vec<_> = secrets.iter().filter_map(|one| Some(one.rsplit_once(' ')?.1.to_owned())).collect();
+        secrets.extend(last_words);
+        secrets.retain(|secret| secret.len() >= 4);
+        Ok((RequestBuilder::from_parts(client.clone(), built), secrets))
+    }
+}
+
+async fn read_secret(path: &Path) -> Result<String, String> {
+    let text = tokio::fs::read_to_string(path).await.map_err(|error| unreadable(path, &error))?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> String {
+    format!("cannot read {}: {error}; check that the file is mounted", path.display())
+}

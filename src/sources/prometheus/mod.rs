@@ -1,0 +1,139 @@
+//! Instant queries, sent straight to the Prometheus servers that the operator's config names. An Autoscaler chooses
+//! only the name and the query, so it can never direct our credentials anywhere else.
+
+mod config;
+mod reply;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+pub use config::ServerConfig;
+
+use super::FetchError;
+use crate::backoff::Backoff;
+use crate::cluster::retry_after;
+use crate::engine::Samples;
+use crate::lanes::Lanes;
+use crate::text::{clipped, with_causes};
+
+/// One series needs a few hundred bytes; the rest is room to count the series of a query that lacks its `sum`.
+const LARGEST_REPLY: usize = 4 << 20;
+const OVERLOADED: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(15) };
+
+#[derive(Default)]
+pub struct Servers(BTreeMap<String, Arc<Server>>);
+
+struct Server {
+    config: ServerConfig,
+    /// The contents of its certificate files, to notice when they rotate.
+    certificates: config::Certificates,
+    client: reqwest::Client,
+    lanes: Lanes,
+    overload: Mutex<Overload>,
+}
+
+#[derive(Default)]
+struct Overload {
+    /// Refusals in a row. One alone may be the fault of a heavy query, which must not silence the others.
+    refusals: u32,
+    until: Option<Instant>,
+}
+
+impl Servers {
+    /// Builds all of the servers or none. Those that are the same as in `self` are kept, connections and all.
+    pub fn updated(&self, configs: BTreeMap<String, ServerConfig>) -> Result<Self, String> {
+        let server = |(name, config): (String, ServerConfig)| {
+            let in_server = |fault| format!("prometheus.{name}: {fault}");
+            let certificates = config.certificates().map_err(in_server)?;
+            let server = match self.0.get(&name) {
+                Some(old) if old.config == config && old.certificates == certificates => old.clone(),
+                _ => {
+                    let client = config.client(&certificates).map_err(in_server)?;
+                    Arc::new(Server { config, certificates, client, lanes: Lanes::new(16), overload: Mutex::default() })
+                }
+            };
+            Ok((name, server))
+        };
+        configs.into_iter().map(server).collect::<Result<_, String>>().map(Self)
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.0.keys().eq(other.0.keys()) && self.0.values().zip(other.0.values()).all(|(a, b)| Arc::ptr_eq(a, b))
+    }
+
+    pub async fn query(
+        &self,
+        source: &str,
+        namespace: &str,
+        query: &str,
+        empty_is_zero: bool,
+        retry: bool,
+    ) -> Result<Samples, FetchError> {
+        let name = format!("Prometheus source {source:?}");
+        let Some(server) = self.0.get(source) else {
+            return Err(
+                format!("{name} is not in the operator's config; add it under `prometheus`, or name another").into()
+            );
+        };
+        if !server.config.serves(namespace) {
+            return Err(format!(
+                "{name} is not open to namespace {namespace}; add that to its `namespaces` in the operator's config"
+            )
+            .into());
+        }
+        let result = server.lanes.run(retry, server.config.timeout(), server.query(query, empty_is_zero)).await;
+        let result = result.map_err(|missed| FetchError::missed(&name, missed))?;
+        result.map_err(|error| FetchError { message: format!("{name}: {}", error.message), ..error })
+    }
+}
+
+impl Server {
+    async fn query(&self, query: &str, empty_is_zero: bool) -> Result<Samples, FetchError> {
+        if let Some(wait) = self.overload().until.and_then(|until| until.checked_duration_since(Instant::now())) {
+            let message = "it is overloaded or down, so queries are held back for a moment".into();
+            return Err(FetchError { message, timed_out: false, retry_after: Some(wait) });
+        }
+        let (request, secrets) = self.config.request(&self.client, query).await?;
+        // A server or a proxy may echo what it was sent.
+        let redact = |text: &str| {
+            let hide = |text: String, secret: &String| text.replace(secret, "<redacted>");
+            clipped(&secrets.iter().fold(text.to_owned(), hide), 400)
+        };
+        let unreachable = |error: reqwest::Error| {
+            format!("{}; check its address and that it is running", redact(&with_causes(&error.without_url())))
+        };
+
+        let mut response = request.send().await.map_err(unreachable)?;
+        let (status, asked_wait) = (response.status().as_u16(), retry_after(response.headers()));
+        self.note_load(status, asked_wait);
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            if body.len() + chunk.len() > LARGEST_REPLY {
+                let limit = LARGEST_REPLY >> 20;
+                return Err(format!("the reply is larger than the limit of {limit} MiB; aggregate the query").into());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        reply::read(status, &body, empty_is_zero, crate::clock::now(), &redact).map_err(|message| {
+            // A query that does not parse will not parse a second later either.
+            let retry_after = asked_wait.or((status == 400).then_some(Duration::from_secs(30)));
+            FetchError { message, timed_out: false, retry_after }
+        })
+    }
+
+    fn overload(&self) -> std::sync::MutexGuard<'_, Overload> {
+        self.overload.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note_load(&self, status: u16, asked_wait: Option<Duration>) {
+        let mut overload = self.overload();
+        if !matches!(status, 429 | 502..=504) {
+            overload.refusals = 0;
+            return;
+        }
+        overload.refusals += 1;
+        let own_wait = overload.refusals.checked_sub(2).filter(|past| *past > 0).map(|past| OVERLOADED.delay(past));
+        overload.until = overload.until.max(asked_wait.or(own_wait).map(|wait| Instant::now() + wait));
+    }
+}

@@ -1,0 +1,103 @@
+//! What a reply of the query API means. Only a finite, non-negative number is a sample.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::quantity::{QuantityError, parse_milli};
+use crate::engine::{Sample, Samples, Time};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Reply {
+    status: String,
+    data: Option<Data>,
+    error: Option<String>,
+    warnings: Option<Vec<String>>,
+    infos: Option<Vec<String>>,
+    is_partial: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Data {
+    result_type: String,
+    result: Value,
+}
+
+/// `redact` is applied to all text that comes from the server.
+pub fn read(
+    status: u16,
+    body: &[u8],
+    empty_is_zero: bool,
+    now: Time,
+    redact: &dyn Fn(&str) -> String,
+) -> Result<Samples, String> {
+    let reply = serde_json::from_slice::<Reply>(body).ok();
+    let said = reply.as_ref().and_then(|reply| reply.error.as_deref()).map(|error| format!(": {}", redact(error)));
+    let said = said.unwrap_or_default();
+    let reply = match (status, reply) {
+        (200, Some(reply)) if reply.status == "success" => reply,
+        (200, None) => Err("the reply is cut off, or is not Prometheus' JSON; check the address and any proxy")?,
+        (300..=399, _) => Err(format!("it redirects (HTTP {status}), which is never followed; use the final address"))?,
+        (401 | 403, _) => {
+            Err(format!("it refuses our credentials (HTTP {status}); check them in the operator's config"))?
+        }
+        (400, _) => Err(format!("it rejects the query{said}; correct the query"))?,
+        (200 | 422, _) => Err(format!("it could not run the query{said}"))?,
+        _ => Err(format!("it answers HTTP {status}{said}; check its address and its health"))?,
+    };
+    for info in reply.infos.iter().flatten() {
+        tracing::debug!("Prometheus remarks: {}", redact(info));
+    }
+    let warnings = reply.warnings.filter(|warnings| !warnings.is_empty()).map(|warnings| redact(&warnings.join("; ")));
+    let partial = warnings.or(reply.is_partial.filter(|partial| *partial).map(|_| "the server says so".into()));
+
+    let data = reply.data.ok_or("the reply has no data; check the address and any proxy")?;
+    let pair = match (data.result_type.as_str(), data.result.as_array().map(Vec::as_slice)) {
+        ("scalar", _) => &data.result,
+        ("vector", Some([])) if empty_is_zero => {
+            return Ok(Samples::Series { items: vec![Sample { value: 0, time: now }], partial });
+        }
+        ("vector", Some([])) => {
+            Err("the result is empty, and unknown is not zero; check the query, or set emptyResult: Zero")?
+        }
+        ("vector", Some([series])) => {
+            series.get("value").ok_or("the result is a native histogram; reduce it, as with histogram_quantile")?
+        }
+        ("vector", Some(many)) => Err(format!("the query gives {} series; aggregate them, as with sum()", many.len()))?,
+        ("vector", None) => Err("the reply has no result; check the address and any proxy")?,
+        (other, _) => Err(format!("the query gives a {}; it must give one series or a scalar", redact(other)))?,
+    };
+    let time = pair[0].as_f64().map_or(now, |seconds| Time((seconds * 1000.0) as i64));
+    let value = milli(pair[1].as_str().ok_or("the reply has no value; check the address and any proxy")?)?;
+    Ok(Samples::Series { items: vec![Sample { value, time }], partial })
+}
+
+/// Read as a decimal, not through a double: `1.1 * 1000.0` is above 1100, and would round up to 1101.
+fn milli(text: &str) -> Result<i64, String> {
+    match (text.parse::<f64>(), parse_milli(text)) {
+        (Ok(number), Ok(milli)) if number.is_finite() && milli >= 0 => Ok(milli),
+        (Ok(number), Err(QuantityError::TooLarge)) if number > 0.0 => Ok(i64::MAX),
+        (Ok(number), _) if !number.is_finite() => {
+            Err(format!("the result is {number}, and unknown is not zero; check the query for a division by zero"))
+        }
+        (Ok(number), _) => Err(format!("the result {number} is negative; wrap the query in clamp_min(..., 0)")),
+        (Err(_), _) => Err("the result is not a number".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_exact_and_huge_ones_saturate() {
+        let cases = [("1.1", 1100), ("0", 0), ("-0", 0), ("8.5e+01", 85_000), ("1e-9", 1), ("1e300", i64::MAX)];
+        for (text, expected) in cases {
+            assert_eq!(milli(text), Ok(expected), "{text}");
+        }
+        for text in ["NaN", "+Inf", "-Inf", "-1", "-1e300", "5k", ""] {
+            assert!(milli(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Text from outside, decoded, and made fit for a status, an event or a log line.
+
+/// At most `most` bytes, on one line, with no control codes that a terminal would obey.
+pub fn clipped(text: &str, most: usize) -> String {
+    const ELLIPSIS: &str = "...";
+    let mut clean = text.replace(char::is_control, " ");
+    if clean.len() > most {
+        clean.truncate(clean.floor_char_boundary(most.saturating_sub(ELLIPSIS.len())));
+        clean.push_str(ELLIPSIS);
+    }
+    clean
+}
+
+/// An error and its causes, without the repeats that wrappers add.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// A text file as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = bytes.as_chunks();
+        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok().filter(|_| odd.is_empty())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    };
+    text.ok_or_else(|| "it is neither UTF-8 nor UTF-16 text; save it as UTF-8".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decodes_what_editors_save() {
+        for bytes in [&b"\xc3\xa9"[..], b"\xef\xbb\xbf\xc3\xa9", b"\xff\xfe\xe9\0", b"\xfe\xff\0\xe9"] {
+            assert_eq!(decode(bytes).unwrap(), "é");
+        }
+        assert!(decode(b"\xe9").is_err());
+    }
+
+    #[test]
+    fn clips_between_characters_and_removes_control_codes() {
+        assert_eq!(clipped("a\u{1b}[2J\nb", 20), "a [2J b");
+        assert_eq!(clipped("ééééé", 8), "éé...");
+    }
+}
