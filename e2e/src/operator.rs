@@ -59,6 +59,18 @@ impl Cluster {
         self.write_kubeconfig(&self.unique("operator"), server, &json!({"token": token}), "trimtab-system")
     }
 
+    /// Gives the operator's account a new token in `name`'s file, and revokes the one before. Returns a kubeconfig.
+    pub fn rotate_token(&self, name: &str, server: &str) -> PathBuf {
+        // A token that is bound to a Secret dies with it.
+        let _ =
+            self.api.call(reqwest::Method::DELETE, &format!("/api/v1/namespaces/trimtab-system/secrets/{name}"), None);
+        let secret = self.create(
+            &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "trimtab-system", "name": name}}),
+        );
+        let file = self.scratch.write(&format!("{name}.token"), self.token("trimtab-system", "trimtab", Some(&secret)));
+        self.write_kubeconfig(name, server, &json!({"tokenFile": file}), "trimtab-system")
+    }
+
     /// Starts the operator, and waits until it is ready.
     pub fn operator(&self, flags: &[&str]) -> Operator {
         self.launch(&self.operator_kubeconfig(&self.url), flags).ready()

@@ -138,7 +138,7 @@ impl Site<'_> {
         eventually(&format!("{what} in {}/{name}", self.namespace), || {
             let mut object = self.cluster.api.try_get(&self.path("Autoscaler", name))?;
             let status = object["status"].take();
-            holds!(status["observedGeneration"] == object["metadata"]["generation"] && check(&status), "{status:#}")
+            holds!(status["observedGeneration"] == object["metadata"]["generation"] && check(&status), "{status}")
                 .map(|()| status)
         })
     }
@@ -191,11 +191,15 @@ impl Site<'_> {
     pub fn await_history(&self, name: &str, expected: &[i64]) {
         eventually(&format!("{}/{name} to go through {expected:?}", self.namespace), || {
             let history = self.history(name);
-            let status =
-                || self.cluster.api.try_get(&self.path("Autoscaler", name)).map(|mut object| object["status"].take());
+            let status = || {
+                self.cluster
+                    .api
+                    .try_get(&self.path("Autoscaler", name))
+                    .map_or_else(|error| error, |object| object["status"].to_string())
+            };
             assert!(
                 expected.starts_with(&history),
-                "{}/{name} went through {history:?}, not {expected:?}: {:#?}",
+                "{}/{name} went through {history:?}, not {expected:?}: {}",
                 self.namespace,
                 status()
             );

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Api, ApiError, Call, Collection, Object, with_query};
 use crate::api::selector::{Selector, SelectorError};
-use crate::engine::SelectorFault;
+
 use crate::text::clipped;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +16,8 @@ pub struct Scale {
     pub version: String,
     pub replicas: i32,
     pub observed: i32,
-    pub selector: Result<Arc<Selector>, SelectorFault>,
+    /// `None` if it is absent or empty, and an error if it does not parse.
+    pub selector: Result<Option<Arc<Selector>>, SelectorError>,
     /// These three are known only for a built-in workload that we may watch.
     pub controller: Option<Arc<str>>,
     pub rolling_out: bool,
@@ -32,12 +33,8 @@ struct Counts {
 
 impl Scale {
     /// An empty selector would match every pod in the namespace.
-    pub(super) fn usable(selector: Result<Selector, SelectorError>) -> Result<Arc<Selector>, SelectorFault> {
-        match selector {
-            Ok(selector) if selector.is_empty() => Err(SelectorFault::Missing),
-            Ok(selector) => Ok(Arc::new(selector)),
-            Err(error) => Err(SelectorFault::Unparsable(clipped(&error.to_string(), 300))),
-        }
+    pub(super) fn usable(selector: Selector) -> Option<Arc<Selector>> {
+        (!selector.is_empty()).then(|| Arc::new(selector))
     }
 
     fn from_wire(object: Object<Counts, Counts>) -> Self {
@@ -47,7 +44,7 @@ impl Scale {
             version: object.metadata.resource_version,
             replicas: object.spec.unwrap_or_default().replicas,
             observed: status.replicas,
-            selector: Self::usable(Selector::parse(&status.selector)),
+            selector: Selector::parse(&status.selector).map(Self::usable),
             controller: None,
             rolling_out: false,
             create_failure: None,

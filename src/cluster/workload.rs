@@ -81,7 +81,7 @@ impl WorkloadObject {
             version: self.metadata.resource_version,
             replicas: spec.replicas,
             observed: status.replicas,
-            selector: Scale::usable(Selector::try_from(&selector)),
+            selector: Selector::try_from(&selector).map(Scale::usable),
             rolling_out: has_revisions && !is_stalled && status.updated_replicas < status.replicas,
             create_failure: failure.map(|condition| clipped(&condition.message, 600)),
         }

@@ -135,10 +135,7 @@ impl Fleet {
     /// `None` while it is not known yet who owns which pod.
     pub(super) fn select(&self, id: Id, entry: &Entry, scale: &Scale, active: bool) -> Option<Selected<'_>> {
         let faulty = |fault| Some(Selected { fault: Some(fault), ..Selected::default() });
-        let selector = match &scale.selector {
-            Ok(selector) => selector,
-            Err(fault) => return faulty(fault.clone()),
-        };
+        let Ok(Some(selector)) = &scale.selector else { return faulty(SelectorFault::Missing) };
         let owners = match self.targets.replica_set_owners(&entry.namespace) {
             Ok(owners) => Some(owners),
             Err(_) if !entry.counts_owned_pods_only() => None,

@@ -104,16 +104,21 @@ impl Fleet {
         };
         let (rival, policy) = (self.rival(entry, &target), &entry.checked.policy);
         let (generation, active) = (policy.revision, rival.is_none() && !policy.shadow);
-        let scale = match self.find_scale(id, run, &target) {
+        // The HPA's client cannot read a scale whose selector does not parse, so that counts as unreadable here too.
+        let with_selector = |scale: Scale| match scale.selector.clone() {
+            Ok(selector) => Ok((scale, selector)),
+            Err(error) => Err(format!("the selector in the target's scale does not parse: {error}; correct it there")),
+        };
+        let (scale, selector) = match self.find_scale(id, run, &target).map(|found| found.and_then(with_selector)) {
             None => return Outcome::InTheDark,
-            Some(Ok(scale)) => scale,
+            Some(Ok(found)) => found,
             Some(Err(cause)) => {
                 self.bind(id, run, None);
                 run.memory.iter_mut().for_each(|(_, memory)| memory.lapse(now));
                 return Outcome::Unreadable(cause);
             }
         };
-        let selector = scale.selector.clone().ok();
+
         self.bind(id, run, Some(Binding { generation, selector, has_pods: scale.replicas > 0, active }));
         let create_failure = self.find_create_failure(id, run, &target, &scale, now);
 

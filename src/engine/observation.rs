@@ -25,7 +25,7 @@ pub struct Observation<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub enum SelectorFault {
     Missing,
-    Unparsable(String),
+
     /// `pods.selection: Owned` cannot be applied, and why.
     OwnersUnknown(String),
     /// The other Autoscalers that count some of the same pods.

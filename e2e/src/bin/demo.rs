@@ -8,7 +8,7 @@ use e2e::fixtures::deployment;
 use e2e::{Cluster, ClusterOptions, Site, eventually, tool, trimtab_binary};
 
 const NAME: &str = "hpaweb";
-const SHORTER_WINDOW: &str = r#"{"spec":{"behavior":{"scaleDown":{"stabilizationWindowSeconds":20}}}}"#;
+const SHORTER_WINDOW: &str = r#"{"spec":{"behavior":{"scaleDown":{"stabilizationWindowSeconds":40}}}}"#;
 
 /// Plays an autoscaling story on a real Kubernetes control plane
 #[derive(Parser)]
@@ -24,9 +24,9 @@ fn main() {
     trimtab_binary();
     println!("Real:      etcd, kube-apiserver, kube-controller-manager, kubectl and trimtab, all on loopback.");
     println!("Simulated: the nodes and the CPU load. Pods are reported Ready, and long started, but run nothing.");
-    println!("           A stand-in for metrics-server serves their usage through real API aggregation, every 10 s.");
+    println!("           A stand-in for metrics-server serves their usage through real API aggregation, every 15 s.");
     let cluster =
-        Cluster::start(ClusterOptions { scrape_interval: Duration::from_secs(10), ..ClusterOptions::default() });
+        Cluster::start(ClusterOptions { scrape_interval: Duration::from_secs(15), ..ClusterOptions::default() });
     let operator = cluster.operator(&[]);
     let site = Site { cluster: &cluster, namespace: "default".into() };
     play(&site);

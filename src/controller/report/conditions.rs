@@ -229,9 +229,6 @@ fn bad_selector(fault: &SelectorFault) -> Because {
         SelectorFault::Missing => "the target's scale has no pod selector; its CRD must set \
                                    subresources.scale.labelSelectorPath, and its controller must fill that field"
             .into(),
-        SelectorFault::Unparsable(cause) => {
-            format!("the selector in the target's scale does not parse: {cause}; correct it there")
-        }
         SelectorFault::OwnersUnknown(cause) => {
             format!(
                 "pods.selection: Owned needs ReplicaSets: {cause}; grant the operator's account list and watch on them"

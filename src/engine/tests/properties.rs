@@ -37,15 +37,12 @@ pub(super) fn feed(rig: &mut Rig, total: Option<i64>, milli: Option<i64>) {
     };
 }
 
-/// The furthest count that the rules allow, worked out from the counts alone. The HPA forgets some changes in the
-/// opposite direction, so the base is the most permissive count of the period.
+/// The furthest count that the rules allow, worked out from the count at the start of each period.
 fn allowed(rules: &Value, up: bool, counts: &[(Time, i32)], now: Time) -> i32 {
     let limit = |policy: &Value| {
         let period = Duration::from_secs(policy["periodSeconds"].as_u64().unwrap());
         let first = counts.iter().rposition(|(at, _)| now.since(*at) >= period).unwrap_or(0);
-        let (start, own) = (counts[first].1, counts[first..].windows(2).map(|pair| pair[1].1 - pair[0].1));
-        let forgetful = counts[counts.len() - 1].1 - own.filter(|change| (*change > 0) == up).sum::<i32>();
-        let base = f64::from(if up { start.max(forgetful) } else { start.min(forgetful) });
+        let base = f64::from(counts[first].1);
         let value = policy["value"].as_f64().unwrap() * if up { 1.0 } else { -1.0 };
         let exact = if policy["type"] == "Pods" { base + value } else { base * (1.0 + value / 100.0) };
         if up { exact.ceil() as i32 } else { exact as i32 }

@@ -1,0 +1,52 @@
+groups:
+  - name: trimtab
+    rules:
+      - alert: TrimtabHasNoLeader
+        expr: absent(trimtab_leader == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Trimtab process is leading, so nothing is being scaled.
+          description: Check that its pods run and can reach the API server and their Lease.
+      - alert: TrimtabOutOfSync
+        expr: trimtab_synced == 0 and trimtab_leader == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The leader's watches are broken, so it makes no decisions.
+          description: Its log names the watch and the remedy.
+      - alert: TrimtabFallingBehind
+        expr: trimtab_queue_depth > 100
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Writes have been queueing for ten minutes.
+          description: Look for 429 in trimtab_api_requests_total, then raise --writes-per-second or split the fleet.
+      - alert: AutoscalerNotReady
+        expr: trimtab_autoscaler_condition{condition="Ready", status="False"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.autoscaler }} cannot work: {{ $labels.reason }}."
+          description: kubectl describe autoscaler gives the cause and the remedy.
+      - alert: AutoscalerCannotWrite
+        expr: trimtab_autoscaler_condition{reason="FailedUpdateScale"}
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.autoscaler }} cannot write its target's scale."
+          description: The AbleToScale condition has the API server's answer.
+      - alert: AutoscalerBlocked
+        expr: trimtab_autoscaler_condition{condition="ScalingBlocked", status="True"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods that {{ $labels.autoscaler }} asked for do not arrive: {{ $labels.reason }}."
+          description: The ScalingBlocked condition names the quota, the webhook or the scheduler's reason.
+      - alert: AutoscalerAtMaximum
+        expr: trimtab_autoscaler_condition{reason="TooManyReplicas"}
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.autoscaler }} wants more replicas than its maximum."
+          description: Raise maxReplicas, or find out why the load is so high.

@@ -1,0 +1,37 @@
+//! What users do with Autoscalers. All of these share one cluster and one operator under the shipped RBAC, each in a
+//! namespace of its own, so every fault that one test causes is also a test that it disturbs no other autoscaler.
+
+mod adapters;
+mod basics;
+mod blocked;
+mod cures;
+mod prometheus;
+mod rivals;
+mod targets;
+mod validation;
+
+use std::sync::LazyLock;
+
+use e2e::{Cluster, ClusterOptions, Operator, Site};
+use serde_json::Value;
+
+struct World {
+    operator: Operator,
+    cluster: Cluster,
+}
+
+static WORLD: LazyLock<World> = LazyLock::new(|| {
+    let cluster = Cluster::start(ClusterOptions::default());
+    let config = cluster.scratch.write("config.yaml", "");
+    World { operator: cluster.operator(&["--config", &config.to_string_lossy(), "--log-format=json"]), cluster }
+});
+
+fn site(namespace: &str) -> Site<'static> {
+    WORLD.cluster.site(namespace)
+}
+
+/// Applies a file from `examples/`, with changes that spare the test a wait.
+fn example(site: &Site, name: &str, changes: Value) {
+    let text = std::fs::read_to_string(e2e::repository().join(format!("examples/{name}.yaml"))).unwrap();
+    site.create(e2e::fixtures::merged(serde_saphyr::from_str(&text).unwrap(), serde_json::json!({"spec": changes})));
+}
