@@ -613,7 +613,6 @@ spec:
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
                       maxLength: 64
                       minimum: 0
-                      exclusiveMinimum: false
                     pollSeconds:
                       description: >-
                         How often a Pods, Object, External or Prometheus metric is read. The default is
@@ -780,7 +779,6 @@ spec:
                         pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
                         maxLength: 64
                         minimum: 0
-                        exclusiveMinimum: false
                         description: >-
                           How far a metric may be from its target in this direction, as a fraction,
                           before the count changes. The default is the operator's, normally 0.1.
@@ -842,7 +840,6 @@ spec:
                         pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
                         maxLength: 64
                         minimum: 0
-                        exclusiveMinimum: false
                         description: >-
                           How far a metric may be from its target in this direction, as a fraction,
                           before the count changes. The default is the operator's, normally 0.1.

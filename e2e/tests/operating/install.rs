@@ -141,7 +141,7 @@ fn the_chart_runs_in_cluster_with_roles_only_and_uninstalling_leaves_the_size() 
     let values = json!({
         "namespaces": ["served"],
         "image": {"repository": "example.invalid/trimtab", "tag": "7"},
-        "resources": {"limits": {"memory": "99Mi"}},
+        "resources": {"limits": {"memory": "199Mi"}},
         "secrets": ["metrics"],
         "config": {"prometheus": {"default": {"address": prometheus.url(), "bearerTokenFile": "/etc/trimtab-secrets/metrics/token"}}},
         "tolerations": [{"key": "virtual-kubelet.io/provider", "operator": "Exists"}],
@@ -158,7 +158,7 @@ fn the_chart_runs_in_cluster_with_roles_only_and_uninstalling_leaves_the_size() 
     let container = &pod["spec"]["containers"][0];
     assert_eq!(
         [text(container, "/image"), text(container, "/resources/limits/memory")],
-        ["example.invalid/trimtab:7", "99Mi"]
+        ["example.invalid/trimtab:7", "199Mi"]
     );
     let _operator = CLUSTER.run_pod(&pod);
     [&served, &other].iter().for_each(|site| site.load("web", 200.0));
