@@ -9,8 +9,11 @@ mod cli;
 mod clock;
 mod cluster;
 mod controller;
+mod convert;
 mod engine;
+mod explain;
 mod lanes;
+mod manifest;
 mod sources;
 #[cfg(test)]
 mod testing;

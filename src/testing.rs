@@ -1,21 +1,10 @@
 //! What the unit tests of several modules share.
 
-use std::time::Duration;
-
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::api::{Checked, check};
-use crate::engine::{Settings, Startup};
-
-pub const SETTINGS: Settings = Settings {
-    tolerance: 0.1,
-    downscale_stabilization: Duration::from_secs(300),
-    startup: Startup {
-        cpu_initialization_period: Duration::from_secs(300),
-        initial_readiness_delay: Duration::from_secs(30),
-    },
-};
+use crate::engine::Settings;
 
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(20), failure_persistence: None, ..Config::default() }
@@ -28,5 +17,5 @@ pub fn checked(fields: &Value, generation: i64) -> Checked {
     for (name, value) in fields.as_object().unwrap() {
         spec[name] = value.clone();
     }
-    check(&spec.to_string(), generation, &SETTINGS)
+    check(&spec.to_string(), generation, &Settings::STOCK)
 }

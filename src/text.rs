@@ -11,6 +11,15 @@ pub fn clipped(text: &str, most: usize) -> String {
     clean
 }
 
+pub fn replicas(count: i32) -> String {
+    format!("{count} replica{}", if count == 1 { "" } else { "s" })
+}
+
+/// FNV-1a, for what is stored or printed and so must hash alike in every release.
+pub fn stable_hash(text: &str) -> u32 {
+    text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
 /// An error and its causes, without the repeats that wrappers add.
 pub fn with_causes(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();

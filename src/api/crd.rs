@@ -12,6 +12,10 @@ pub fn crd_yaml() -> Result<String, serde_saphyr::ser::Error> {
     serde_saphyr::to_string(&crd()).map(|yaml| header.to_owned() + &yaml)
 }
 
+pub fn spec_schema() -> Value {
+    schema_of::<Spec>()
+}
+
 fn crd() -> Value {
     let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
     let ready = ".status.conditions[?(@.type==\"Ready\")]";

@@ -11,8 +11,8 @@ pub mod spec;
 pub mod status;
 
 pub use check::{Checked, MetricSource, check};
-pub use crd::crd_yaml;
-pub use pause::PauseAnnotations;
+pub use crd::{crd_yaml, spec_schema};
+pub use pause::{PAUSED, PAUSED_REASON, PAUSED_UNTIL, PauseAnnotations};
 pub use query::{GroupKind, Query, TargetRef};
 
 pub const GROUP: &str = "trimtab.dev";

@@ -4,6 +4,10 @@ use serde::Deserialize;
 
 use crate::engine::{Direction, Pause, PauseKind};
 
+pub const PAUSED: &str = "trimtab.dev/paused";
+pub const PAUSED_UNTIL: &str = "trimtab.dev/paused-until";
+pub const PAUSED_REASON: &str = "trimtab.dev/paused-reason";
+
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct PauseAnnotations {
     #[serde(rename = "trimtab.dev/paused")]
@@ -16,6 +20,15 @@ pub struct PauseAnnotations {
 
 impl PauseAnnotations {
     pub fn pause(&self) -> Option<Pause> {
+        self.parse().map(|parsed| parsed.unwrap_or_else(|frozen| frozen))
+    }
+
+    /// What is wrong with the annotations, if anything.
+    pub fn fault(&self) -> Option<String> {
+        self.parse()?.err()?.reason
+    }
+
+    fn parse(&self) -> Option<Result<Pause, Pause>> {
         let value = self.paused.as_deref()?.trim();
         let kind = match value {
             "false" => return None,
@@ -25,9 +38,9 @@ impl PauseAnnotations {
             number => number.parse().ok().filter(|replicas| *replicas >= 0).map(PauseKind::Pin),
         };
         let until = self.until.as_deref().map(|text| text.trim().parse::<jiff::Timestamp>().map_err(|_| text));
-        let frozen = |until, fault| Pause { kind: PauseKind::Freeze, until, reason: Some(fault) };
+        let frozen = |until, fault| Err(Pause { kind: PauseKind::Freeze, until, reason: Some(fault) });
         Some(match (kind, until.transpose().map(|until| until.map(Into::into))) {
-            (Some(kind), Ok(until)) => Pause { kind, until, reason: self.reason.clone() },
+            (Some(kind), Ok(until)) => Ok(Pause { kind, until, reason: self.reason.clone() }),
             (None, Ok(until)) => frozen(
                 until,
                 format!("trimtab.dev/paused is {value:?}; use true, false, a replica count, scale-up or scale-down"),

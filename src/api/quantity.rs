@@ -34,13 +34,12 @@ pub fn format_decimal(milli: i64) -> String {
     format!("{digits}{}", DECIMAL_SUFFIXES[steps + 2])
 }
 
-/// For memory: a binary suffix when it is a whole number of bytes and at least 1024.
+/// For memory: a binary suffix where one fits, and otherwise the decimal form, as the API server stores it.
 pub fn format_binary(milli: i64) -> String {
-    if milli % 1000 != 0 || milli < 1024 * 1000 {
-        return format_decimal(milli);
+    match strip_factor((milli / 1000).into(), 1024, BINARY_SUFFIXES.len() - 1) {
+        (digits, steps) if steps > 0 && milli > 0 && milli % 1000 == 0 => format!("{digits}{}", BINARY_SUFFIXES[steps]),
+        _ => format_decimal(milli),
     }
-    let (digits, steps) = strip_factor((milli / 1000).into(), 1024, BINARY_SUFFIXES.len() - 1);
-    format!("{digits}{}", BINARY_SUFFIXES[steps])
 }
 
 fn strip_factor(mut number: i128, factor: i128, most: usize) -> (i128, usize) {
@@ -154,7 +153,7 @@ mod tests {
     fn prints_with_the_largest_suffix_that_loses_nothing() {
         assert_eq!([0, 1500, 2000, 2_000_000].map(format_decimal), ["0", "1500m", "2", "2k"]);
         let memory = [104_857_600_000, 1_049_600_000, 1_500_000_000, 123_456_789_333, 1_000_000];
-        assert_eq!(memory.map(format_binary), ["100Mi", "1025Ki", "1500000", "123456789333m", "1k"]);
+        assert_eq!(memory.map(format_binary), ["100Mi", "1025Ki", "1500k", "123456789333m", "1k"]);
     }
 
     #[test]

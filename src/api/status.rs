@@ -182,6 +182,9 @@ pub struct ProposalStatus {
     /// The count that it proposes, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proposal: Option<i32>,
+    /// The readings at which it would ask for one more pod, or one fewer, once all pods are Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<String>,
     /// The pods that it counted, and those that it left out and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<String>,

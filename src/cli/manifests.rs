@@ -24,7 +24,7 @@ impl Manifests {
     pub fn execute(self) -> Result<(), String> {
         let crd = crd_yaml().map_err(|error| format!("cannot render the CRD: {error}"))?;
         let operator = OPERATOR.replace(&format!("image: {IMAGE}"), &format!("image: \"{}\"", self.image));
-        super::print(&if self.crds_only { crd } else { [NAMESPACE, &crd, RBAC, &operator].join("---\n") })
+        super::output::print(&if self.crds_only { crd } else { [NAMESPACE, &crd, RBAC, &operator].join("---\n") })
     }
 }
 

@@ -1,27 +1,63 @@
 //! The command line. Results go to stdout, and everything else to stderr.
 
+mod autoscale;
+mod cluster;
+mod convert;
+mod explain;
 mod manifests;
+mod output;
+mod pause;
+mod preflight;
 mod run;
+mod validate;
 
-use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::cluster::ClusterFlags;
 use crate::controller::Signals;
 
-/// A horizontal autoscaler for Kubernetes: the HPA's decisions, sooner, and explained.
+/// A horizontal autoscaler for Kubernetes: the HPA's decisions, sooner, and explained
 #[derive(Parser)]
-#[command(name = "trimtab", version)]
+#[command(
+    name = "trimtab",
+    version,
+    after_help = "Example:\n  trimtab autoscale deployment/web --max 7 --cpu 50%\n  trimtab explain web"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    Run(Box<run::Run>),
+    Autoscale(autoscale::Autoscale),
+    Explain(explain::Explain),
+    Pause(pause::Pause),
+    Resume(pause::Resume),
+    Convert(convert::Convert),
+    Validate(validate::Validate),
     Manifests(manifests::Manifests),
+    Run(run::Run),
+    /// Print a script that completes commands and flags in your shell
+    #[command(after_help = "Example:\n  source <(trimtab completion bash)")]
+    Completion {
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(clap::Args)]
+struct Files {
+    /// A YAML or JSON file, a folder of them, or - for stdin; may be repeated
+    #[arg(id = "filename", short, long, value_name = "FILE")]
+    paths: Vec<PathBuf>,
+    /// Read folders within folders too
+    #[arg(short = 'R', long, requires = "filename")]
+    recursive: bool,
 }
 
 /// Runs the `trimtab` command with this process's arguments.
@@ -29,7 +65,7 @@ pub fn main() -> ExitCode {
     match execute() {
         Ok(()) => ExitCode::SUCCESS,
         Err(message) => {
-            let _ = writeln!(std::io::stderr(), "error: {message}");
+            output::tell("error", &message);
             ExitCode::FAILURE
         }
     }
@@ -43,12 +79,24 @@ fn execute() -> Result<(), String> {
         // Before even the arguments are parsed, so that a signal at the very start still ends in a clean exit.
         let early = std::env::args_os().nth(1).is_some_and(|command| command == "run").then(Signals::catch);
         choose_cryptography();
-        match Cli::parse().command {
+        let Cli { command, cluster } = parse();
+        match command {
+            Command::Autoscale(autoscale) => autoscale.execute(cluster).await,
+            Command::Explain(explain) => explain.execute(cluster).await,
+            Command::Pause(pause) => pause.execute(cluster).await,
+            Command::Resume(resume) => resume.execute(cluster).await,
+            Command::Convert(convert) => convert.execute(cluster).await,
+            Command::Validate(validate) => validate.execute(),
+            Command::Manifests(manifests) => manifests.execute(),
             Command::Run(run) => {
                 let signals = early.unwrap_or_else(Signals::catch);
-                run.execute(signals.map_err(|error| format!("cannot catch signals: {error}"))?).await
+                run.execute(cluster, signals.map_err(|error| format!("cannot catch signals: {error}"))?).await
             }
-            Command::Manifests(manifests) => manifests.execute(),
+            Command::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "trimtab", &mut script);
+                output::print(&String::from_utf8_lossy(&script))
+            }
         }
     });
     // A name lookup that hangs must not delay the exit.
@@ -56,22 +104,38 @@ fn execute() -> Result<(), String> {
     outcome
 }
 
+fn parse() -> Cli {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let is_plugin = Path::new(&program).file_name().is_some_and(|name| name == "kubectl-trimtab");
+    let command = Cli::command().bin_name(if is_plugin { "kubectl trimtab" } else { "trimtab" });
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
 #[expect(deprecated, reason = "kube is built on ring, and a second provider would only add size")]
 fn choose_cryptography() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-/// A reader that has gone, as `head` does, is no error.
-fn print(text: &str) -> Result<(), String> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write to stdout: {error}")),
-        _ => Ok(()),
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn namespace(text: &str) -> Result<String, String> {
-    let name = text.trim();
-    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    let is_valid = (1..=63).contains(&name.len()) && name.bytes().all(is_plain) && name.trim_matches('-') == name;
-    is_valid.then(|| name.to_owned()).ok_or_else(|| "a namespace is named with a-z, 0-9 and inner dashes".into())
+    #[test]
+    fn every_help_has_an_example_that_parses() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let help = command.get_after_help().expect(command.get_name()).to_string();
+            let examples: Vec<_> = help
+                .split(['\n', '|', '(', ')', '>'])
+                .map(str::trim)
+                .filter(|one| one.starts_with("trimtab "))
+                .collect();
+            assert!(!examples.is_empty(), "{help}");
+            for example in examples {
+                Cli::try_parse_from(example.split_whitespace())
+                    .map(drop)
+                    .unwrap_or_else(|error| panic!("{example}: {error}"));
+            }
+        }
+    }
 }

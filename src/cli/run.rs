@@ -1,6 +1,5 @@
 //! `trimtab run`.
 
-use std::io::IsTerminal;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,8 +7,9 @@ use std::time::Duration;
 use clap::ValueEnum;
 use tracing_subscriber::EnvFilter;
 
+use super::cluster::ClusterFlags;
 use crate::api::selector::Selector;
-use crate::cluster::Connection;
+
 use crate::controller::{self, Options, Signals};
 use crate::engine::{Settings, Startup};
 
@@ -26,11 +26,11 @@ pub struct Run {
     /// Write only while holding a Lease, so that several replicas can run
     #[arg(long)]
     leader_elect: bool,
-    /// The name of the Lease; installs that share a namespace need one each
+    /// The name of the Lease, which is in the pod's or the context's namespace unless -n is given
     #[arg(long, value_name = "NAME", default_value = "trimtab")]
     lease_name: String,
     /// Serve only these namespaces [default: all]
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = super::namespace)]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = super::cluster::namespace)]
     namespaces: Vec<String>,
     /// Serve only the Autoscalers with these labels, such as shard=a
     #[arg(long, value_parser = Selector::parse)]
@@ -61,23 +61,12 @@ pub struct Run {
     #[arg(long, help_heading = HPA, alias = "horizontal-pod-autoscaler-initial-readiness-delay", default_value = "30s")]
     #[arg(value_name = "DURATION", value_parser = duration)]
     initial_readiness_delay: Duration,
-
-    /// The kubeconfig file [default: KUBECONFIG, then ~/.kube/config, then the pod's service account]
-    #[arg(long, help_heading = CLUSTER, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context
-    #[arg(long, help_heading = CLUSTER, value_name = "NAME")]
-    context: Option<String>,
-    /// The namespace of the Lease [default: the pod's or the context's]
-    #[arg(long, short, help_heading = CLUSTER, value_parser = super::namespace, requires = "leader_elect")]
-    namespace: Option<String>,
 }
 
 /// Under its own name, so that clap takes it for one value.
 type Addresses = Vec<SocketAddr>;
 
 const HPA: &str = "The HPA controller's settings, with its defaults";
-const CLUSTER: &str = "Finding the cluster";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum LogFormat {
@@ -86,7 +75,7 @@ enum LogFormat {
 }
 
 impl Run {
-    pub async fn execute(mut self, signals: Signals) -> Result<(), String> {
+    pub async fn execute(mut self, cluster: ClusterFlags, signals: Signals) -> Result<(), String> {
         start_logging(self.log_format);
         self.namespaces.sort();
         self.namespaces.dedup();
@@ -95,10 +84,10 @@ impl Run {
             initial_readiness_delay: self.initial_readiness_delay,
         };
         let options = Options {
-            connection: Connection { kubeconfig: self.kubeconfig, context: self.context },
+            connection: cluster.connection(),
             listen: self.listen,
             config: self.config,
-            lease: self.leader_elect.then_some((self.namespace, self.lease_name)),
+            lease: self.leader_elect.then_some((cluster.namespace, self.lease_name)),
             namespaces: self.namespaces,
             selector: self.selector.unwrap_or_default(),
             settings: Settings {
@@ -119,9 +108,7 @@ fn start_logging(format: LogFormat) {
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     let log = log.log_internal_errors(false);
     match format {
-        LogFormat::Text => {
-            log.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init()
-        }
+        LogFormat::Text => log.with_ansi(super::output::has_colour(&std::io::stderr())).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
     }
 }

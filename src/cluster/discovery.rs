@@ -25,14 +25,25 @@ struct Document {
 }
 
 #[derive(Deserialize)]
+struct Groups {
+    groups: Vec<Group>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    name: String,
+}
+
+#[derive(Deserialize)]
 struct Version {
     version: String,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 struct Resource {
     name: String,
+    short_names: Vec<String>,
     kind: String,
     namespaced: bool,
 }
@@ -64,6 +75,36 @@ impl Discovery {
             Err(_) => self.find_within(kind, scalable, MISS_LASTS).await,
             found => found,
         }
+    }
+
+    /// The API version and the kind that a word such as `deploy` or `rollouts.argoproj.io` stands for, as in kubectl.
+    pub async fn resolve(&self, word: &str) -> Result<Option<(String, String)>, ApiError> {
+        let word = word.to_lowercase();
+        let (name, groups) = match word.split_once('.') {
+            Some((name, group)) => (name, vec![group.to_owned()]),
+            None => {
+                let all: Groups = self.api.call(Call::get("/apis".into())).await?;
+                (
+                    word.as_str(),
+                    ["apps".into(), String::new()]
+                        .into_iter()
+                        .chain(all.groups.into_iter().map(|one| one.name))
+                        .collect(),
+                )
+            }
+        };
+        for group in groups {
+            // A group that is down must not hide the others.
+            let Some(version) = self.versions(&group).await.unwrap_or_default().into_iter().next() else { continue };
+            let Ok(document) = self.document(root(&group, &version), HIT_LASTS).await else { continue };
+            let is_meant = |one: &&Resource| {
+                one.name == name || one.kind.to_lowercase() == name || one.short_names.iter().any(|short| short == name)
+            };
+            if let Some(resource) = document.resources.iter().filter(|one| !one.name.contains('/')).find(is_meant) {
+                return Ok(Some((format!("{group}/{version}").trim_start_matches('/').into(), resource.kind.clone())));
+            }
+        }
+        Ok(None)
     }
 
     /// Call on a 404 for something that was found here: its version may have gone.

@@ -17,7 +17,7 @@ pub use discovery::Discovery;
 pub use interner::Interner;
 pub use list::{ListParser, next_value};
 pub use object::{Meta, Object, is_older};
-pub use path::{Collection, Scope, escape, with_query};
+pub use path::{Collection, Scope, autoscalers, escape, hpas, with_query};
 pub use pod_index::{Labels, PodIndex, PodRecord, label_key};
 pub use pod_wire::{PodObject, Trouble};
 pub use scale::Scale;

@@ -46,6 +46,14 @@ impl Collection {
     }
 }
 
+pub fn autoscalers() -> Collection {
+    Collection::new(crate::api::GROUP, "v1", crate::api::PLURAL)
+}
+
+pub fn hpas() -> Collection {
+    Collection::new("autoscaling", "v2", "horizontalpodautoscalers")
+}
+
 pub fn root(group: &str, version: &str) -> String {
     match group {
         "" => format!("/api/{}", escape(version)),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Api, ApiError, Call, Collection, Object, with_query};
 use crate::api::selector::{Selector, SelectorError};
 
+use crate::engine::Time;
 use crate::text::clipped;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,11 +78,12 @@ pub async fn last_writer(api: &Api, target: &str) -> Option<String> {
     latest["manager"].as_str().map(|manager| clipped(manager, 128))
 }
 
-/// Why the workload with this UID last failed to create a pod. A StatefulSet tells that only in an event.
-pub async fn create_failure(api: &Api, namespace: &str, uid: &str) -> Option<String> {
+/// Why the workload with this UID last failed to create a pod, if that was after `since`. A StatefulSet tells that only in an event.
+pub async fn create_failure(api: &Api, namespace: &str, uid: &str, since: Time) -> Option<String> {
     let fields = format!("reason=FailedCreate,involvedObject.uid={uid}");
     let path = with_query(Collection::new("", "v1", "events").path(Some(namespace)), &[("fieldSelector", &fields)]);
     let list: Value = api.call(Call::get(path)).await.ok()?;
     let latest = list["items"].as_array()?.iter().max_by_key(|event| event["lastTimestamp"].as_str())?;
-    latest["message"].as_str().map(|message| clipped(message, 600))
+    let at = Time::from(latest["lastTimestamp"].as_str()?.parse::<jiff::Timestamp>().ok()?);
+    latest["message"].as_str().filter(|_| at >= since).map(|message| clipped(message, 600))
 }

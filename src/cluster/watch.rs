@@ -20,9 +20,10 @@ const RETRY: Backoff = Backoff { first: Duration::from_millis(500), cap: Duratio
 const PAGE_SIZE: &str = "500";
 const PAGE_DEADLINE: Duration = Duration::from_secs(70);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
-/// The server sends a bookmark each minute, so a longer silence may be a dead connection.
-const LONGEST_SILENCE: Duration = Duration::from_secs(75);
-/// A resumed watch has caught up when it falls silent for a moment, or at the latest after the longer time.
+/// The server is asked to end each watch after this many seconds, so a longer silence is a dead connection.
+const WATCH_SECONDS: &str = "20";
+const LONGEST_SILENCE: Duration = Duration::from_secs(24);
+/// A new watch has caught up when it falls silent for a moment, or at the latest after the longer time.
 const CAUGHT_UP: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(3));
 const COMPLAINT_PERIOD: Duration = Duration::from_secs(60);
 
@@ -139,20 +140,21 @@ where
     }
 
     async fn list_and_watch(&mut self, path: &str) -> Result<(), ApiError> {
-        let is_fresh = self.version.is_none();
         let version = match self.version.clone() {
             Some(version) => version,
             None => self.list(path).await?,
         };
-        let query =
-            [("watch", "1"), ("allowWatchBookmarks", "true"), ("timeoutSeconds", "600"), ("resourceVersion", &version)];
+        let query = [
+            ("watch", "1"),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", WATCH_SECONDS),
+            ("resourceVersion", &version),
+        ];
         let call = Call::get(with_query(path.to_owned(), &query));
         self.version = Some(version);
         let opening = self.api.open(if self.metadata_only { call.metadata_only() } else { call });
         let reply = timeout(CONNECT_DEADLINE, opening).await.map_err(|_| ApiError::Timeout(CONNECT_DEADLINE))??;
-        if is_fresh {
-            self.report_synced(path).await;
-        }
+
         let opened = Instant::now();
         self.stream(reply, path, opened).await?;
         if opened.elapsed() < Duration::from_secs(1) {
@@ -203,7 +205,7 @@ where
             }
             let chunk = match next {
                 Ok(chunk) => chunk?,
-                Err(_) if self.synced => None,
+                Err(_) if self.synced => return Err(ApiError::Timeout(LONGEST_SILENCE)),
                 Err(_) => {
                     self.report_synced(path).await;
                     continue;

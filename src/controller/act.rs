@@ -21,6 +21,7 @@ use crate::engine::{Rescale, Time};
 const RETRY: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(15) };
 /// How many conflicts in a row are retried at once, each with the object read afresh.
 const QUICK_CONFLICTS: u32 = 2;
+const ATTEMPTS_REMEMBERED: usize = 8;
 
 impl Fleet {
     /// Returns how long until another write might start.
@@ -53,8 +54,13 @@ impl Fleet {
             rescale.iter().for_each(|(_, rescale)| memory.intend(*rescale, now));
             entry.status.memory = memory.encode(target, now);
         }
-        run.writes.known_memories[1] = fingerprint(&entry.status.memory);
-        run.writes.in_flight = true;
+        let known = &mut run.writes.known_memories;
+        if known.len() > ATTEMPTS_REMEMBERED {
+            known.remove(1);
+        }
+        known.push(fingerprint(&entry.status.memory));
+        self.writes_started += 1;
+        run.writes.in_flight = Some(self.writes_started);
         let object = json!({
             "apiVersion": API_VERSION,
             "kind": KIND,
@@ -64,7 +70,7 @@ impl Fleet {
         let (namespace, name, insist) =
             (entry.namespace.clone(), entry.name.clone(), run.writes.conflicts >= QUICK_CONFLICTS);
         let (job, context) =
-            (Job { id, term: self.term, namespace, name, object, rescale, insist }, self.context.clone());
+            (Job { id, serial: self.writes_started, namespace, name, object, rescale, insist }, self.context.clone());
         self.queue.start(id, priority, Instant::now());
         tokio::spawn(async move {
             let done = Box::pin(job.run(&context)).await;
@@ -84,17 +90,18 @@ impl Fleet {
 
         if let Some(mut run) = self.runs.remove(&job.id) {
             // The run may have begun after this write did, on a change of leader.
-            if job.term == self.term && std::mem::take(&mut run.writes.in_flight) {
+            if run.writes.in_flight.take_if(|serial| *serial == job.serial).is_some() {
                 self.finish_status(job.id, &mut run, status, now);
                 let writes = &mut run.writes;
                 writes.failures = if error.is_some() { writes.failures + 1 } else { 0 };
-                writes.timed_out = matches!(error, Some(ApiError::Timeout(_)));
+
                 let is_quick = refreshed.is_some() && writes.conflicts <= QUICK_CONFLICTS;
                 let error = error.filter(|_| !is_quick && !matches!(scale, ScaleOutcome::Written(..)));
+                writes.timed_out = matches!(error, Some(ApiError::Timeout(_)));
                 let delay = |error: ApiError| RETRY.delay(writes.failures).max(error.retry_after().unwrap_or_default());
                 writes.retry_at = error.map(|error| now + delay(error));
-                if let Some((decided, rescale)) = &job.rescale {
-                    self.finish_rescale(job.id, &mut run, decided, *rescale, scale, now);
+                if let Some((decided, rescale)) = job.rescale {
+                    self.finish_rescale(job.id, &mut run, decided, rescale, scale, now);
                 }
             }
             self.runs.insert(job.id, run);
@@ -110,16 +117,17 @@ impl Fleet {
 
     fn finish_status(&mut self, id: Id, run: &mut Run, result: Result<String, ApiError>, now: Time) {
         let (Some(entry), writes) = (self.entries.get_mut(&id), &mut run.writes) else { return };
-        writes.announcing = false;
+
         writes.conflicts =
             if result.as_ref().is_err_and(|error| error.code() == Some(409)) { writes.conflicts + 1 } else { 0 };
+        writes.announcing &= (1..=QUICK_CONFLICTS).contains(&writes.conflicts);
         match result {
             Ok(version) => {
                 if !is_older(&version, &entry.version) {
                     entry.version = version;
                 }
                 (writes.owed, writes.stored_at, writes.stored_ratios) = (None, now, writes.ratios.clone());
-                writes.known_memories[0] = writes.known_memories[1];
+                writes.known_memories = vec![fingerprint(&entry.status.memory)];
             }
             Err(error) if matches!(error.code(), Some(404 | 409)) => {}
             Err(error) => {
@@ -136,40 +144,56 @@ impl Fleet {
         &mut self,
         id: Id,
         run: &mut Run,
-        decided: &Decided,
+        decided: Box<Decided>,
         rescale: Rescale,
         outcome: ScaleOutcome,
         now: Time,
     ) {
         let (Some(entry), Some((_, memory))) = (self.entries.get(&id), &mut run.memory) else { return };
-        let (namespace, autoscaler, target) = (&*entry.namespace, &*entry.name, decided.target.target.to_string());
-        let Rescale { from, to, .. } = rescale;
-        let written = match outcome {
+        let error = match outcome {
             ScaleOutcome::Written(_, undone) => {
                 memory.confirm(&entry.checked.policy, now);
-                let reason = why(entry, rescale.cause, undone.as_deref());
-                info!(namespace, autoscaler, target, from, to, reason, "rescaled");
-                self.counters.note_rescale(rescale, run.writes.prompted_by.take().map(|sampled| now.since(sampled)));
-                Written::Done { reason }
+                run.writes.doubtful = None;
+                return self.announce(id, run, &decided, rescale, undone.as_deref(), now);
             }
-            ScaleOutcome::Failed(error) => {
-                // After a timeout or a server error it may have landed, and the next look at the target will tell.
-                if error.code().is_some_and(|code| code < 500) {
-                    memory.abandon();
-                }
-                if run.writes.failures == 1 {
-                    warn!(namespace, autoscaler, target, from, to, "cannot write the scale: {error} (retrying)");
-                }
-                Written::Failed { reason: why(entry, rescale.cause, None), error: error.to_string() }
-            }
-            // An earlier attempt of ours may be what got there first.
-            ScaleOutcome::Superseded(fresh) if fresh.replicas == to => return,
+            // The write that got there first may be our own, or an earlier leader's.
+            ScaleOutcome::Superseded(fresh) if fresh.replicas == rescale.to => return,
             ScaleOutcome::Superseded(_) | ScaleOutcome::NotTried => return memory.abandon(),
+            ScaleOutcome::Failed(error) => error,
         };
-        self.report(id, run, Finding::Decided(decided, &written), now);
-        if matches!(written, Written::Done { .. }) {
-            run.writes.owed = Some(Urgency::AtOnce);
+        let may_have_landed = error.code().is_none_or(|code| code >= 500);
+        if !may_have_landed {
+            memory.abandon();
         }
+        if run.writes.failures == 1 {
+            let (namespace, autoscaler) = (&*entry.namespace, &*entry.name);
+            warn!(namespace, autoscaler, rescale.from, rescale.to, "cannot write the scale: {error} (retrying)");
+        }
+        let written = Written::Failed { reason: why(entry, rescale.cause, None), error: error.to_string() };
+        self.report(id, run, Finding::Decided(&decided, &written), now);
         run.writes.announcing = run.writes.owed == Some(Urgency::AtOnce);
+        if may_have_landed {
+            self.polls.ask_now(&Poll::Scale(decided.target.clone()));
+            run.writes.doubtful = Some((decided, rescale));
+        }
+    }
+
+    /// Tells of a rescale that has landed. `undone` is the field manager whose write it reverses.
+    pub(super) fn announce(
+        &mut self,
+        id: Id,
+        run: &mut Run,
+        decided: &Decided,
+        rescale: Rescale,
+        undone: Option<&str>,
+        now: Time,
+    ) {
+        let Some(entry) = self.entries.get(&id) else { return };
+        let (namespace, autoscaler, target) = (&*entry.namespace, &*entry.name, decided.target.target.to_string());
+        let (Rescale { from, to, .. }, reason) = (rescale, why(entry, rescale.cause, undone));
+        info!(namespace, autoscaler, target, from, to, reason, "rescaled");
+        self.counters.note_rescale(rescale, run.writes.prompted_by.take().map(|sampled| now.since(sampled)));
+        self.report(id, run, Finding::Decided(decided, &Written::Done { reason }), now);
+        (run.writes.owed, run.writes.announcing) = (Some(Urgency::AtOnce), true);
     }
 }

@@ -2,12 +2,13 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::value::RawValue;
 
 use super::blocked::Shortfall;
 use super::events::Told;
+use super::pass::Decided;
 use super::polls::Poll;
 use super::queue::Priority;
 use super::report::Urgency;
@@ -15,7 +16,7 @@ use crate::api::selector::Selector;
 use crate::api::status::Status;
 use crate::api::{Checked, Query, TargetRef};
 use crate::cluster::Object;
-use crate::engine::{Memory, Reading, Time};
+use crate::engine::{Memory, Reading, Rescale, Time};
 
 /// Spec and status stay raw JSON here, so that one object that does not deserialize cannot fail a whole list.
 pub type AutoscalerObject = Object<Box<RawValue>, Box<RawValue>>;
@@ -42,6 +43,8 @@ pub struct Entry {
     pub target: Option<Arc<TargetKey>>,
     /// The latest status: as stored, or as the leader is about to store it.
     pub status: Status,
+    /// Whether we stopped leading before `status` was stored.
+    pub unstored: bool,
 }
 
 impl Entry {
@@ -77,7 +80,7 @@ pub struct Run {
     pub scale_poll: Option<(Arc<Poll>, Duration)>,
     pub cause_poll: Option<(Arc<Poll>, Duration)>,
     /// With the time at which its read began.
-    pub usage: Option<(Reading, Time)>,
+    pub usage: Option<(Reading, Instant)>,
     pub pod_count: usize,
     pub shortfall: Shortfall,
     pub told: Told,
@@ -103,12 +106,15 @@ pub struct Writes {
     /// Each metric's reading over its target: in the latest status, and in the stored one.
     pub ratios: Vec<f64>,
     pub stored_ratios: Vec<f64>,
-    /// Fingerprints of the stored memory and of our last attempt. Any other is the work of another leader.
-    pub known_memories: [u64; 2],
+    /// Fingerprints of the stored memory and of our attempts since. Any other is the work of another leader.
+    pub known_memories: Vec<u64>,
     pub holding: bool,
     /// The status of a rescale is still to be stored, and no quiet pass may replace it before then.
     pub announcing: bool,
-    pub in_flight: bool,
+    /// The serial of the write that is under way.
+    pub in_flight: Option<u64>,
+    /// A rescale that failed in a way that leaves open whether it landed.
+    pub doubtful: Option<(Box<Decided>, Rescale)>,
     pub failures: u32,
     pub conflicts: u32,
     pub timed_out: bool,

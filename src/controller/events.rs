@@ -19,7 +19,9 @@ use crate::cluster::{Api, ApiError, Call, Collection};
 use crate::engine::Time;
 use crate::text::clipped;
 
-const QUEUE: usize = 4096;
+/// A rescale of each of 10,000 Autoscalers at once fits.
+const QUEUE: usize = 16_384;
+const MOST_WARNINGS_QUEUED: usize = 2048;
 const GAP: Duration = Duration::from_millis(10);
 /// A warning that goes on raises its count this often.
 const REPEAT_PERIOD: Duration = Duration::from_secs(300);
@@ -72,7 +74,8 @@ pub fn recorder(api: Api, mandate: Mandate) -> (Recorder, impl Future<Output = (
     let sending = async move {
         let mut complained: Option<Instant> = None;
         while let Some(event) = events.recv().await {
-            while shared.yielding.load(Ordering::Relaxed) {
+            // But not until the queue overflows, which would lose events.
+            while shared.yielding.load(Ordering::Relaxed) && events.len() < QUEUE / 2 {
                 sleep(10 * GAP).await;
             }
             if let Err(error) = mandate.covering(deliver(&api, &event)).await
@@ -104,8 +107,8 @@ impl Recorder {
         let fingerprint = fingerprint(notice.reason) ^ fingerprint(&notice.message);
         let new = Said { fingerprint, serial: self.serial, first: now, last: now, count: 1 };
         let said = match notice.warning {
-            // Half of the queue is kept for rescales.
-            true if self.queue.capacity() < QUEUE / 2 => None,
+            // The rest of the queue is kept for rescales.
+            true if self.queue.capacity() < QUEUE - MOST_WARNINGS_QUEUED => None,
             true => told.admit(new),
             false => Some(new),
         };

@@ -15,7 +15,7 @@ use super::entry::{AutoscalerObject, Entry, Id, Run};
 use super::events::Recorder;
 use super::leader::Mandate;
 use super::polls::{Answer, Poll, Polls};
-use super::queue::Queue;
+use super::queue::{Dirty, Queue};
 use super::roster::kinds_to_follow;
 use super::scrapes::{Probe, Scrapes, UsageRead};
 use super::targets::{Affected, MetadataObject, Targets};
@@ -100,14 +100,13 @@ pub struct Fleet {
 
     // The leader's alone.
     pub(super) leading: bool,
-    /// Counts the changes of leadership, so that a write from an earlier term is known as such.
-    pub(super) term: u64,
+    pub(super) writes_started: u64,
     pub(super) stopping: bool,
     pub(super) runs: HashMap<Id, Box<Run>>,
     pub(super) pod_claims: PodClaims,
     pub(super) polls: Polls,
     pub(super) scrapes: Scrapes,
-    pub(super) dirty: BTreeSet<Id>,
+    pub(super) dirty: Dirty,
     pub(super) timers: BTreeSet<(Time, Id)>,
     pub(super) queue: Queue,
     pub(super) recorder: Recorder,
@@ -133,13 +132,13 @@ impl Fleet {
             target_claims: TargetClaims::default(),
             health: Default::default(),
             leading: options.lease.is_none(),
-            term: 0,
+            writes_started: 0,
             stopping: false,
             runs: HashMap::new(),
             pod_claims: PodClaims::default(),
             polls: Polls::default(),
             scrapes: Scrapes::default(),
-            dirty: BTreeSet::new(),
+            dirty: Dirty::default(),
             timers: BTreeSet::new(),
             queue: Queue::new(options.writes_per_second, options.reading_writes_per_second, Instant::now()),
             recorder,
@@ -184,7 +183,7 @@ impl Fleet {
     fn work(&mut self) -> Duration {
         let now = self.beat();
         if !self.leading {
-            self.dirty.clear();
+            self.dirty = Dirty::default();
             return HEARTBEAT;
         }
         while let Some((_, id)) = self.timers.first().copied().filter(|(at, _)| *at <= now) {
@@ -192,12 +191,12 @@ impl Fleet {
             self.dirty.insert(id);
         }
         for _ in 0..BATCH {
-            let Some(id) = self.dirty.pop_first() else { break };
+            let Some(id) = self.dirty.pop() else { break };
             self.pass(id, now);
         }
         self.tend_scrapes();
         let next_write = self.start_writes(now);
-        if !self.dirty.is_empty() {
+        if self.dirty.count() > 0 {
             return Duration::ZERO;
         }
         let next_scrape = self.scrapes.next_due(Instant::now()).saturating_duration_since(Instant::now());
@@ -249,11 +248,19 @@ impl Fleet {
     }
 
     pub(super) fn is_all_in_sync(&self) -> bool {
-        self.context.scopes.iter().all(|scope| self.is_in_sync(scope.as_deref().unwrap_or_default()))
+        self.context
+            .scopes
+            .iter()
+            .map(|scope| scope.as_deref().unwrap_or_default())
+            .all(|namespace| self.is_in_sync(namespace) && self.targets.are_in_sync(namespace))
     }
 
     fn set_health(&mut self, watch: usize, scope: Scope, health: Health) {
-        if self.health[watch].set(scope.clone(), health) && self.is_in_sync(scope.as_deref().unwrap_or_default()) {
+        let is_news = self.health[watch].set(scope.clone(), health);
+        self.context
+            .mandate
+            .set_fit(self.context.scopes.iter().any(|one| self.is_in_sync(one.as_deref().unwrap_or_default())));
+        if is_news && self.is_in_sync(scope.as_deref().unwrap_or_default()) {
             let (autoscalers, pods) = (self.entries.len(), self.pods.count(None));
             info!(namespace = scope.as_deref(), autoscalers, pods, "in sync");
             self.read_afresh(&scope);
@@ -300,10 +307,10 @@ impl Fleet {
             Message::Probed(probe, result) => self.scrapes.probed(&probe, result),
             Message::Written(done) => self.finish_write(*done, clock::now()),
             Message::Leading(leading) => {
-                (self.leading, self.term) = (leading, self.term + 1);
+                self.leading = leading;
                 self.runs.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.end_run(id));
                 self.recorder.yield_to_growth(false);
-                self.dirty.extend(self.entries.keys());
+                self.dirty.extend(self.entries.keys().copied());
             }
             Message::Ping(reply) => drop(reply.send(self.is_all_in_sync())),
             Message::Snapshot(reply) => drop(reply.send(self.snapshot())),

@@ -23,6 +23,10 @@ const RENEW_PERIOD: Duration = Duration::from_secs(2);
 const STANDBY_PERIOD: Duration = Duration::from_millis(500);
 const ROUND_DEADLINE: Duration = Duration::from_secs(4);
 
+/// A replica whose indexes are not in sync leaves a free Lease to others for this long, and keeps one for that long.
+const UNFIT_WAITS: Duration = Duration::from_secs(5);
+const UNFIT_LEADS: Duration = Duration::from_secs(60);
+
 /// The right to write. Without an election it never lapses.
 #[derive(Clone)]
 pub struct Mandate(Option<Arc<Mutex<Tenure>>>);
@@ -30,6 +34,8 @@ pub struct Mandate(Option<Arc<Mutex<Tenure>>>);
 struct Tenure {
     until: Option<Instant>,
     last_round: Instant,
+    /// Since when the indexes have been out of sync, if they are.
+    unfit_since: Option<Instant>,
 }
 
 impl Mandate {
@@ -43,6 +49,16 @@ impl Mandate {
 
     pub fn holds(&self) -> bool {
         self.tenure().is_none_or(|tenure| tenure.until.is_some_and(|until| Instant::now() < until))
+    }
+
+    pub fn set_fit(&self, is_fit: bool) {
+        if let Some(mut tenure) = self.tenure() {
+            tenure.unfit_since = (!is_fit).then(|| tenure.unfit_since.unwrap_or_else(Instant::now));
+        }
+    }
+
+    fn unfit_for(&self) -> Option<Duration> {
+        self.tenure()?.unfit_since.map(|since| since.elapsed())
     }
 
     pub fn election_has_stalled(&self) -> bool {
@@ -73,7 +89,11 @@ impl Election {
     pub fn new(api: Api, namespace: &str, name: &str) -> Self {
         let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
         let identity = format!("{}_{:08x}", host.as_deref().unwrap_or("trimtab").trim(), fastrand::u32(..));
-        let mandate = Mandate(Some(Arc::new(Mutex::new(Tenure { until: None, last_round: Instant::now() }))));
+        let mandate = Mandate(Some(Arc::new(Mutex::new(Tenure {
+            until: None,
+            last_round: Instant::now(),
+            unfit_since: Some(Instant::now()),
+        }))));
         Self { api, namespace: namespace.into(), name: name.into(), identity, mandate }
     }
 
@@ -83,7 +103,12 @@ impl Election {
 
     pub async fn campaign(&self, fleet: Sender<Message>) {
         let (mut seen, mut leading, mut complained) = (None, false, None::<Instant>);
+        let mut took_office = Instant::now();
         loop {
+            if leading && self.mandate.unfit_for().is_some_and(|unfit| unfit.min(took_office.elapsed()) > UNFIT_LEADS) {
+                warn!("the watches have been out of sync for a minute; offering the lease to another replica");
+                self.resign().await;
+            }
             let (started, held_throughout) = (Instant::now(), self.mandate.holds());
             let round = timeout(ROUND_DEADLINE, self.round(&mut seen)).await;
             let round = round.unwrap_or(Err(ApiError::Timeout(ROUND_DEADLINE)));
@@ -96,7 +121,7 @@ impl Election {
             }
             if round == Ok(true) {
                 if !leading {
-                    leading = true;
+                    (leading, took_office) = (true, Instant::now());
                     info!(identity = self.identity, "leading");
                     let _ = fleet.send(Message::Leading(true)).await;
                 }
@@ -163,8 +188,9 @@ impl Election {
             seen.take().filter(|(old, _)| old.spec == lease.spec).map_or_else(Instant::now, |old| old.1);
         *seen = Some((lease.clone(), unchanged_since));
         let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS.into());
-        let expired = unchanged_since.elapsed() >= Duration::from_secs(seconds.unsigned_abs().into());
-        if holder(&lease).is_none_or(|holder| *holder == self.identity || expired) {
+        let theirs = holder(&lease).map_or(Duration::ZERO, |_| Duration::from_secs(seconds.unsigned_abs().into()));
+        let wait = theirs + self.mandate.unfit_for().map_or(Duration::ZERO, |_| UNFIT_WAITS);
+        if holder(&lease) == Some(&self.identity) || unchanged_since.elapsed() >= wait {
             return self.claim(lease, seen).await;
         }
         Ok(false)

@@ -34,8 +34,8 @@ use self::config::ConfigFile;
 use self::fleet::{Context, Fleet, Message};
 use self::leader::{Election, Mandate};
 use crate::api::selector::Selector;
-use crate::api::{GROUP, PLURAL};
-use crate::cluster::{Api, Collection, Connection, Discovery, RequestCounts, Scope, Watch};
+
+use crate::cluster::{Api, Collection, Connection, Discovery, RequestCounts, Scope, Watch, autoscalers, hpas};
 use crate::engine::Settings;
 use crate::lanes::Lanes;
 use crate::sources::Sources;
@@ -71,10 +71,6 @@ impl Signals {
     }
 }
 
-fn autoscalers() -> Collection {
-    Collection::new(GROUP, "v1", PLURAL)
-}
-
 /// Runs until SIGTERM or SIGINT. An error is a fault of the set-up, or the end of a vital task.
 pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     let Signals { mut terminate, mut interrupt, hangup } = signals;
@@ -105,10 +101,9 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
         some => some.iter().map(|namespace| Some(namespace.as_str().into())).collect(),
     };
     for scope in &scopes {
-        let hpas = Collection::new("autoscaling", "v2", "horizontalpodautoscalers");
         let pods = Collection::new("", "v1", "pods");
         vital.spawn(Watch::new(api.clone(), scope.clone(), sender.clone(), Message::Autoscaler).run(autoscalers()));
-        vital.spawn(Watch::new(api.clone(), scope.clone(), sender.clone(), Message::Hpa).run(hpas));
+        vital.spawn(Watch::new(api.clone(), scope.clone(), sender.clone(), Message::Hpa).run(hpas()));
         vital.spawn(Watch::new(api.clone(), scope.clone(), sender.clone(), Message::Pod).run(pods));
     }
     vital.spawn(config.follow(hangup));

@@ -15,6 +15,9 @@ use crate::engine::{Phase, Reading, SelectorFault, Time};
 
 const CAUSE_POLL_PERIOD: Duration = Duration::from_secs(20);
 
+/// We notice a shortfall up to one pass late. An older failure is about an earlier one.
+const CAUSE_MAY_PRECEDE_MS: i64 = 45_000;
+
 #[derive(Default)]
 pub struct Selected<'a> {
     pub pods: Vec<&'a PodRecord>,
@@ -48,9 +51,11 @@ impl Fleet {
         now: Time,
     ) -> Option<String> {
         let tells_in_status = key.target.kind.kind != "StatefulSet" && run.scale_poll.is_none();
-        let is_due = !tells_in_status && run.shortfall.inquiry_due().is_some_and(|due| due <= now);
-        let poll = || Poll::CreateFailure { namespace: key.namespace.clone(), uid: scale.uid.clone() };
-        self.keep_polling(id, &mut run.cause_poll, is_due.then(|| (poll(), CAUSE_POLL_PERIOD)));
+        let due = run.shortfall.inquiry_due().filter(|due| !tells_in_status && *due <= now);
+        let since = |due: Time| Time(due.0 - CAUSE_MAY_PRECEDE_MS);
+        let poll =
+            |due| Poll::CreateFailure { namespace: key.namespace.clone(), uid: scale.uid.clone(), since: since(due) };
+        self.keep_polling(id, &mut run.cause_poll, due.map(|due| (poll(due), CAUSE_POLL_PERIOD)));
         match self.polls.latest(&run.cause_poll.as_ref()?.0)? {
             Answer::CreateFailure(words) => words.clone(),
             _ => None,

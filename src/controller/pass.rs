@@ -7,7 +7,7 @@ use super::blocked::Blockage;
 use super::entry::{Binding, Id, Run, TargetKey, fingerprint};
 use super::fleet::Fleet;
 use super::queue::Priority;
-use super::report::{Finding, Report, Written, urgency};
+use super::report::{Finding, Report, Urgency, Written, urgency};
 use crate::cluster::Scale;
 use crate::engine::{Decision, Memory, Observation, Rescale, Time, decide};
 
@@ -40,11 +40,12 @@ impl Fleet {
         let entry = self.entries.get(&id).filter(|entry| entry.served)?;
         let mut run = self.runs.remove(&id).unwrap_or_else(|| {
             let mut run = Box::<Run>::default();
-            (run.writes.stored_at, run.writes.known_memories) = (now, [fingerprint(&entry.status.memory); 2]);
+            (run.writes.stored_at, run.writes.known_memories) = (now, vec![fingerprint(&entry.status.memory)]);
+            run.writes.owed = entry.unstored.then_some(Urgency::AtOnce);
             run
         });
         // A write that ends starts a pass of its own.
-        let due = if run.writes.in_flight { None } else { self.pass_over(id, &mut run, now) };
+        let due = if run.writes.in_flight.is_some() { None } else { self.pass_over(id, &mut run, now) };
         match &due {
             Some((Due::Status, priority)) => self.queue.put(id, *priority, run.writes.stored_at),
             Some((Due::Rescale(..), priority)) => self.queue.put(id, *priority, now),
@@ -62,6 +63,10 @@ impl Fleet {
             Outcome::Unreadable(cause) => self.report(id, run, Finding::Unreadable(&cause), now),
             Outcome::Decided(decided) => {
                 let decision = &decided.decision;
+                let settled = run.writes.doubtful.take_if(|(_, rescale)| rescale.from != decision.current);
+                if let Some((earlier, landed)) = settled.filter(|(_, rescale)| rescale.to == decision.current) {
+                    self.announce(id, run, &earlier, landed, None, now);
+                }
                 look_again.extend(decision.look_again.into_iter().chain(run.shortfall.inquiry_due()));
                 if decision.saw_new_reading || decision.rescale().is_none() {
                     let samples = decision.metrics.iter().filter_map(|verdict| Some(verdict.proposal()?.sampled));
@@ -86,8 +91,8 @@ impl Fleet {
         // Why a rescale failed is worth saying during the wait for its retry.
         let status = status.filter(|_| !is_backing_off || writes.announcing).map(|priority| (Due::Status, priority));
         let due = due.filter(|_| !is_backing_off).or(status);
-        let due =
-            due.map(|(due, priority)| (due, if writes.timed_out { priority.max(Priority::Retry) } else { priority }));
+        let is_retry = |priority| writes.timed_out && priority < Priority::Moved;
+        let due = due.map(|(due, priority)| (due, if is_retry(priority) { Priority::Retry } else { priority }));
         self.set_timer(id, run, look_again.into_iter().filter(|at| *at > now).min());
         due
     }

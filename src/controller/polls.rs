@@ -14,10 +14,11 @@ use crate::api::Query;
 use crate::backoff::Backoff;
 use crate::clock;
 use crate::cluster::{ApiError, Scale, is_older, scale};
-use crate::engine::Reading;
+use crate::engine::{Reading, Time};
 use crate::sources::FetchError;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const READ_DEADLINE: Duration = Duration::from_secs(10);
 const SHORTEST_GAP: Duration = Duration::from_millis(250);
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -32,6 +33,7 @@ pub enum Poll {
     CreateFailure {
         namespace: Arc<str>,
         uid: Arc<str>,
+        since: Time,
     },
 }
 
@@ -126,6 +128,7 @@ async fn keep_asking(poll: Arc<Poll>, mut control: watch::Receiver<(Duration, u6
         let (started, pokes) = (Instant::now(), control.borrow_and_update().1);
         let (answer, error) = Box::pin(ask(&poll, &context, timed_out)).await;
         let _ = context.sender.send(Message::Answered(poll.clone(), answer)).await;
+        let error = error.filter(|error| !error.answered);
         timed_out = error.as_ref().is_some_and(|error| error.timed_out);
         failures = if error.is_some() { failures + 1 } else { 0 };
 
@@ -160,8 +163,13 @@ async fn ask(poll: &Poll, context: &Context, retry: bool) -> (Answer, Option<Fet
             let error = result.as_ref().err().cloned().map(FetchError::from);
             (Answer::Scale(result), error)
         }
-        Poll::CreateFailure { namespace, uid } => {
-            (Answer::CreateFailure(scale::create_failure(&context.api, namespace, uid).await), None)
+        Poll::CreateFailure { namespace, uid, since } => {
+            let read = context.scale_reads.run(
+                true,
+                READ_DEADLINE,
+                scale::create_failure(&context.api, namespace, uid, *since),
+            );
+            (Answer::CreateFailure(read.await.ok().flatten()), None)
         }
     }
 }
@@ -169,9 +177,9 @@ async fn ask(poll: &Poll, context: &Context, retry: bool) -> (Answer, Option<Fet
 async fn read_scale(key: &TargetKey, context: &Context) -> Result<Scale, String> {
     let collection = context.discovery.find(&key.target.kind, true).await?;
     let path = collection.object(&key.namespace, &key.target.name);
-    let read = async { scale::read(&context.api, &path).await };
-    let deadline = Duration::from_secs(10);
-    let result = context.scale_reads.run(false, deadline, read).await.unwrap_or(Err(ApiError::Timeout(deadline)));
+
+    let result = context.scale_reads.run(false, READ_DEADLINE, scale::read(&context.api, &path)).await;
+    let result = result.unwrap_or(Err(ApiError::Timeout(READ_DEADLINE)));
     if result.as_ref().is_err_and(|error| error.code() == Some(404)) {
         context.discovery.doubt(&key.target.kind.group).await;
     }

@@ -1,6 +1,6 @@
 //! Whose write goes next. Growth comes first, at a bounded rate that halves when the API server answers 429.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use super::entry::Id;
@@ -16,12 +16,13 @@ const CONCURRENT_RETRIES: usize = 8;
 pub enum Priority {
     Growth,
     Shrink,
+    /// An urgent write whose last attempt timed out. Few are under way at once.
+    Retry,
     /// A count or a condition changed.
     Status,
     /// Keeps a holding window resumable.
     Refresh,
-    /// Any write whose last attempt timed out.
-    Retry,
+
     /// Readings alone, which share a budget: first those that moved by more than a tenth of their target.
     Moved,
     Routine,
@@ -29,8 +30,35 @@ pub enum Priority {
 
 const PRIORITIES: [Priority; 7] = {
     use Priority::*;
-    [Growth, Shrink, Status, Refresh, Retry, Moved, Routine]
+    [Growth, Shrink, Retry, Status, Refresh, Moved, Routine]
 };
+
+/// The Autoscalers that are due a pass, each once and first come, first served, so that none can be starved.
+#[derive(Default)]
+pub struct Dirty {
+    order: VecDeque<Id>,
+    members: HashSet<Id>,
+}
+
+impl Dirty {
+    pub fn insert(&mut self, id: Id) {
+        if self.members.insert(id) {
+            self.order.push_back(id);
+        }
+    }
+
+    pub fn extend(&mut self, ids: impl IntoIterator<Item = Id>) {
+        ids.into_iter().for_each(|id| self.insert(id));
+    }
+
+    pub fn pop(&mut self) -> Option<Id> {
+        self.order.pop_front().inspect(|id| _ = self.members.remove(id))
+    }
+
+    pub fn count(&self) -> usize {
+        self.order.len()
+    }
+}
 
 /// A token bucket.
 pub struct Budget {

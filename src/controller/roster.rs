@@ -64,7 +64,7 @@ impl Fleet {
             .filter(|run| served && run.writes.known_memories.contains(&fingerprint(&stored.memory)));
         let status = match (run, old_status) {
             (Some(run), Some(ours)) => {
-                if stored.conditions.is_empty() && !ours.conditions.is_empty() && !run.writes.in_flight {
+                if stored.conditions.is_empty() && !ours.conditions.is_empty() && run.writes.in_flight.is_none() {
                     run.writes.owed = Some(Urgency::AtOnce);
                 }
                 ours
@@ -85,6 +85,7 @@ impl Fleet {
             served,
             checked,
             status,
+            unstored: false,
         };
         kinds_to_follow(&entry).for_each(|kind| self.targets.follow(&kind, &self.context));
         if let Some(target) = &entry.target {
@@ -118,6 +119,9 @@ impl Fleet {
 
     pub(super) fn end_run(&mut self, id: Id) {
         let Some(mut run) = self.runs.remove(&id) else { return };
+        if let Some(entry) = self.entries.get_mut(&id) {
+            entry.unstored = run.writes.owed == Some(Urgency::AtOnce);
+        }
         self.unbind(id, &mut run);
         self.set_timer(id, &mut run, None);
         self.queue.remove(id);

@@ -51,7 +51,7 @@ pub struct Probe {
 pub struct UsageRead {
     read: Read,
     readers: Vec<Reader>,
-    began: Time,
+    began: Instant,
     result: Result<Usage, FetchError>,
 }
 
@@ -143,7 +143,7 @@ impl Fleet {
             self.scrapes.in_flight.insert(read.clone(), Vec::new());
             let (context, retry) = (self.context.clone(), self.scrapes.timed_out.remove(&read));
             tokio::spawn(async move {
-                let began = clock::now();
+                let began = Instant::now();
                 let result = Box::pin(context.sources.usage(read.scope.as_deref(), &read.selector, retry)).await;
                 let _ = context.sender.send(Message::Usage(UsageRead { read, readers, began, result })).await;
             });

@@ -84,6 +84,14 @@ impl Targets {
         }
     }
 
+    /// False while the targets of some built-in kind can be neither watched nor polled.
+    pub fn are_in_sync(&self, namespace: &str) -> bool {
+        self.kinds.values().filter(|kind| kind.is_built_in).all(|kind| match kind.health.of(namespace) {
+            Health::Broken(error) => error.code() == Some(403),
+            health => *health == Health::Synced,
+        })
+    }
+
     /// Which object controls each ReplicaSet, or the state of the watch that would tell.
     pub fn replica_set_owners(&self, namespace: &str) -> Result<&HashMap<Arc<str>, Arc<str>>, Health> {
         let kind = self.kinds.get(&replica_sets()).ok_or(Health::Starting)?;

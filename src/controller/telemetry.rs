@@ -123,7 +123,7 @@ impl Fleet {
                 (
                     "trimtab_queue_depth",
                     "Passes and writes that must not wait, and do.",
-                    self.dirty.len() + self.queue.urgent_depth(),
+                    self.dirty.count() + self.queue.urgent_depth(),
                 ),
                 ("trimtab_indexed_pods", "Pods in the index.", self.pods.count(None)),
             ],

@@ -4,12 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::autoscalers;
 use super::entry::{AutoscalerObject, Id};
 use super::fleet::Context;
 use super::pass::Decided;
 use super::targets::MetadataObject;
-use crate::cluster::{ApiError, Call, Scale, scale};
+use crate::cluster::{ApiError, Call, Scale, autoscalers, scale};
 use crate::engine::{Cause, Rescale};
 
 /// A busy workload's status changes all the time, and each change makes our version stale.
@@ -20,7 +19,7 @@ const RECORD_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Job {
     pub id: Id,
-    pub term: u64,
+    pub serial: u64,
     pub namespace: Arc<str>,
     pub name: Arc<str>,
     /// The object with its new status, and the resourceVersion that was read.

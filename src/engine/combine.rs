@@ -16,6 +16,14 @@ pub fn verdict(
         Ok(proposal) => proposal,
         Err(failure) => return after_failure(inputs, failure, failing_since.unwrap_or(inputs.now), alarm),
     };
+    // Applied on every pass, since the count may have moved since the proposal was computed.
+    let keep_direction = inputs.rules.guards.keep_direction;
+    if keep_direction && proposal.ratio < 1.0 {
+        proposal.replicas = proposal.replicas.min(current);
+    }
+    if (keep_direction && proposal.ratio > 1.0) || proposal.caveat.is_some() {
+        proposal.replicas = proposal.replicas.max(current);
+    }
     match is_active(metric, &proposal).filter(|_| bounds.min == 0) {
         Some(true) => proposal.replicas = proposal.replicas.max(1),
         Some(false) => proposal.replicas = if proposal.caveat.is_some() { current } else { 0 },
@@ -94,7 +102,8 @@ fn around_zero<'a>(pairs: impl Iterator<Item = (&'a Metric, &'a Verdict)>, raw: 
     let (mut any_idle, mut any_work) = (false, false);
     for (metric, verdict) in pairs {
         let active = verdict.proposal().and_then(|proposal| is_active(metric, proposal));
-        let holds_a_pod = matches!(metric.measure, Measure::Total(_)) || matches!(verdict, Verdict::Fallback(..));
+        let holds_a_pod = matches!(metric.measure, Measure::Total(_))
+            || matches!(verdict, Verdict::Fallback(..) | Verdict::Proposes(Proposal { caveat: Some(_), .. }));
         any_idle |= active == Some(false);
         any_work |= active == Some(true) || (holds_a_pod && verdict.replicas() > Some(0));
     }

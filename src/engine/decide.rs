@@ -52,6 +52,7 @@ pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time
     match decision.basis {
         Basis::Waiting | Basis::Corrected => {}
         Basis::Recommended(_) => memory.desired = Some(decision.desired),
+        Basis::MetricFailed(_) => memory.windows.iter_mut().for_each(|windows| windows.close(now)),
         _ => memory.lapse(now),
     }
     (Decision { look_again: alarm.at, ..decision }, memory)
@@ -77,7 +78,7 @@ impl Pass<'_> {
         self.decision.bounds = Some(bounds);
         self.decision.open_schedules = open_schedules;
         if current == 0 && rules.bounds.min > 0 && !self.memory.zero_is_ours {
-            self.decision.basis = Basis::Disabled;
+            (self.decision.basis, self.memory.desired) = (Basis::Disabled, None);
             return;
         }
 
@@ -101,11 +102,11 @@ impl Pass<'_> {
     /// A count to write at once, whatever the metrics, windows and rate limits say.
     fn correction(&mut self, rules: &Rules, bounds: Bounds) -> Option<(i32, Cause)> {
         let current = self.seen.current;
-        let highest = highest_maximum(rules.bounds, &rules.schedules);
+        let is_specs_own = self.decision.open_schedules.is_empty() || bounds.max == rules.bounds.max;
         let tolerated = match self.memory.tolerated {
-            Some((_, old_max)) if rules.bounds.max < old_max && self.decision.open_schedules.is_empty() => bounds.max,
-            Some((tolerated, _)) => tolerated.min(highest),
-            None => highest,
+            Some((_, old_max)) if rules.bounds.max < old_max && is_specs_own => bounds.max,
+            Some((tolerated, _)) => tolerated,
+            None => highest_maximum(rules.bounds, &rules.schedules),
         };
         let tolerated = tolerated.min(current).max(bounds.max);
         self.memory.tolerated = Some((tolerated, rules.bounds.max));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::rate::ChangeLog;
-use super::standing::{HPA_PERIOD, MetricMemory};
+use super::standing::{HPA_PERIOD, MetricMemory, Standing};
 use super::window::Windows;
 use super::{Cause, Policy, Rescale, Time};
 
@@ -23,6 +23,8 @@ pub struct Memory {
     pub(super) count: Option<i32>,
     pub(super) desired: Option<i32>,
     pub(super) intent: Option<Intent>,
+    /// The attempt before `intent`, if it is still unknown whether that one landed.
+    pub(super) earlier_intent: Option<Intent>,
     pub(super) last_shrink: Option<Time>,
     pub(super) zero_is_ours: bool,
     /// After someone else's write, proposals wait for a new reading, but no longer than this.
@@ -52,12 +54,14 @@ impl Memory {
     pub fn intend(&mut self, rescale: Rescale, now: Time) {
         let Rescale { from, to, cause } = rescale;
         let paced = !matches!(cause, Cause::Pinned | Cause::Restored);
-        self.intent = Some(Intent { from, to, at: now, paced, restores: cause == Cause::Restored });
+        self.earlier_intent =
+            self.intent.replace(Intent { from, to, at: now, paced, restores: cause == Cause::Restored });
     }
 
     /// Call when the intended write has landed.
     pub fn confirm(&mut self, policy: &Policy, now: Time) {
         let Some(intent) = self.intent.take() else { return };
+        self.earlier_intent = None;
         let at = now.min(intent.at + WRITE_SETTLES);
         if let Some(rules) = policy.rules.as_ref().ok().filter(|_| intent.paced) {
             self.changes.record(intent.from, intent.to, &rules.pacing, at);
@@ -65,6 +69,9 @@ impl Memory {
         if intent.restores {
             self.restores.retain(|earlier| at.since(*earlier) < RESTORE_PERIOD);
             self.restores.push(at);
+            // The samples at hand are of the few pods that the other write left.
+            let standing = Standing { replicas: intent.to, sampled: at, total: None, first_write: at, last_write: at };
+            self.metrics.iter_mut().for_each(|metric| metric.standing = Some(standing));
         }
         if intent.to < intent.from {
             self.last_shrink = Some(at);
@@ -76,14 +83,14 @@ impl Memory {
 
     /// Call when the intended write certainly did not land.
     pub fn abandon(&mut self) {
-        self.intent = None;
+        self.intent = self.earlier_intent.take();
     }
 
-    /// Call when a pass could not read the target: recommendations age through that, as in the HPA.
+    /// Call when a pass did not get as far as the metrics. Recommendations age through that, as in the HPA, and a run
+    /// of failures does not go on unobserved.
     pub fn lapse(&mut self, now: Time) {
-        if let Some(windows) = &mut self.windows {
-            windows.close(now);
-        }
+        self.windows.iter_mut().for_each(|windows| windows.close(now));
+        self.metrics.iter_mut().for_each(|metric| metric.failing_since = None);
     }
 
     /// Call when the clock was set forward or back by this many milliseconds, so that no window or period ends early.
@@ -119,7 +126,8 @@ impl Memory {
         if let Some(before) = self.count.replace(current).filter(|before| *before != current) {
             self.metrics.iter_mut().for_each(MetricMemory::drop_proposal);
             self.unsettled_until = Some(now + HPA_PERIOD);
-            self.displaced = self.desired.filter(|desired| 0 < current && current < before.min(*desired));
+            self.displaced =
+                self.desired.map(|desired| desired.min(before)).filter(|desired| 0 < current && current < *desired);
             self.zero_is_ours = false;
         }
         self.zero_is_ours &= current == 0;

@@ -17,7 +17,7 @@ struct PodSample {
     value: i64,
     /// The usage of containers left out for having no request.
     skipped: i64,
-    /// False when every container was skipped, which leaves the whole pod out.
+    /// False when every container was skipped, which leaves the pod without a sample.
     counts: bool,
     time: Time,
     window: Duration,
@@ -176,6 +176,9 @@ fn tally(
                 tally.skipped_usage += i128::from(sample.skipped);
                 if sample.counts {
                     tally.ready = tally.ready.plus(Sum::of(sample.value, allowance));
+                } else {
+                    // It still serves, so the ratio must be multiplied by it too.
+                    tally.missing = tally.missing.plus(Sum::of(0, 0));
                 }
             }
             (Group::Ignored, _) => tally.counts.ignored += 1,

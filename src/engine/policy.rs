@@ -33,6 +33,18 @@ pub struct Settings {
     pub startup: Startup,
 }
 
+impl Settings {
+    /// The HPA controller's defaults.
+    pub const STOCK: Self = Self {
+        tolerance: 0.1,
+        downscale_stabilization: Duration::from_secs(300),
+        startup: Startup {
+            cpu_initialization_period: Duration::from_secs(300),
+            initial_readiness_delay: Duration::from_secs(30),
+        },
+    };
+}
+
 /// How long a pod's CPU is put down to starting up.
 #[derive(Clone, Copy, Debug)]
 pub struct Startup {
@@ -215,10 +227,14 @@ impl Metric {
         matches!(self.measure, Measure::Resource { .. } | Measure::Pods { .. })
     }
 
-    /// Names the metric in stored memory, where its position would not survive an edit. FNV-1a, folded.
+    /// The description without Go's text for a selector, which would bury whatever follows it.
+    pub fn name(&self) -> &str {
+        self.description.split("(&LabelSelector").next().unwrap_or_default().trim_end_matches("(nil)")
+    }
+
+    /// Names the metric in stored memory, where its position would not survive an edit.
     pub(super) fn fingerprint(&self) -> u16 {
-        let mix = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-        let hash = self.description.bytes().fold(0x811c_9dc5, mix);
+        let hash = crate::text::stable_hash(&self.description);
         (hash ^ (hash >> 16)) as u16
     }
 }

@@ -116,7 +116,7 @@ impl Inputs<'_> {
 
 pub fn propose(inputs: Inputs, reading: &Reading) -> Result<Proposal, Failure> {
     let samples = reading.samples.as_ref().map_err(|error| Failure::Source(error.clone()))?;
-    let mut proposal = match (&inputs.metric.measure, samples) {
+    match (&inputs.metric.measure, samples) {
         (Measure::Resource { resource, container, target }, Samples::Usage(usage)) => {
             per_pod::from_usage(inputs, usage, *resource, container.as_deref(), *target)
         }
@@ -125,17 +125,7 @@ pub fn propose(inputs: Inputs, reading: &Reading) -> Result<Proposal, Failure> {
             total::propose(inputs, items, partial.as_deref(), *target)
         }
         _ => Err(Failure::Source("the reading does not belong to this type of metric".into())),
-    }?;
-
-    let current = inputs.seen.current;
-    let keep_direction = inputs.rules.guards.keep_direction;
-    if keep_direction && proposal.ratio < 1.0 {
-        proposal.replicas = proposal.replicas.min(current);
     }
-    if (keep_direction && proposal.ratio > 1.0) || proposal.caveat.is_some() {
-        proposal.replicas = proposal.replicas.max(current);
-    }
-    Ok(proposal)
 }
 
 /// Rounds up, and saturates where the HPA's conversion would depend on the platform.

@@ -67,6 +67,9 @@ impl Memory {
         }
         self.last_shrink.iter().filter(|at| now.since(**at) < RESUMABLE).for_each(|at| field('d', &[age(*at)]));
         self.restores.iter().filter(|at| now.since(**at) < CHANGES_MATTER).for_each(|at| field('x', &[age(*at)]));
+        if let Some((tolerated, max)) = self.tolerated.filter(|(tolerated, max)| tolerated > max) {
+            field('t', &[tolerated.into(), max.into()]);
+        }
         if self.zero_is_ours {
             field('z', &[1]);
         }
@@ -124,6 +127,7 @@ impl Memory {
                 }
                 ("d", &[age]) => memory.last_shrink = Some(time(age)),
                 ("x", &[age]) => memory.restores.push(time(age)),
+                ("t", &[tolerated, max]) => memory.tolerated = Some((count(tolerated)?, count(max)?)),
                 ("z", [_]) => memory.zero_is_ours = true,
                 _ => return None,
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::proposal::{Inputs, propose};
 use super::time::Alarm;
-use super::{Failure, Measure, Proposal, Reading, Time, TotalTarget};
+use super::{Direction, Failure, Measure, Proposal, Reading, Time, TotalTarget};
 
 /// The HPA's sync period, and so the shortest time in which it can compound a change.
 pub const HPA_PERIOD: Duration = Duration::from_secs(15);
@@ -99,11 +99,11 @@ impl MetricMemory {
     ) -> Proposal {
         let (now, current) = (inputs.now, inputs.seen.current);
         if let Some(standing) = self.standing {
-            let ends = standing.ends(&inputs.metric.measure, &fresh);
+            let ends = standing.ends(&inputs.metric.measure, &fresh, current);
             if now < ends {
                 self.due = Some(ends);
-                let at_least = if fresh.caveat.is_some() { current } else { 0 };
-                return Proposal { replicas: standing.replicas.max(at_least), ..fresh };
+
+                return Proposal { replicas: standing.replicas, ..fresh };
             }
         }
 
@@ -121,17 +121,21 @@ impl MetricMemory {
 }
 
 impl Standing {
-    fn ends(&self, measure: &Measure, fresh: &Proposal) -> Time {
+    fn ends(&self, measure: &Measure, fresh: &Proposal, current: i32) -> Time {
         let expiry = self.first_write + LONGEST_STANDING;
         if fresh.sampled <= self.sampled {
             return expiry;
         }
+        let is_gentler = Direction::between(current, self.replicas)
+            .is_some_and(|stepping| Direction::between(fresh.replicas, self.replicas) == Some(stepping));
         match measure {
             // A Value target multiplies the pod count, and adapters stamp old values with the present time.
             Measure::Total(TotalTarget::Value(_)) if fresh.measured.total() == self.total => {
                 expiry.min(self.last_write + UNCHANGED_VALUE_STANDS)
             }
-            Measure::Total(TotalTarget::Value(_)) => self.first_write + HPA_PERIOD,
+            // Quick steps must not keep putting off a reading that would stop them short.
+            Measure::Total(TotalTarget::Value(_)) if is_gentler => self.first_write + HPA_PERIOD,
+            Measure::Total(TotalTarget::Value(_)) => expiry.min(self.last_write + HPA_PERIOD),
             _ => self.first_write,
         }
     }

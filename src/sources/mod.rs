@@ -33,6 +33,8 @@ pub struct FetchError {
     /// Whether the next attempt belongs in the lane for retries.
     pub timed_out: bool,
     pub retry_after: Option<Duration>,
+    /// The source is well, and only this result is unusable, so it is asked again at the usual time.
+    pub answered: bool,
 }
 
 impl From<String> for FetchError {
@@ -44,7 +46,7 @@ impl From<String> for FetchError {
 impl FetchError {
     fn missed(source: &str, missed: Missed) -> Self {
         let message = format!("{source} {missed}; check its health and load");
-        Self { message, timed_out: matches!(missed, Missed::Deadline(_)), retry_after: None }
+        Self { message, timed_out: matches!(missed, Missed::Deadline(_)), ..Self::default() }
     }
 
     /// `install` is the remedy if nothing serves the API.
@@ -54,7 +56,7 @@ impl FetchError {
             Some(403) => format!("grant the operator's account get and list on {group}"),
             _ => "check the logs of the server behind that API".into(),
         };
-        Self { message: format!("{group}: {error}; {remedy}"), timed_out: false, retry_after: error.retry_after() }
+        Self { message: format!("{group}: {error}; {remedy}"), retry_after: error.retry_after(), ..Self::default() }
     }
 }
 

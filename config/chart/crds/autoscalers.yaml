@@ -1673,6 +1673,11 @@ spec:
                           description: The count that it proposes, if any.
                           type: integer
                           format: int32
+                        steps:
+                          description: >-
+                            The readings at which it would ask for one more pod, or one fewer, once all
+                            pods are Ready.
+                          type: string
                         pods:
                           description: The pods that it counted, and those that it left out and why.
                           type: string

@@ -125,6 +125,7 @@ fn a_write_that_landed_behind_an_error_still_counts_toward_the_rate() {
     site.await_status("web", "the step", |status| {
         status["currentReplicas"] == 3 && condition(status, "AbleToScale")["status"] == "True"
     });
+    site.await_event("web", "SuccessfulRescale: New size: 3");
     site.await_reads(3);
     assert_eq!(site.history("web"), [2, 3]);
 }

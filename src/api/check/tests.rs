@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use crate::api::{Query, check};
-use crate::engine::Measure;
-use crate::testing::{SETTINGS, checked};
+use crate::engine::{Measure, Settings};
+use crate::testing::checked;
 
 #[test]
 fn absent_or_empty_metrics_mean_80_percent_cpu() {
@@ -51,7 +51,7 @@ fn each_fault_names_its_field() {
         assert!(fault.starts_with(expected), "{fault}");
         assert_eq!(checked.target.unwrap().to_string(), "Deployment/web");
     }
-    assert!(check("null", 1, &SETTINGS).policy.rules.unwrap_err().starts_with("spec: "));
+    assert!(check("null", 1, &Settings::STOCK).policy.rules.unwrap_err().starts_with("spec: "));
 }
 
 #[test]

@@ -8,9 +8,10 @@ use crate::controller::entry::Entry;
 use crate::controller::events::Notice;
 use crate::controller::pass::Decided;
 use crate::engine::{
-    Basis, Decision, Direction, Limit, Pause, PauseKind, Recommendation, Restraint, SelectorFault, Time, Verdict,
+    Basis, Decision, Direction, Limit, Metric, Pause, PauseKind, Recommendation, Restraint, SelectorFault, Time,
+    Verdict,
 };
-use crate::text::clipped;
+use crate::text::{clipped, replicas};
 
 const ABLE: &str = "AbleToScale";
 const ACTIVE: &str = "ScalingActive";
@@ -176,9 +177,9 @@ impl Conditions<'_> {
         decision.metrics.iter().all(|verdict| verdict.proposal().is_none()).then_some(fault)
     }
 
-    fn description(&self, position: usize) -> &str {
+    fn metric_name(&self, position: usize) -> &str {
         let rules = self.entry.checked.policy.rules.as_ref().ok();
-        rules.and_then(|rules| rules.metrics.get(position)).map_or("", |metric| &metric.description)
+        rules.and_then(|rules| rules.metrics.get(position)).map_or("", Metric::name)
     }
 
     fn metric_failure(&self, decision: &Decision, position: usize) -> Option<Because> {
@@ -191,8 +192,7 @@ impl Conditions<'_> {
             MetricKind::External => "FailedGetExternalMetric",
             MetricKind::Prometheus => "FailedGetPrometheusMetric",
         };
-        // Go's text for a selector would bury the cause.
-        let name = self.description(position).split("(&LabelSelector").next()?.trim_end_matches("(nil)");
+        let name = self.metric_name(position);
         Some((reason, format!("cannot get {name}: {failure}")))
     }
 
@@ -202,7 +202,7 @@ impl Conditions<'_> {
             return ("Fallback", format!("using the fallback count of a metric that keeps failing; {failure}"));
         }
         let mut message = match recommendation.by {
-            Some(position) => format!("the count is computed from {}", self.description(position)),
+            Some(position) => format!("the count is computed from {}", self.metric_name(position)),
             None => "no metric asks for a change".to_owned(),
         };
         for proposal in decision.metrics.iter().filter_map(Verdict::proposal) {
@@ -214,10 +214,6 @@ impl Conditions<'_> {
         }
         ("ValidMetricFound", message)
     }
-}
-
-fn replicas(count: i32) -> String {
-    format!("{count} replica{}", if count == 1 { "" } else { "s" })
 }
 
 fn invalid_spec(fault: &str) -> Because {

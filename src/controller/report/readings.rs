@@ -4,7 +4,7 @@ use crate::api::quantity::{format_binary, format_decimal};
 use crate::api::spec::MetricKind;
 use crate::api::status::{MetricReading, MetricStatus, MetricValue, ProposalStatus};
 use crate::api::{Checked, MetricSource};
-use crate::engine::{Measure, Measured, Metric, PodCounts, PodTarget, Resource, TotalTarget, Verdict};
+use crate::engine::{Measure, Measured, Metric, PodCounts, PodTarget, Resource, TotalTarget, Verdict, thresholds};
 
 const SHOWN_IN_COLUMN: usize = 2;
 
@@ -81,13 +81,38 @@ pub fn column(checked: &Checked, verdicts: &[Verdict]) -> String {
     }
 }
 
-pub fn proposals(checked: &Checked, verdicts: &[Verdict]) -> Vec<ProposalStatus> {
+fn steps(checked: &Checked, metric: &Metric, current: i32) -> Option<String> {
+    if current == 0 {
+        return (!metric.is_per_pod()).then(|| format!("wakes above {}", quantity(metric, metric.activation)));
+    }
+    let (grows, shrinks) = thresholds(metric, checked.policy.rules.as_ref().ok()?.tolerance, current)?;
+    let text = |reading| match metric.measure {
+        Measure::Resource { target: PodTarget::Utilization { .. }, .. } => format!("{reading}%"),
+        _ => approximate(metric, reading),
+    };
+    let shrinks = shrinks.map(|reading| format!(", one fewer at {}", text(reading))).unwrap_or_default();
+    Some(format!("more pods at {}{shrinks}", text(grows)))
+}
+
+/// For people: `220Mi`, and not `230686720001m`.
+fn approximate(metric: &Metric, milli: i64) -> String {
+    match metric.measure {
+        Measure::Resource { resource: Resource::Memory, .. } => {
+            format!("{:.0}Mi", milli as f64 / 1000.0 / f64::from(1 << 20))
+        }
+        _ if milli < 1000 => quantity(metric, milli),
+        _ => format!("{}", (milli as f64 / 10.0).round() / 100.0),
+    }
+}
+
+pub fn proposals(checked: &Checked, verdicts: &[Verdict], current: i32) -> Vec<ProposalStatus> {
     let status = |((metric, _), verdict): ((&Metric, _), &Verdict)| {
         let proposal = verdict.proposal();
         ProposalStatus {
             reading: against_target(metric, Some(verdict)),
             sampled_at: proposal.filter(|one| one.measured != Measured::Nothing).map(|one| one.sampled.into()),
             proposal: verdict.replicas(),
+            steps: proposal.and_then(|_| steps(checked, metric, current)),
             pods: proposal.and_then(|proposal| proposal.pods).map(pods),
             skipped_containers: proposal.map(|proposal| proposal.skipped_containers.clone()).unwrap_or_default(),
             note: note(verdict).map(|note| crate::text::clipped(&note, 1024)),

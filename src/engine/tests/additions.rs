@@ -158,3 +158,58 @@ fn a_pin_of_two_hours_ends_by_itself() {
     rig.pause(PauseKind::Pin(60), Some(7200));
     assert_eq!(rig.hold(10, 7500).writes, [(0, 60), (7200, 10)]);
 }
+
+#[test]
+fn a_partial_reading_forbids_a_shrink_from_a_count_reached_since() {
+    let mut rig = Rig::new(json!({"metrics": [queue(), cpu(50)], "behavior": at_once()}), 10);
+    let items = vec![Sample { value: 1000, time: START }];
+    rig.read(0, Ok(Samples::Series { items, partial: Some("a store is down".into()) })).each_pod(1, 1500).wait(20);
+    assert_eq!(rig.each_pod(1, 10).wait(20).counts(), [30]);
+}
+
+#[test]
+fn a_restore_never_goes_above_the_count_that_was_overwritten_and_is_not_undone_by_old_samples() {
+    let spec = json!({"metrics": [cpu(50)], "guards": {"restoreExternalWrites": true}, "behavior": at_once()});
+    let mut rig = Rig::new(spec, 40);
+    rig.each_pod(0, 500).wait(5);
+    let mut by_hand = rig.clone();
+    for replicas in [0, 5, 3] {
+        by_hand.scale(replicas);
+        by_hand.fail(0).wait(1);
+    }
+    assert_eq!(by_hand.counts(), [0; 0]);
+
+    rig.scale(2);
+    rig.each_pod_at(0, 425, START).pass();
+    rig.pods[2..].iter_mut().for_each(|pod| pod.phase = Phase::Pending);
+    assert_eq!(rig.wait(30).counts(), [40]);
+}
+
+#[test]
+fn removing_a_finished_schedule_does_not_hurry_its_descent() {
+    let down = json!({"scaleDown": {"policies": [{"type": "Pods", "value": 20, "periodSeconds": 60}]}});
+    let spec = |schedules| json!({"metrics": [queue()], "maxReplicas": 10, "behavior": down, "schedules": schedules});
+    let mut rig = Rig::new(spec(json!([open("sale", Some(60), None)])), 10);
+    rig.fail(0).wait(610).edit(spec(json!([])));
+    rig.pass();
+    rig.memory = Memory::decode(&rig.memory.encode("uid", rig.now), "uid", rig.now).unwrap();
+    assert_eq!(rig.wait(200).writes, [(0, 60), (600, 40), (660, 20), (720, 10)]);
+}
+
+#[test]
+fn a_pod_that_is_still_warming_is_not_taken_to_zero() {
+    let spec =
+        json!({"metrics": [queue(), cpu(50)], "minReplicas": 0, "pods": {"warmupSeconds": 60}, "behavior": at_once()});
+    let mut rig = Rig::new(spec, 1);
+    rig.pods[0].started = Some(START);
+    assert_eq!(rig.total(0, 0).each_pod(1, 10).pass().desired, 1);
+}
+
+#[test]
+fn time_at_someone_elses_zero_is_not_a_run_of_failures() {
+    let fallback = with(queue(), "onFailure", json!({"action": "Fallback", "replicas": 10}));
+    let mut rig = Rig::new(json!({"metrics": [fallback], "behavior": at_once()}), 4);
+    rig.fail(0).wait(1).scale(0);
+    rig.wait(999).scale(4);
+    assert_eq!(rig.fail(0).wait(100).writes, [(1060, 10)]);
+}

@@ -114,3 +114,23 @@ fn samples_past_max_age_count_as_missing() {
         "partial, so no shrink"
     );
 }
+
+#[test]
+fn the_thresholds_are_where_the_proposal_really_changes() {
+    for (target, current) in [(50, 1), (50, 4), (70, 25), (33, 100)] {
+        let rig = Rig::new(json!({"metrics": [cpu(target)]}), current);
+        let rules = rig.policy.rules.as_ref().unwrap();
+        let (grows, Some(shrinks)) = thresholds(&rules.metrics[0], rules.tolerance, current).unwrap() else { panic!() };
+        let change = |percent: i64| (proposal(rig.clone().each_pod(0, percent * 10)).unwrap() - current).signum();
+        assert_eq!([shrinks, shrinks + 1, grows - 1, grows].map(change), [-1, 0, 0, 1], "{target}% on {current}");
+    }
+}
+
+#[test]
+fn pods_whose_containers_are_all_skipped_do_not_turn_overload_into_a_shrink() {
+    let mut rig = Rig::new(json!({"metrics": [cpu(50)], "pods": {"missingRequests": "Skip"}}), 10);
+    let bare =
+        Arc::new(Shape { containers: vec![container("app", ContainerKind::Ordinary, None)], ..Shape::default() });
+    rig.pods[6..].iter_mut().for_each(|pod| pod.shape = bare.clone());
+    assert_eq!(proposal(rig.each_pod(0, 600)), Ok(12));
+}

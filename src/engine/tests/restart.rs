@@ -76,7 +76,7 @@ fn a_long_history_is_stored_short_and_never_shrinks_sooner() {
 #[test]
 fn format_v1_opens_whole() {
     let record = "v1 1799020800000 0b5e1a7c c0,0,3,2 n4,7 h9,-1,5000 l2,7,6000 a3,100 r1,200 g2,300 \
-                  s0,4,1000,-1,900,800 f1,7000 d200 x50000 z1";
+                  s0,4,1000,-1,900,800 f1,7000 d200 x50000 t9,5 z1";
     assert_eq!(Memory::decode(record, UID, START).unwrap().encode(UID, START), record);
     let intent = "v1 1799020800000 0b5e1a7c i100,90,0,1,0";
     assert_eq!(Memory::decode(intent, UID, START).unwrap().encode(UID, START), intent);
@@ -106,4 +106,15 @@ fn leaving_shadow_or_a_conflict_starts_a_full_window() {
     for mut rig in [shadow, waiting] {
         assert_eq!(rig.hold(2, 330).writes, [(900, 2)]);
     }
+}
+
+#[test]
+fn a_retry_that_is_refused_does_not_erase_an_attempt_that_landed() {
+    let mut rig = slow_shrink();
+    let rescale = rig.total(0, 1).decide().rescale().unwrap();
+    rig.memory.intend(rescale, rig.now);
+    rig.memory.intend(rescale, rig.now);
+    rig.memory.abandon();
+    rig.scale(90);
+    assert_eq!(rig.hold(1, 300).current, 90);
 }

@@ -97,3 +97,15 @@ fn setting_the_clock_forward_shortens_no_window() {
     rig.memory.follow_clock(3_600_000);
     assert_eq!(rig.hold(2, 300).writes, [(3900, 2)]);
 }
+
+#[test]
+fn a_value_stands_for_15_seconds_after_each_step_unless_a_reading_stops_the_steps_short() {
+    let mut rig = Rig::new(json!({"metrics": [latency()]}), 2);
+    rig.total(0, 400).wait(16).total(0, 390).wait(10);
+    assert_eq!((rig.counts(), rig.pass().metrics[0].replicas()), (vec![4, 8], Some(8)));
+
+    let down = json!({"stabilizationWindowSeconds": 0, "policies": [{"type": "Pods", "value": 1, "periodSeconds": 5}]});
+    let mut rig = Rig::new(json!({"metrics": [latency()], "behavior": {"scaleDown": down}}), 50);
+    rig.total(0, 10).wait(21).total(0, 100).wait(10);
+    assert_eq!(rig.current, 45);
+}

@@ -92,7 +92,7 @@ impl Server {
     async fn query(&self, query: &str, empty_is_zero: bool) -> Result<Samples, FetchError> {
         if let Some(wait) = self.overload().until.and_then(|until| until.checked_duration_since(Instant::now())) {
             let message = "it is overloaded or down, so queries are held back for a moment".into();
-            return Err(FetchError { message, timed_out: false, retry_after: Some(wait) });
+            return Err(FetchError { message, retry_after: Some(wait), ..FetchError::default() });
         }
         let (request, secrets) = self.config.request(&self.client, query).await?;
         // A server or a proxy may echo what it was sent.
@@ -118,7 +118,7 @@ impl Server {
         reply::read(status, &body, empty_is_zero, crate::clock::now(), &redact).map_err(|message| {
             // A query that does not parse will not parse a second later either.
             let retry_after = asked_wait.or((status == 400).then_some(Duration::from_secs(30)));
-            FetchError { message, timed_out: false, retry_after }
+            FetchError { message, timed_out: false, retry_after, answered: matches!(status, 200 | 422) }
         })
     }
 

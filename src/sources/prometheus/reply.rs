@@ -24,6 +24,7 @@ struct Data {
     result: Value,
 }
 
+/// A result carries only the time of the query, so it is stamped `now`, which keeps the server's clock out of it.
 /// `redact` is applied to all text that comes from the server.
 pub fn read(
     status: u16,
@@ -68,9 +69,9 @@ pub fn read(
         ("vector", None) => Err("the reply has no result; check the address and any proxy")?,
         (other, _) => Err(format!("the query gives a {}; it must give one series or a scalar", redact(other)))?,
     };
-    let time = pair[0].as_f64().map_or(now, |seconds| Time((seconds * 1000.0) as i64));
+
     let value = milli(pair[1].as_str().ok_or("the reply has no value; check the address and any proxy")?)?;
-    Ok(Samples::Series { items: vec![Sample { value, time }], partial })
+    Ok(Samples::Series { items: vec![Sample { value, time: now }], partial })
 }
 
 /// Read as a decimal, not through a double: `1.1 * 1000.0` is above 1100, and would round up to 1101.

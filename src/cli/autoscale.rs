@@ -1,0 +1,184 @@
+//! `trimtab autoscale`.
+
+use serde_json::{Value, json};
+
+use super::Files;
+use super::cluster::{Cluster, ClusterFlags};
+use super::output::{ChangeFlags, DryRun, tell};
+use super::preflight;
+use crate::api::quantity::parse_milli;
+use crate::api::spec::ObjectReference;
+use crate::api::{API_VERSION, KIND, TargetRef};
+use crate::cluster::{Call, Discovery, autoscalers, built_in};
+use crate::manifest::{read, validate};
+
+/// Create an Autoscaler for a workload, after checking that it can work
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  trimtab autoscale deployment/web --min 1 --max 7 --cpu 50%\n  \
+                        trimtab autoscale sts db --max 5 --memory 2Gi --dry-run -o yaml")]
+pub struct Autoscale {
+    /// The workload, as TYPE/NAME or TYPE NAME
+    #[arg(value_name = "TYPE/NAME", num_args = 1..=2, required_unless_present = "filename", conflicts_with = "filename")]
+    target: Vec<String>,
+    #[command(flatten)]
+    files: Files,
+    /// The fewest replicas
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(i32).range(1..))]
+    min: i32,
+    /// The most replicas
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..))]
+    max: i32,
+    /// The CPU to hold: 50% of requests, or 500m for each pod; a bare number is millicores [default: 80%]
+    #[arg(long, value_name = "TARGET", value_parser = |text: &str| target(text, "m"))]
+    cpu: Option<Value>,
+    /// The same as --cpu N%
+    #[arg(long, value_name = "N", conflicts_with = "cpu", value_parser = |text: &str| target(&format!("{text}%"), ""))]
+    cpu_percent: Option<Value>,
+    /// The memory to hold: 70% of requests, or 200Mi for each pod; a bare number is Mi
+    #[arg(long, value_name = "TARGET", value_parser = |text: &str| target(text, "Mi"))]
+    memory: Option<Value>,
+    /// The Autoscaler's name [default: the workload's]
+    #[arg(long)]
+    name: Option<String>,
+    /// Make a shadow, which decides and reports but writes nothing
+    #[arg(long)]
+    shadow: bool,
+    /// Go ahead even if the checks find that it cannot work yet
+    #[arg(long)]
+    force: bool,
+    /// Record the object in the annotation that kubectl apply uses
+    #[arg(long)]
+    save_config: bool,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
+
+fn target(text: &str, bare_unit: &str) -> Result<Value, String> {
+    let quantity =
+        if text.bytes().all(|byte| byte.is_ascii_digit()) { format!("{text}{bare_unit}") } else { text.to_owned() };
+    match text.strip_suffix('%').map(str::parse::<i32>) {
+        Some(Ok(percent @ 1..)) => Ok(json!({"type": "Utilization", "averageUtilization": percent})),
+        None if parse_milli(&quantity).is_ok_and(|milli| milli > 0) => {
+            Ok(json!({"type": "AverageValue", "averageValue": quantity}))
+        }
+        _ => Err("write a whole percentage, such as 50%, or a quantity, such as 500m or 200Mi, above zero".into()),
+    }
+}
+
+impl Autoscale {
+    pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
+        if self.max < self.min {
+            return Err(format!("--max {} is below --min {}", self.max, self.min));
+        }
+        let cluster = flags.connect().await?;
+        let discovery = Discovery::new(cluster.api.clone());
+        let targets = if self.target.is_empty() {
+            self.in_files(&cluster, &flags)?
+        } else {
+            vec![self.named(&cluster, &discovery).await?]
+        };
+        if targets.len() > 1 && self.name.is_some() {
+            return Err("--name needs exactly one workload".into());
+        }
+        // All are checked before any is created.
+        let mut objects = Vec::new();
+        for (namespace, reference) in targets {
+            let object = self.object(&namespace, &reference);
+            if let Some(fault) = validate(&object).first() {
+                return Err(format!("{}: {}", fault.path, fault.message));
+            }
+            let found = preflight::check(&cluster, &discovery, &namespace, &(&reference).into(), &object["spec"]).await;
+            found
+                .warnings
+                .iter()
+                .chain(found.obstacles.iter().filter(|_| self.force))
+                .for_each(|warning| tell("warning", warning));
+            if !self.force && !found.obstacles.is_empty() {
+                return Err(format!(
+                    "{}\nNothing was created. To go ahead anyway, pass --force.",
+                    found.obstacles.join("\nerror: ")
+                ));
+            }
+            objects.push((namespace, object));
+        }
+        for (namespace, mut object) in objects {
+            if self.change.dry_run != DryRun::Client {
+                let call = Call::post(self.change.query(autoscalers().path(Some(&namespace))), &object);
+                object = cluster.api.call(call).await.map_err(|error| match error.code() {
+                    Some(409) => {
+                        format!("{}; change it with kubectl edit, or choose another --name", cluster.explain(&error))
+                    }
+                    _ => cluster.explain(&error),
+                })?;
+            }
+            self.change.report(object, "created")?;
+        }
+        Ok(())
+    }
+
+    async fn named(&self, cluster: &Cluster, discovery: &Discovery) -> Result<(String, ObjectReference), String> {
+        let words = self.target.join("/");
+        let (word, name) = words
+            .split_once('/')
+            .ok_or_else(|| format!("name the workload with its type, as in deployment/{words}"))?;
+        let found = discovery.resolve(word).await.map_err(|error| cluster.explain(&error))?;
+        let (api_version, kind) =
+            found.ok_or_else(|| format!("the cluster has no resource type {word:?}; see kubectl api-resources"))?;
+        Ok((cluster.namespace.clone(), ObjectReference { api_version: Some(api_version), kind, name: name.into() }))
+    }
+
+    fn in_files(&self, cluster: &Cluster, flags: &ClusterFlags) -> Result<Vec<(String, ObjectReference)>, String> {
+        let mut targets = Vec::new();
+        for document in read(&self.files.paths, self.files.recursive) {
+            let document = document?;
+            let [api_version, kind, name, namespace] =
+                ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"]
+                    .map(|field| document.text(field).to_owned());
+            let reference = ObjectReference { api_version: Some(api_version), kind, name };
+            if built_in(&TargetRef::from(&reference).kind).is_none() && document.value["spec"]["replicas"].is_null() {
+                continue;
+            }
+            if !namespace.is_empty() && flags.namespace.as_ref().is_some_and(|given| *given != namespace) {
+                return Err(format!(
+                    "{} is in namespace {namespace}, which is not the one given with -n",
+                    reference.name
+                ));
+            }
+            targets.push((if namespace.is_empty() { cluster.namespace.clone() } else { namespace }, reference));
+        }
+        if targets.is_empty() { Err("the input holds no workload that can be scaled".into()) } else { Ok(targets) }
+    }
+
+    /// The safer settings are written out, where the user can see them and take them away.
+    fn object(&self, namespace: &str, target: &ObjectReference) -> Value {
+        let default = self.memory.is_none().then(|| json!({"type": "Utilization", "averageUtilization": 80}));
+        let targets =
+            [("cpu", self.cpu.clone().or(self.cpu_percent.clone()).or(default)), ("memory", self.memory.clone())];
+        let metric = |(name, target): (&str, Option<Value>)| {
+            Some(json!({"type": "Resource", "resource": {"name": name, "target": target?}}))
+        };
+        // A custom resource may own its pods through some other kind, and `Owned` would then count none.
+        let selection = if built_in(&TargetRef::from(target).kind).is_some() { "Owned" } else { "Labels" };
+        let mut object = json!({
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "metadata": {"name": self.name.as_ref().unwrap_or(&target.name), "namespace": namespace},
+            "spec": {
+                "scaleTargetRef": target,
+                "minReplicas": self.min,
+                "maxReplicas": self.max,
+                "metrics": targets.into_iter().filter_map(metric).collect::<Vec<_>>(),
+                "pods": {"selection": selection, "missingRequests": "Skip"},
+                "guards": {"keepDirection": true},
+            },
+        });
+        if self.shadow {
+            object["spec"]["mode"] = "Shadow".into();
+        }
+        if self.save_config {
+            object["metadata"]["annotations"] =
+                json!({"kubectl.kubernetes.io/last-applied-configuration": object.to_string()});
+        }
+        object
+    }
+}

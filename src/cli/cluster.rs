@@ -1,0 +1,100 @@
+//! The flags by which commands find a cluster, and the reads that several of them share.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::cluster::{Api, ApiError, Call, Collection, Connection, RequestCounts, autoscalers, with_query};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Finding the cluster")]
+pub struct ClusterFlags {
+    /// The kubeconfig file [default: KUBECONFIG, then ~/.kube/config, then the pod's service account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace [default: the context's]
+    #[arg(long, short, global = true, value_parser = namespace)]
+    pub namespace: Option<String>,
+}
+
+pub fn namespace(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let is_valid = (1..=63).contains(&name.len()) && name.bytes().all(is_plain) && name.trim_matches('-') == name;
+    is_valid.then(|| name.to_owned()).ok_or_else(|| "a namespace is named with a-z, 0-9 and inner dashes".into())
+}
+
+/// `web`, or `autoscaler/web` as kubectl prints it.
+pub fn object_name(text: &str) -> Result<String, String> {
+    let (kind, name) = text.split_once('/').unwrap_or(("asc", text));
+    if !["asc", "autoscaler", "autoscalers"].contains(&kind.trim_end_matches(".trimtab.dev").to_lowercase().as_str()) {
+        return Err("give the Autoscaler's own name; kubectl get autoscalers lists them".into());
+    }
+    let is_valid = !name.trim_matches('.').is_empty() && !name.contains(['/', '%']);
+    is_valid.then(|| name.to_owned()).ok_or_else(|| "that is not a name".into())
+}
+
+pub struct Cluster {
+    pub api: Api,
+    pub namespace: String,
+}
+
+impl ClusterFlags {
+    pub fn connection(&self) -> Connection {
+        Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+    }
+
+    pub async fn connect(&self) -> Result<Cluster, String> {
+        let config = self.connection().load().await?;
+        let namespace = self.namespace.clone().unwrap_or(config.default_namespace.clone());
+        Ok(Cluster { api: Api::new(config, RequestCounts::default())?, namespace })
+    }
+}
+
+impl Cluster {
+    /// The error, with what to do about it.
+    pub fn explain(&self, error: &ApiError) -> String {
+        match error {
+            ApiError::Refused { code: 404, message, .. } if !message.contains('"') => {
+                "the cluster has no Autoscaler CRD; install Trimtab: trimtab manifests | kubectl apply -f -".into()
+            }
+            ApiError::Refused { code: 404, message, .. } => {
+                format!("{message} in namespace {}; see kubectl get autoscalers --all-namespaces", self.namespace)
+            }
+            ApiError::Refused { message, .. } => message.clone(),
+            other => format!("cannot reach the API server at {}: {other}", self.api.server()),
+        }
+    }
+
+    pub async fn autoscaler(&self, name: &str) -> Result<Value, String> {
+        self.api
+            .call(Call::get(autoscalers().object(&self.namespace, name)))
+            .await
+            .map_err(|error| self.explain(&error))
+    }
+
+    /// Each item gets the `apiVersion` and `kind` that lists of built-in objects leave out.
+    pub async fn list(&self, collection: &Collection, all_namespaces: bool) -> Result<Vec<Value>, ApiError> {
+        let (path, mut items, mut next_page) =
+            (collection.path((!all_namespaces).then_some(&self.namespace)), Vec::new(), String::new());
+        loop {
+            let mut page: Value = self
+                .api
+                .call(Call::get(with_query(path.clone(), &[("limit", "250"), ("continue", &next_page)])))
+                .await?;
+            let kind = page["kind"].as_str().unwrap_or_default().trim_end_matches("List").to_owned();
+            let found = page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+            for mut item in found.into_iter().filter(Value::is_object) {
+                (item["apiVersion"], item["kind"]) = (page["apiVersion"].clone(), kind.as_str().into());
+                items.push(item);
+            }
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(items),
+                Some(token) => next_page = token.into(),
+            }
+        }
+    }
+}

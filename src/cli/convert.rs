@@ -1,0 +1,143 @@
+//! `trimtab convert`.
+
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::Files;
+use super::cluster::ClusterFlags;
+use super::output::{Format, print, tell};
+use crate::cluster::{Collection, autoscalers, hpas};
+use crate::convert::Converter;
+use crate::manifest::{Document, read};
+
+/// Turn HPAs and KEDA ScaledObjects into Autoscalers, or back; it only prints, and changes nothing
+#[derive(clap::Args)]
+#[command(after_help = "Without -f, it reads the cluster.\n\nExamples:\n  trimtab convert -f hpa.yaml\n  \
+                        trimtab convert -n shop --shadow | kubectl apply -f -\n  trimtab convert web --to hpa")]
+pub struct Convert {
+    /// In the cluster, convert only the objects with these names
+    #[arg(value_name = "NAME", conflicts_with = "filename")]
+    names: Vec<String>,
+    #[command(flatten)]
+    files: Files,
+    /// Read every namespace of the cluster
+    #[arg(short = 'A', long, conflicts_with = "filename")]
+    all_namespaces: bool,
+    /// What to make
+    #[arg(long, value_enum, default_value = "autoscaler")]
+    to: Kind,
+    /// Make shadows, which decide and report but write nothing
+    #[arg(long)]
+    shadow: bool,
+    /// Also print the objects that lack something which cannot be carried over; the exit status is still 1
+    #[arg(long)]
+    allow_partial: bool,
+    /// JSON is one List
+    #[arg(short, long, value_enum, default_value = "yaml")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kind {
+    Autoscaler,
+    Hpa,
+}
+
+impl Convert {
+    pub async fn execute(self, cluster: ClusterFlags) -> Result<(), String> {
+        if self.shadow && self.to == Kind::Hpa {
+            return Err("an HPA cannot be a shadow; leave out --shadow or --to hpa".into());
+        }
+        let documents = if self.files.paths.is_empty() {
+            self.live(&cluster).await?
+        } else {
+            read(&self.files.paths, self.files.recursive)
+        };
+        let mut converter = Converter { shadow: self.shadow, ..Converter::default() };
+        let (mut objects, mut invalid, mut partial) = (Vec::new(), 0, 0);
+        for document in documents {
+            let Ok(document) = document.inspect_err(|fault| tell("error", fault)) else {
+                invalid += 1;
+                continue;
+            };
+            let conversion = if self.to == Kind::Hpa {
+                Converter::hpa_from(&document)
+            } else {
+                converter.autoscaler_from(&document)
+            };
+            let Some(mut conversion) = conversion else { continue };
+            for (label, remarks) in
+                [("error", &conversion.faults), ("cannot convert", &conversion.losses), ("note", &conversion.notes)]
+            {
+                remarks.iter().for_each(|remark| tell(label, &document.locate(remark).to_string()));
+            }
+            invalid += usize::from(!conversion.faults.is_empty());
+            partial += usize::from(conversion.faults.is_empty() && !conversion.losses.is_empty());
+            if let Some((object, namespace)) = conversion.object.as_mut().zip(cluster.namespace.as_deref())
+                && object["metadata"]["namespace"].is_null()
+            {
+                object["metadata"]["namespace"] = namespace.into();
+            }
+            // A pipe to kubectl ignores our exit status, and an autoscaler that lacks a trigger would shrink its workload.
+            objects.extend(conversion.object.filter(|_| conversion.losses.is_empty() || self.allow_partial));
+        }
+
+        if !objects.is_empty() {
+            print(&self.output.many(&objects)?)?;
+        }
+        if !converter.sources.is_empty() {
+            let entries = Format::Yaml.one(&json!({"prometheus": converter.sources}))?;
+            tell(
+                "note",
+                &format!("add this to the operator's config file, which is the chart's `config` value:\n{entries}"),
+            );
+        }
+        self.verdict(objects.len(), invalid, partial)
+    }
+
+    fn verdict(&self, printed: usize, invalid: usize, partial: usize) -> Result<(), String> {
+        let fate = if self.allow_partial {
+            "printed all the same"
+        } else {
+            "left out; --allow-partial prints the rest of them"
+        };
+        match (invalid, partial) {
+            (0, 0) if printed > 0 => Ok(()),
+            (0, 0) if self.to == Kind::Hpa => Err("found no Autoscaler to convert".into()),
+            (0, 0) => Err("found no HorizontalPodAutoscaler or ScaledObject to convert".into()),
+            (_, 0) => Err(format!("invalid input: {invalid}, left out")),
+            (0, _) => Err(format!("not fully converted: {partial}, {fate}")),
+            _ => Err(format!("invalid input: {invalid}; not fully converted: {partial}, {fate}")),
+        }
+    }
+
+    async fn live(&self, flags: &ClusterFlags) -> Result<Vec<Result<Document, String>>, String> {
+        let cluster = flags.connect().await?;
+        let scaled_objects = Collection::new("keda.sh", "v1alpha1", "scaledobjects");
+        let mut objects = Vec::new();
+        for collection in if self.to == Kind::Hpa { vec![autoscalers()] } else { vec![hpas(), scaled_objects.clone()] }
+        {
+            match cluster.list(&collection, self.all_namespaces).await {
+                Ok(found) => objects.extend(found),
+                Err(error) if collection == scaled_objects && error.code() == Some(404) => {}
+                Err(error) if collection == scaled_objects && error.code() == Some(403) => {
+                    tell("note", "you may not list ScaledObjects, so any that exist are not converted");
+                }
+                Err(error) => return Err(cluster.explain(&error)),
+            }
+        }
+        let names: Vec<_> = self.names.iter().filter_map(|name| name.rsplit('/').next()).collect();
+        let is_named = |object: &serde_json::Value, name: &str| object["metadata"]["name"] == name;
+        let absent = names.iter().filter(|name| !objects.iter().any(|object| is_named(object, name)));
+        let mut documents: Vec<_> =
+            absent.map(|name| Err(format!("found nothing named {name} to convert; check -n"))).collect();
+        for object in
+            objects.into_iter().filter(|object| names.is_empty() || names.iter().any(|name| is_named(object, name)))
+        {
+            let parts = ["/kind", "/metadata/namespace", "/metadata/name"]
+                .map(|part| object.pointer(part).and_then(|text| text.as_str()).unwrap_or_default());
+            documents.push(Ok(Document::unfiled(format!("{} {}/{}", parts[0], parts[1], parts[2]), object.clone())));
+        }
+        Ok(documents)
+    }
+}

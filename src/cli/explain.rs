@@ -1,0 +1,109 @@
+//! `trimtab explain`.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, ClusterFlags, object_name};
+use super::output::{Format, has_colour, tell, try_print};
+use crate::cluster::autoscalers;
+use crate::explain::{Explanation, Tone};
+
+const WATCH_PERIOD: Duration = Duration::from_secs(1);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+/// Say why a workload has this many replicas, and what would change that
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  trimtab explain web\n  trimtab explain web -n shop --watch")]
+pub struct Explain {
+    /// The Autoscaler [default: all in the namespace]
+    #[arg(value_parser = object_name)]
+    name: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Keep following it
+    #[arg(short, long)]
+    watch: bool,
+    /// Print the facts as data
+    #[arg(short, long, value_enum)]
+    output: Option<Format>,
+}
+
+impl Explain {
+    pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
+        let cluster = flags.connect().await?;
+        let redraws = self.watch && self.output.is_none() && std::io::stdout().is_terminal();
+        let mut shown = None;
+        loop {
+            let found = self.find(&cluster).await;
+            match &found {
+                Err(fault) if shown.is_none() => return Err(fault.clone()),
+                Err(fault) if shown.as_ref() != Some(&found) => tell("warning", &format!("{fault} (retrying)")),
+                // On a terminal the ages keep running; a pipe gets only what has changed.
+                Ok(objects) if redraws || shown.as_ref() != Some(&found) => {
+                    let start = if redraws { CLEAR_SCREEN } else { shown.as_ref().map_or("", |_| self.separator()) };
+                    if !try_print(&format!("{start}{}", self.render(objects)?))? || !self.watch {
+                        return Ok(());
+                    }
+                }
+                _ => {}
+            }
+            shown = Some(found);
+            tokio::time::sleep(if self.name.is_some() && !self.all_namespaces {
+                WATCH_PERIOD
+            } else {
+                5 * WATCH_PERIOD
+            })
+            .await;
+        }
+    }
+
+    async fn find(&self, cluster: &Cluster) -> Result<Vec<Value>, String> {
+        if let Some(name) = self.name.as_ref().filter(|_| !self.all_namespaces) {
+            return Ok(vec![cluster.autoscaler(name).await?]);
+        }
+        let mut all =
+            cluster.list(&autoscalers(), self.all_namespaces).await.map_err(|error| cluster.explain(&error))?;
+        all.retain(|object| self.name.as_ref().is_none_or(|name| object["metadata"]["name"] == **name));
+        let place =
+            if self.all_namespaces { "any namespace".into() } else { format!("namespace {}", cluster.namespace) };
+        if all.is_empty() {
+            Err(format!("found no such Autoscaler in {place}; trimtab autoscale creates one"))
+        } else {
+            Ok(all)
+        }
+    }
+
+    fn separator(&self) -> &'static str {
+        if self.output == Some(Format::Yaml) { "---\n" } else { "\n" }
+    }
+
+    fn render(&self, objects: &[Value]) -> Result<String, String> {
+        let Some(format) = self.output else {
+            return Ok(objects.iter().map(screen).collect::<Vec<_>>().join("\n"));
+        };
+        let facts = |object: &Value| {
+            let mut facts = json!({"namespace": object["metadata"]["namespace"], "name": object["metadata"]["name"]});
+            for (key, value) in object["status"].as_object().into_iter().flatten().filter(|(key, _)| *key != "memory") {
+                facts[key] = value.clone();
+            }
+            facts
+        };
+        match objects {
+            [one] if self.name.is_some() && !self.all_namespaces => format.one(&facts(one)),
+            all => format.many(&all.iter().map(facts).collect::<Vec<_>>()),
+        }
+    }
+}
+
+fn screen(object: &Value) -> String {
+    let colour = has_colour(&std::io::stdout());
+    let line = |(tone, text): (Tone, String)| match tone {
+        Tone::Heading if colour => format!("\x1b[1m{text}\x1b[0m\n"),
+        Tone::Trouble if colour => format!("\x1b[33m{text}\x1b[0m\n"),
+        _ => text + "\n",
+    };
+    Explanation::of(object, crate::clock::now()).0.into_iter().map(line).collect()
+}

@@ -1,0 +1,116 @@
+//! What commands print, and how.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use crate::text::clipped;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Yaml,
+    Json,
+}
+
+/// Whether anyone is still reading. A reader that has gone, as `head` does, is no error.
+pub fn try_print(text: &str) -> Result<bool, String> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write to stdout: {error}")),
+        written => Ok(written.is_ok()),
+    }
+}
+
+pub fn print(text: &str) -> Result<(), String> {
+    try_print(text).map(drop)
+}
+
+pub fn has_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// One labelled message on stderr. It may span lines, but holds no other control code.
+pub fn tell(label: &str, message: &str) {
+    let lines: Vec<_> = message.lines().map(|line| clipped(line, 4000)).collect();
+    let _ = writeln!(std::io::stderr(), "{label}: {}", lines.join("\n"));
+}
+
+impl Format {
+    pub fn one(self, object: &Value) -> Result<String, String> {
+        let text = match self {
+            Self::Json => {
+                serde_json::to_string_pretty(object).map(|json| json + "\n").map_err(|error| error.to_string())
+            }
+            Self::Yaml => {
+                let mut options = serde_saphyr::SerializerOptions::default();
+                // Folding would break a query across lines at arbitrary places.
+                options.folded_wrap_chars = 1 << 20;
+                serde_saphyr::to_string_with_options(object, options).map_err(|error| error.to_string())
+            }
+        };
+        // JSON may hold the C1 control codes as they are, and some terminals obey those.
+        let escape = |one: char| {
+            if one.is_control() && !"\n\t".contains(one) { format!("\\u{:04x}", u32::from(one)) } else { one.into() }
+        };
+        Ok(text.map_err(|error| format!("cannot print the result: {error}"))?.chars().map(escape).collect())
+    }
+
+    /// YAML documents, or one JSON `List`.
+    pub fn many(self, objects: &[Value]) -> Result<String, String> {
+        match self {
+            Self::Json => self.one(&json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+            Self::Yaml => {
+                Ok(objects.iter().map(|object| self.one(object)).collect::<Result<Vec<_>, _>>()?.join("---\n"))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum DryRun {
+    None,
+    Client,
+    Server,
+}
+
+/// The flags of the commands that change something.
+#[derive(clap::Args)]
+pub struct ChangeFlags {
+    /// Change nothing: client only prints, and server has the API server check it too
+    #[arg(long, value_enum, default_value = "none", num_args = 0..=1, default_missing_value = "client", require_equals = true)]
+    pub dry_run: DryRun,
+    /// Print the resulting object
+    #[arg(short, long, value_enum)]
+    output: Option<Format>,
+    /// The name under which the API server records the change
+    #[arg(long, value_name = "NAME", default_value = "kubectl-trimtab")]
+    field_manager: String,
+}
+
+impl ChangeFlags {
+    pub fn query(&self, path: String) -> String {
+        let dry_run = if self.dry_run == DryRun::None { "" } else { "All" };
+        crate::cluster::with_query(
+            path,
+            &[("fieldManager", &self.field_manager), ("fieldValidation", "Strict"), ("dryRun", dry_run)],
+        )
+    }
+
+    pub fn report(&self, mut object: Value, what_happened: &str) -> Result<(), String> {
+        object
+            .get_mut("metadata")
+            .and_then(Value::as_object_mut)
+            .map(|metadata| metadata.shift_remove("managedFields"));
+        let dry_run = match self.dry_run {
+            DryRun::None => "",
+            DryRun::Client => " (dry run)",
+            DryRun::Server => " (server dry run)",
+        };
+        let line = format!(
+            "autoscaler.trimtab.dev/{} {what_happened}{dry_run}",
+            object["metadata"]["name"].as_str().unwrap_or_default()
+        );
+        print(&self.output.map_or(Ok(clipped(&line, 1000) + "\n"), |format| format.one(&object))?)
+    }
+}

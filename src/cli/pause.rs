@@ -1,0 +1,109 @@
+//! `trimtab pause` and `trimtab resume`.
+
+use jiff::{Span, Timestamp, tz::TimeZone};
+use serde_json::{Value, json};
+
+use super::cluster::{ClusterFlags, object_name};
+use super::output::{ChangeFlags, DryRun};
+use crate::api::{PAUSED, PAUSED_REASON, PAUSED_UNTIL};
+use crate::clock;
+use crate::cluster::{Call, autoscalers};
+
+/// Freeze the count, pin it, or block one direction
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  trimtab pause web\n  trimtab pause web --replicas 60 --for 2h --reason incident-1234"
+)]
+pub struct Pause {
+    /// The Autoscaler
+    #[arg(value_parser = object_name)]
+    name: String,
+    /// Pin this count at once, whatever the bounds
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
+    replicas: Option<i32>,
+    /// Block only this direction
+    #[arg(long, value_parser = ["scale-up", "scale-down"], conflicts_with = "replicas")]
+    direction: Option<String>,
+    /// End the pause after this long, such as 90m, 2h or 1d
+    #[arg(long = "for", value_name = "DURATION", value_parser = after)]
+    lasting: Option<Timestamp>,
+    /// End the pause at this time, such as 2027-01-31T18:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = at, conflicts_with = "lasting")]
+    until: Option<Timestamp>,
+    /// Why; shown in the condition and by explain
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
+
+/// End a pause
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  trimtab resume web")]
+pub struct Resume {
+    /// The Autoscaler
+    #[arg(value_parser = object_name)]
+    name: String,
+    #[command(flatten)]
+    change: ChangeFlags,
+}
+
+impl Pause {
+    pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
+        let (value, what) = match (self.replicas, self.direction) {
+            (Some(replicas), _) => (replicas.to_string(), format!("pinned at {replicas}")),
+            (_, Some(direction)) => (direction.clone(), format!("paused for {direction}")),
+            _ => ("true".into(), "paused".into()),
+        };
+        let until = self.lasting.or(self.until).map(|until| until.to_string());
+        let what = until.as_ref().map_or(what.clone(), |until| format!("{what} until {until}"));
+        // All three are written, so that the end of an earlier pause does not end this one.
+        annotate(&flags, &self.name, [Some(value), until, self.reason], &self.change, &what).await
+    }
+}
+
+impl Resume {
+    pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
+        annotate(&flags, &self.name, [None, None, None], &self.change, "resumed").await
+    }
+}
+
+async fn annotate(
+    flags: &ClusterFlags,
+    name: &str,
+    values: [Option<String>; 3],
+    change: &ChangeFlags,
+    what: &str,
+) -> Result<(), String> {
+    let cluster = flags.connect().await?;
+    let changes: serde_json::Map<_, _> =
+        [PAUSED, PAUSED_UNTIL, PAUSED_REASON].map(String::from).into_iter().zip(values.map(Value::from)).collect();
+    if change.dry_run == DryRun::Client {
+        let mut object = cluster.autoscaler(name).await?;
+        let mut annotations = object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+        annotations.extend(changes);
+        annotations.retain(|_, value| !value.is_null());
+        object
+            .get_mut("metadata")
+            .and_then(Value::as_object_mut)
+            .map(|metadata| metadata.insert("annotations".into(), annotations.into()));
+        return change.report(object, what);
+    }
+    let call = Call::merge_patch(
+        change.query(autoscalers().object(&cluster.namespace, name)),
+        &json!({"metadata": {"annotations": changes}}),
+    );
+    change.report(cluster.api.call(call).await.map_err(|error| cluster.explain(&error))?, what)
+}
+
+fn after(text: &str) -> Result<Timestamp, String> {
+    let end = |span: Span| clock::now().whole_seconds().to_zoned(TimeZone::UTC).checked_add(span).ok();
+    let end = text.parse::<Span>().ok().filter(|span| span.is_positive()).and_then(end);
+    end.map(|end| end.timestamp()).ok_or_else(|| "write a duration with its unit, such as 90m, 2h or 1d".into())
+}
+
+fn at(text: &str) -> Result<Timestamp, String> {
+    let time: Timestamp =
+        text.parse().map_err(|_| "write an RFC 3339 time with its offset, such as 2027-01-31T18:00:00Z")?;
+    if time > clock::now().timestamp() { Ok(time) } else { Err("that time has passed".into()) }
+}

@@ -1,0 +1,126 @@
+//! What `trimtab autoscale` checks before it creates anything.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::cluster::Cluster;
+use crate::api::TargetRef;
+use crate::api::spec::ObjectReference;
+use crate::cluster::{Call, Collection, Discovery, autoscalers, hpas, scale, with_query};
+
+#[derive(Default)]
+pub struct Findings {
+    /// Why it could not work.
+    pub obstacles: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub async fn check(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    namespace: &str,
+    target: &TargetRef,
+    spec: &Value,
+) -> Findings {
+    let mut found = Findings::default();
+    match read_target(cluster, discovery, namespace, target).await {
+        Ok((path, selector, replicas)) => {
+            found.warnings.extend(
+                (replicas == 0)
+                    .then(|| format!("{target} is at zero replicas, so it is not autoscaled until you scale it up")),
+            );
+            check_requests(&pod_spec(cluster, namespace, &path, &selector).await, target, spec, &mut found);
+            check_metrics(cluster, namespace, &selector, &mut found).await;
+        }
+        Err(obstacle) => found.obstacles.push(obstacle),
+    }
+    let here = Cluster { api: cluster.api.clone(), namespace: namespace.into() };
+    for collection in [hpas(), autoscalers()].iter().filter(|_| spec["mode"] != "Shadow") {
+        for rival in
+            here.list(collection, false).await.unwrap_or_default().iter().filter(|one| one["spec"]["mode"] != "Shadow")
+        {
+            if ObjectReference::deserialize(&rival["spec"]["scaleTargetRef"])
+                .is_ok_and(|other| TargetRef::from(&other) == *target)
+            {
+                let [kind, name] =
+                    [&rival["kind"], &rival["metadata"]["name"]].map(|text| text.as_str().unwrap_or_default());
+                found.warnings.push(format!(
+                    "{kind} {name} already scales {target}; a new Autoscaler waits until that one is deleted"
+                ));
+            }
+        }
+    }
+    found
+}
+
+/// The target's path, its pods' selector, and its count.
+async fn read_target(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    namespace: &str,
+    target: &TargetRef,
+) -> Result<(String, String, i32), String> {
+    let path = discovery.find(&target.kind, true).await?.object(namespace, &target.name);
+    let scale = scale::read(&cluster.api, &path).await.map_err(|error| match error.code() {
+        Some(404) => format!("{target} not found in namespace {namespace}; check the name and -n, or create it first"),
+        _ => cluster.explain(&error),
+    })?;
+    match scale.selector {
+        Ok(Some(selector)) => Ok((path, selector.to_string(), scale.replicas)),
+        _ => Err(format!("the scale of {target} has no usable pod selector; its CRD must set labelSelectorPath")),
+    }
+}
+
+/// From a real pod if there is one, since admission adds sidecars and default requests that the template lacks.
+async fn pod_spec(cluster: &Cluster, namespace: &str, target: &str, selector: &str) -> Value {
+    let query = [("labelSelector", selector), ("fieldSelector", "status.phase=Running"), ("limit", "1")];
+    let pods = with_query(Collection::new("", "v1", "pods").path(Some(namespace)), &query);
+    for (path, pointer) in [(pods, "/items/0/spec"), (target.to_owned(), "/spec/template/spec")] {
+        if let Some(spec) = cluster.api.call::<Value>(Call::get(path)).await.unwrap_or_default().pointer(pointer) {
+            return spec.clone();
+        }
+    }
+    Value::Null
+}
+
+fn check_requests(pod: &Value, target: &TargetRef, spec: &Value, found: &mut Findings) {
+    let list = |value: &'_ Value| value.as_array().cloned().unwrap_or_default();
+    let sidecars = list(&pod["initContainers"]).into_iter().filter(|container| container["restartPolicy"] == "Always");
+    let containers: Vec<_> = list(&pod["containers"]).into_iter().chain(sidecars).collect();
+    for metric in list(&spec["metrics"]).iter().filter(|metric| metric["resource"]["target"]["type"] == "Utilization") {
+        let resource = metric["resource"]["name"].as_str().unwrap_or_default();
+        // A limit alone becomes the request too.
+        let lacks =
+            |owner: &Value| ["requests", "limits"].iter().all(|kind| owner["resources"][kind][resource].is_null());
+        let names: Vec<_> =
+            containers.iter().filter(|one| lacks(pod) && lacks(one)).filter_map(|one| one["name"].as_str()).collect();
+        let (Some(first), all) = (names.first(), names.join(", ")) else { continue };
+        let amount = if resource == "cpu" { "100m" } else { "128Mi" };
+        let remedy = format!(
+            "kubectl set resources {} -c {first} --requests={resource}={amount}",
+            target.to_string().to_lowercase()
+        );
+        if names.len() == containers.len() {
+            found.obstacles.push(format!("container {all} of {target} has no {resource} request, so there is no percentage; add one, as with: {remedy}"));
+        } else {
+            found.warnings.push(format!("container {all} has no {resource} request, and will not be counted; to count it, add one, as with: {remedy}"));
+        }
+    }
+}
+
+async fn check_metrics(cluster: &Cluster, namespace: &str, selector: &str, found: &mut Findings) {
+    let path = with_query(
+        Collection::new("metrics.k8s.io", "v1beta1", "pods").path(Some(namespace)),
+        &[("labelSelector", selector)],
+    );
+    match cluster.api.call::<IgnoredAny>(Call::get(path)).await {
+        Ok(_) => {}
+        Err(error) if error.code() == Some(403) => {
+            found.warnings.push("you may not read pod metrics, so metrics-server was not checked".into())
+        }
+        Err(error) => found.obstacles.push(format!(
+            "metrics.k8s.io does not answer: {error}; install or mend metrics-server, until kubectl top pods works"
+        )),
+    }
+}

@@ -1,0 +1,82 @@
+//! A place in a foreign manifest that knows its own path, so that every remark can name its field.
+
+use serde_json::Value;
+
+use super::Conversion;
+use crate::manifest::{Remark, field, unknown_field};
+
+#[derive(Clone)]
+pub struct Place<'a> {
+    pub value: &'a Value,
+    path: String,
+}
+
+impl<'a> Place<'a> {
+    pub fn new(value: &'a Value, path: &str) -> Self {
+        Self { value, path: path.to_owned() }
+    }
+
+    pub fn get(&self, key: &str) -> Self {
+        Self { value: &self.value[key], path: field(&self.path, key) }
+    }
+
+    pub fn is_set(&self) -> bool {
+        !self.value.is_null()
+    }
+
+    pub fn remark(&self, message: impl Into<String>) -> Remark {
+        Remark::new(&self.path, message)
+    }
+
+    /// Refuses anything but a mapping with these keys, which are separated by spaces.
+    pub fn only(self, known: &str, out: &mut Conversion) -> Self {
+        match self.value {
+            Value::Object(fields) => {
+                let unknown = fields.keys().filter(|key| !known.split_whitespace().any(|one| one == *key));
+                out.faults
+                    .extend(unknown.map(|key| self.get(key).remark(unknown_field(key, known.split_whitespace()))));
+            }
+            Value::Null => {}
+            _ => out.faults.push(self.remark("must be a mapping")),
+        }
+        self
+    }
+
+    pub fn items(&self, out: &mut Conversion) -> Vec<Self> {
+        out.faults.extend((self.is_set() && !self.value.is_array()).then(|| self.remark("must be a list")));
+        let items = self.value.as_array().into_iter().flatten().enumerate();
+        items.map(|(at, value)| Self { value, path: format!("{}[{at}]", self.path) }).collect()
+    }
+
+    /// KEDA's settings are all text, but people leave the quotes out.
+    pub fn text(&self) -> Option<String> {
+        let text = self.value.as_str().map_or_else(|| self.value.to_string(), |text| text.trim().to_owned());
+        (self.is_set() && !text.is_empty()).then_some(text)
+    }
+
+    pub fn required(&self, out: &mut Conversion) -> Option<String> {
+        out.faults.extend(self.text().is_none().then(|| self.remark("must be set")));
+        self.text()
+    }
+
+    pub fn count(&self, out: &mut Conversion) -> Option<i32> {
+        let count = self.text()?.parse().ok().filter(|count| *count >= 0);
+        out.faults
+            .extend(count.is_none().then(|| self.remark(format!("{} is not a whole number of 0 or more", self.value))));
+        count
+    }
+
+    pub fn flag(&self, out: &mut Conversion) -> Option<bool> {
+        let flag = go_bool(&self.text()?);
+        out.faults.extend(flag.is_none().then(|| self.remark(format!("{} is neither true nor false", self.value))));
+        flag
+    }
+}
+
+pub fn go_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}

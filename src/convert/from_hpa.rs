@@ -1,0 +1,148 @@
+//! The spec of an HPA of any version, in the spelling of `autoscaling/v2`.
+
+use serde_json::{Value, json};
+
+use super::fields::Place;
+use super::metadata::Metadata;
+use super::{Conversion, tidied, to_hpa};
+use crate::manifest::Remark;
+
+const ALPHA: &str = "autoscaling.alpha.kubernetes.io/";
+
+pub fn spec(hpa: &Value, metadata: &mut Metadata, out: &mut Conversion) -> Value {
+    let given = Place::new(&hpa["spec"], "spec");
+    let mut spec = match hpa["apiVersion"].as_str().unwrap_or_default() {
+        "autoscaling/v2" | "autoscaling/v2beta2" => {
+            let given = given.only("scaleTargetRef minReplicas maxReplicas metrics behavior", out);
+            let ours = to_hpa::additions_to_metrics(given.value).into_iter();
+            out.faults.extend(ours.map(|(path, _)| Remark::new(path, "unknown field in an HPA")));
+            given.value.clone()
+        }
+        "autoscaling/v2beta1" => {
+            let given = given.only("scaleTargetRef minReplicas maxReplicas metrics", out);
+            let metrics = given.get("metrics").items(out).into_iter().map(|metric| old_metric(metric, out)).collect();
+            old_spec(&given, metrics, metadata, out)
+        }
+        "autoscaling/v1" => {
+            let given = given.only("scaleTargetRef minReplicas maxReplicas targetCPUUtilizationPercentage", out);
+            let (others, path) = json_annotation(metadata, "metrics", out).unwrap_or_default();
+            let mut metrics: Vec<_> =
+                Place::new(&others, &path).items(out).into_iter().map(|metric| old_metric(metric, out)).collect();
+            // Last, where the API server puts it.
+            if let Some(percent) = given.get("targetCPUUtilizationPercentage").count(out) {
+                let target = json!({"type": "Utilization", "averageUtilization": percent});
+                metrics.push(json!({"type": "Resource", "resource": {"name": "cpu", "target": target}}));
+            }
+            old_spec(&given, metrics, metadata, out)
+        }
+        other => {
+            let message = format!("{other:?} is not one of autoscaling/v1, v2beta1, v2beta2 and v2");
+            out.faults.push(Remark::new("apiVersion", message));
+            Value::Null
+        }
+    };
+
+    // These two are the status of the older versions.
+    for name in ["conditions", "current-metrics"] {
+        metadata.take(&format!("{ALPHA}{name}"));
+    }
+    for (_, path) in metadata.keys_starting(ALPHA).iter().filter_map(|key| metadata.take(key)) {
+        out.notes.push(Remark::new(path, "left out, since this version of the HPA does not read it"));
+    }
+    for (_, path) in metadata.keys_starting("metric-config.").iter().filter_map(|key| metadata.take(key)) {
+        let way = "a metrics adapter reads this from the HPA object, so the metric disappears with the HPA; \
+                   export the value to Prometheus and use a Prometheus metric, or keep the HPA";
+        out.losses.push(Remark::new(path, way));
+    }
+    modernise_target(&mut spec, out);
+    spec
+}
+
+fn old_spec(given: &Place, metrics: Vec<Value>, metadata: &mut Metadata, out: &mut Conversion) -> Value {
+    let mut behavior =
+        json_annotation(metadata, "behavior", out).map(|(behavior, _)| uncapitalised(behavior)).unwrap_or_default();
+    for (name, direction) in [("scale-up-tolerance", "scaleUp"), ("scale-down-tolerance", "scaleDown")] {
+        let has_room = |value: &Value| value.is_null() || value.is_object();
+        if has_room(&behavior)
+            && has_room(&behavior[direction])
+            && let Some((tolerance, _)) = metadata.take(&format!("{ALPHA}{name}"))
+        {
+            behavior[direction]["tolerance"] = tolerance.into();
+        }
+    }
+    let given = given.value;
+    tidied(json!({
+        "scaleTargetRef": given["scaleTargetRef"],
+        "minReplicas": given["minReplicas"],
+        "maxReplicas": given["maxReplicas"],
+        "metrics": (!metrics.is_empty()).then_some(metrics),
+        "behavior": behavior,
+    }))
+}
+
+fn json_annotation(metadata: &mut Metadata, name: &str, out: &mut Conversion) -> Option<(Value, String)> {
+    let (text, path) = metadata.take(&format!("{ALPHA}{name}"))?;
+    let parsed = serde_json::from_str(&text)
+        .map_err(|error| out.faults.push(Remark::new(&path, format!("it is not JSON: {error}"))));
+    Some((tidied(parsed.ok()?), path))
+}
+
+/// The behavior annotation is written from Go's own field names.
+fn uncapitalised(value: Value) -> Value {
+    let key =
+        |key: String| key.split_at_checked(1).map_or(key.clone(), |(first, rest)| first.to_ascii_lowercase() + rest);
+    match value {
+        Value::Object(fields) => {
+            Value::Object(fields.into_iter().map(|(name, value)| (key(name), uncapitalised(value))).collect())
+        }
+        Value::Array(items) => items.into_iter().map(uncapitalised).collect(),
+        other => other,
+    }
+}
+
+/// A metric in the spelling of v2beta1, which v1's annotation shares.
+fn old_metric(metric: Place, out: &mut Conversion) -> Value {
+    let metric = metric.only("type resource containerResource pods object external", out);
+    let mut block = |name: &str, fields: &str, convert: &dyn Fn(&Value) -> Value| {
+        let block = metric.get(name).only(fields, out);
+        block.is_set().then(|| convert(block.value))
+    };
+    let of_pods = |old: &Value| {
+        let kind = if old["targetAverageUtilization"].is_null() { "AverageValue" } else { "Utilization" };
+        json!({"type": kind, "averageUtilization": old["targetAverageUtilization"], "averageValue": old["targetAverageValue"]})
+    };
+    let resource = |old: &Value| json!({"name": old["name"], "container": old["container"], "target": of_pods(old)});
+    let named = |old: &Value, selector: &str| json!({"name": old["metricName"], "selector": old[selector]});
+    let of_total = |value: &Value, average: &Value| {
+        // Beside an average, the server fills the required value with a zero.
+        let value = Some(value).filter(|value| average.is_null() || (**value != "0" && **value != 0));
+        json!({"type": if average.is_null() { "Value" } else { "AverageValue" }, "value": value, "averageValue": average})
+    };
+    json!({
+        "type": metric.value["type"],
+        "resource": block("resource", "name targetAverageUtilization targetAverageValue", &resource),
+        "containerResource": block("containerResource", "name container targetAverageUtilization targetAverageValue", &resource),
+        "pods": block("pods", "metricName selector targetAverageValue", &|old| json!({"metric": named(old, "selector"), "target": of_pods(old)})),
+        "object": block("object", "target metricName selector targetValue averageValue", &|old| {
+            let target = of_total(&old["targetValue"], &old["averageValue"]);
+            json!({"describedObject": old["target"], "metric": named(old, "selector"), "target": target})
+        }),
+        "external": block("external", "metricName metricSelector targetValue targetAverageValue", &|old| {
+            json!({"metric": named(old, "metricSelector"), "target": of_total(&old["targetValue"], &old["targetAverageValue"])})
+        }),
+    })
+}
+
+/// Old manifests name a group that clusters no longer serve, or none.
+fn modernise_target(spec: &mut Value, out: &mut Conversion) {
+    let Some(target) = spec.get_mut("scaleTargetRef").filter(|target| target.is_object()) else { return };
+    let version = target["apiVersion"].as_str().unwrap_or_default();
+    let is_in_apps = ["Deployment", "ReplicaSet", "StatefulSet"].iter().any(|kind| target["kind"] == *kind);
+    if is_in_apps && (!version.contains('/') || version.starts_with("extensions/")) {
+        out.notes.push(Remark::new(
+            "spec.scaleTargetRef.apiVersion",
+            format!("{version:?} became apps/v1, where this kind is served"),
+        ));
+        target["apiVersion"] = "apps/v1".into();
+    }
+}

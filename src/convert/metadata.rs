@@ -1,0 +1,66 @@
+//! The metadata that a converted object keeps: what people wrote, and not what a server added.
+
+use serde_json::{Map, Value, json};
+
+use super::fields::Place;
+use super::{Conversion, SCALED_OBJECT};
+use crate::manifest::Remark;
+
+const FIELDS: &str = "name generateName namespace labels annotations uid resourceVersion generation creationTimestamp \
+                      deletionTimestamp deletionGracePeriodSeconds selfLink ownerReferences finalizers managedFields";
+
+pub struct Metadata {
+    identity: Value,
+    pub annotations: Map<String, Value>,
+}
+
+impl Metadata {
+    /// Removes an annotation, and returns its value and its path.
+    pub fn take(&mut self, key: &str) -> Option<(String, String)> {
+        let value = self.annotations.shift_remove(key)?;
+        Some((Place::new(&value, "").text().unwrap_or_default(), format!("metadata.annotations.{key}")))
+    }
+
+    pub fn keys_starting(&self, prefix: &str) -> Vec<String> {
+        self.annotations.keys().filter(|key| key.starts_with(prefix)).cloned().collect()
+    }
+
+    pub fn into_value(mut self) -> Value {
+        self.identity["annotations"] = (!self.annotations.is_empty()).then_some(self.annotations).into();
+        self.identity
+    }
+}
+
+/// `None` for an HPA that KEDA made, which only its ScaledObject explains.
+pub fn carry_over(object: &Value, out: &mut Conversion) -> Option<Metadata> {
+    let metadata =
+        Place::new(object, "").only("apiVersion kind metadata spec status", out).get("metadata").only(FIELDS, out);
+    for owner in metadata.get("ownerReferences").items(out) {
+        let name = format!(
+            "{} {}",
+            owner.get("kind").text().unwrap_or_default(),
+            owner.get("name").text().unwrap_or_default()
+        );
+        if owner.value["kind"] == SCALED_OBJECT {
+            out.notes.push(owner.remark(format!("left out, since KEDA made it; convert {name} instead")));
+            return None;
+        }
+        out.notes
+            .push(owner.remark(format!("not carried over; {name} may create the original again when you delete it")));
+    }
+    let value = metadata.value;
+    let mut annotations = value["annotations"].as_object().cloned().unwrap_or_default();
+    annotations.shift_remove("kubectl.kubernetes.io/last-applied-configuration");
+    let mut keys = annotations.keys().chain(value["labels"].as_object().into_iter().flat_map(Map::keys));
+    if keys.any(|key| ["argocd.argoproj.io/instance", "argocd.argoproj.io/tracking-id"].contains(&key.as_str())) {
+        out.notes.push(Remark::new(
+            "metadata",
+            "Argo CD's tracking mark is kept, so put the result in Git, or Argo CD may prune it",
+        ));
+    }
+    let name = if value["name"].is_null() { "generateName" } else { "name" };
+    Some(Metadata {
+        identity: json!({name: value[name], "namespace": value["namespace"], "labels": value["labels"]}),
+        annotations,
+    })
+}

@@ -1,0 +1,92 @@
+//! Manifests of other autoscalers, in and out. Nothing is dropped in silence: what changes gets a note, and what cannot
+//! be carried over is a loss.
+
+mod fields;
+mod from_hpa;
+mod keda;
+mod keda_triggers;
+mod metadata;
+#[cfg(test)]
+mod tests;
+mod to_hpa;
+
+use serde_json::{Map, Value, json};
+
+use crate::api::{API_VERSION, KIND};
+use crate::manifest::{Document, Remark, validate};
+
+pub const HPA: &str = "HorizontalPodAutoscaler";
+pub const SCALED_OBJECT: &str = "ScaledObject";
+
+#[derive(Debug, Default)]
+pub struct Conversion {
+    /// `None` if the input is invalid, or is not ours to convert.
+    pub object: Option<Value>,
+    /// What is wrong with the input.
+    pub faults: Vec<Remark>,
+    /// What the output lacks, each with the way forward.
+    pub losses: Vec<Remark>,
+    pub notes: Vec<Remark>,
+}
+
+#[derive(Default)]
+pub struct Converter {
+    pub shadow: bool,
+    /// The entries that the operator's config needs under `prometheus`, by name.
+    pub sources: Map<String, Value>,
+}
+
+impl Converter {
+    /// `None` for any kind but an HPA or a ScaledObject.
+    pub fn autoscaler_from(&mut self, document: &Document) -> Option<Conversion> {
+        let mut conversion = Conversion::default();
+        if ![HPA, SCALED_OBJECT, "ScaledJob"].contains(&document.kind()) {
+            return None;
+        }
+        if document.kind() == "ScaledJob" {
+            conversion
+                .losses
+                .push(Remark::new("kind", "Trimtab scales workloads and starts no Jobs; keep KEDA for this one"));
+            return Some(conversion);
+        }
+        let Some(mut metadata) = metadata::carry_over(&document.value, &mut conversion) else {
+            return Some(conversion);
+        };
+        let mut spec = match document.kind() {
+            HPA => from_hpa::spec(&document.value, &mut metadata, &mut conversion),
+            _ => keda::spec(&document.value, &mut metadata, &mut self.sources, &mut conversion),
+        };
+        if let Some(spec) = spec.as_object_mut().filter(|_| self.shadow) {
+            spec.shift_insert(0, "mode".into(), "Shadow".into());
+        }
+        let object =
+            tidied(json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata.into_value(), "spec": spec}));
+        if conversion.faults.is_empty() {
+            conversion.faults = validate(&object);
+        }
+        conversion.object = conversion.faults.is_empty().then_some(object);
+        Some(conversion)
+    }
+
+    /// `None` for any kind but an Autoscaler.
+    pub fn hpa_from(document: &Document) -> Option<Conversion> {
+        is_autoscaler(document).then(|| to_hpa::convert(&document.value))
+    }
+}
+
+/// Other projects have a kind of this name too. Changing an HPA's kind and forgetting its apiVersion counts as ours.
+pub fn is_autoscaler(document: &Document) -> bool {
+    let group = document.text("/apiVersion").split('/').next().unwrap_or_default();
+    group.contains("trimtab") || (document.kind() == KIND && ["autoscaling", "v1"].contains(&group))
+}
+
+/// Without the fields that are null.
+fn tidied(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => Value::Object(
+            fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, tidied(value))).collect(),
+        ),
+        Value::Array(items) => items.into_iter().map(tidied).collect(),
+        other => other,
+    }
+}

@@ -1,0 +1,104 @@
+//! The way back: an Autoscaler as an `autoscaling/v2` HPA, and what an HPA cannot express.
+
+use serde_json::{Value, json};
+
+use super::{Conversion, HPA, metadata, tidied};
+use crate::api::PAUSED;
+use crate::manifest::{Remark, validate};
+
+/// Each addition, the value at which it does nothing, and what an HPA does without it.
+const OF_SPEC: [(&str, &str, &str); 10] = [
+    ("/mode", "Active", "an HPA cannot be a shadow, and would write the target"),
+    ("/pods/selection", "Labels", "an HPA counts every pod that the selector matches; make the labels distinct"),
+    ("/pods/warmupSeconds", "0", "an HPA counts a pod's start-up load once it is Ready; delay its readiness instead"),
+    ("/pods/excludeContainers", "[]", "an HPA counts every container; use ContainerResource metrics instead"),
+    ("/pods/missingRequests", "Fail", "an HPA fails the metric if a container has no request; add the requests"),
+    ("/guards/keepDirection", "false", "an HPA has no such guard"),
+    ("/guards/holdDuringRollout", "false", "an HPA has no such guard; lengthen the scale-down window instead"),
+    ("/guards/maxUnreadyReplicas", "", "an HPA has no such guard; slow the scaleUp policies instead"),
+    ("/guards/restoreExternalWrites", "false", "an HPA has no such guard; keep replicas out of the target's manifest"),
+    ("/schedules", "[]", "an HPA has no schedules; change its bounds from a CronJob instead"),
+];
+const OF_METRIC: [(&str, &str, &str); 8] = [
+    ("/role", "Both", "in an HPA every metric can also hold a shrink back"),
+    ("/activation", "0", "an HPA has no activation threshold"),
+    ("/pollSeconds", "15", "an HPA reads every metric each 15 s"),
+    ("/maxAgeSeconds", "", "an HPA uses samples of any age"),
+    ("/onFailure", r#"{"action":"Hold"}"#, "an HPA only holds while a metric fails"),
+    ("/resource/relativeTo", "Requests", "an HPA measures against requests; restate the target, or use averageValue"),
+    (
+        "/containerResource/relativeTo",
+        "Requests",
+        "an HPA measures against requests; restate the target, or use averageValue",
+    ),
+    ("/prometheus", "", "an HPA cannot query Prometheus; serve the query through an adapter as an External metric"),
+];
+
+/// The path of each addition that is present, and the loss if it has any effect.
+fn additions(value: &Value, path: &str, table: &[(&str, &str, &'static str)]) -> Vec<(String, Option<&'static str>)> {
+    let found = |(pointer, idle, loss): &(&str, &str, &'static str)| {
+        let text =
+            value.pointer(pointer).map(|given| given.as_str().map_or_else(|| given.to_string(), str::to_owned))?;
+        Some((format!("{path}{}", pointer.replace('/', ".")), (text != *idle).then_some(*loss)))
+    };
+    table.iter().filter_map(found).collect()
+}
+
+pub fn additions_to_metrics(spec: &Value) -> Vec<(String, Option<&'static str>)> {
+    let metrics = spec["metrics"].as_array().into_iter().flatten().enumerate();
+    metrics.flat_map(|(at, metric)| additions(metric, &format!("spec.metrics[{at}]"), &OF_METRIC)).collect()
+}
+
+fn without(mut value: Value, table: &[(&str, &str, &str)]) -> Value {
+    for (pointer, ..) in table {
+        value.pointer_mut(pointer).map(Value::take);
+    }
+    value
+}
+
+pub fn convert(autoscaler: &Value) -> Conversion {
+    let mut out = Conversion { faults: validate(autoscaler), ..Conversion::default() };
+    if !out.faults.is_empty() {
+        return out;
+    }
+    let Some(mut metadata) = metadata::carry_over(autoscaler, &mut out) else { return out };
+    let given = &autoscaler["spec"];
+    let all = additions(given, "spec", &OF_SPEC).into_iter().chain(additions_to_metrics(given));
+    out.losses.extend(all.filter_map(|(path, loss)| Some(Remark::new(path, loss?))));
+    if let Some((_, path)) = metadata.take(PAUSED).filter(|(value, _)| value != "false") {
+        out.losses
+            .push(Remark::new(path, "an HPA cannot be paused; set its minReplicas and maxReplicas to the same count"));
+    }
+    for key in metadata.keys_starting(PAUSED) {
+        metadata.take(&key);
+    }
+
+    let mut spec = without(given.clone(), &OF_SPEC);
+    (spec["pods"], spec["guards"]) = (Value::Null, Value::Null);
+    if let Some(metrics) = spec["metrics"].as_array_mut() {
+        let had_metrics = !metrics.is_empty();
+        *metrics = metrics
+            .drain(..)
+            .filter(|metric| metric["type"] != "Prometheus")
+            .map(|metric| without(metric, &OF_METRIC))
+            .collect();
+        if had_metrics && metrics.is_empty() {
+            out.losses.push(Remark::new("spec.metrics", "no metric is left, so the HPA would scale on 80% CPU"));
+        }
+    }
+    if spec["minReplicas"] == 0 {
+        let way =
+            "an HPA takes 0 only with the HPAScaleToZero feature gate, which is off by default before Kubernetes 1.37";
+        out.notes.push(Remark::new("spec.minReplicas", way));
+    }
+    for direction in
+        ["scaleUp", "scaleDown"].into_iter().filter(|direction| !given["behavior"][direction]["tolerance"].is_null())
+    {
+        let way = "an HPA drops this without the HPAConfigurableTolerance feature gate, which is off by default before Kubernetes 1.35";
+        out.notes.push(Remark::new(format!("spec.behavior.{direction}.tolerance"), way));
+    }
+    out.object = Some(tidied(
+        json!({"apiVersion": "autoscaling/v2", "kind": HPA, "metadata": metadata.into_value(), "spec": spec}),
+    ));
+    out
+}

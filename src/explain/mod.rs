@@ -1,0 +1,212 @@
+//! Why an Autoscaler has this many replicas, and what would change that, from the object alone.
+
+mod chart;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::status::{Condition, DecisionStatus, ProposalStatus, Status};
+use crate::api::{Checked, check};
+use crate::engine::{Settings, Time};
+use crate::text::{clipped, replicas};
+
+const RESCALES_SHOWN: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tone {
+    Plain,
+    Heading,
+    Trouble,
+}
+
+/// Lines of text that are safe to print: nothing from the cluster can carry a control code into them.
+#[derive(Debug, Default)]
+pub struct Explanation(pub Vec<(Tone, String)>);
+
+impl Explanation {
+    pub fn of(object: &Value, now: Time) -> Self {
+        let mut out = Self::default();
+        let status = Status::deserialize(&object["status"]).unwrap_or_default();
+        let checked = check(&object["spec"].to_string(), 0, &Settings::STOCK);
+        let decision = status.decision.clone().unwrap_or_default();
+        out.headline(object, &checked, &status, &decision);
+        if status.conditions.is_empty() {
+            out.say(
+                Tone::Trouble,
+                "No operator has decided on it yet. Check that Trimtab is running and serves this namespace.",
+            );
+            return out;
+        }
+        if status.observed_generation != object["metadata"]["generation"].as_i64() {
+            out.say(
+                Tone::Trouble,
+                "The spec has changed since this was decided. If that lasts, check that Trimtab is running.",
+            );
+        }
+        out.reasons(&status, &decision, now);
+        out.metrics(&checked, &decision, now);
+        out.rescales(&status, now);
+        out
+    }
+
+    fn say(&mut self, tone: Tone, text: &str) {
+        self.0.push((tone, clipped(text, 1200)));
+    }
+
+    fn section(&mut self, title: &str) {
+        self.say(Tone::Plain, "");
+        self.say(Tone::Heading, title);
+    }
+
+    fn headline(&mut self, object: &Value, checked: &Checked, status: &Status, decision: &DecisionStatus) {
+        let [namespace, name] =
+            ["namespace", "name"].map(|field| object["metadata"][field].as_str().unwrap_or_default());
+        let target = checked.target.as_ref().map_or("its target".into(), ToString::to_string);
+        let count = status.current_replicas.map_or("an unknown number of replicas".into(), replicas);
+        let decided =
+            status.desired_replicas.filter(|_| decision.recommended.is_some() || status.desired_replicas > Some(0));
+        let aim = match decided {
+            Some(desired) if checked.policy.shadow && Some(desired) == status.current_replicas => {
+                ", and this shadow agrees".into()
+            }
+            Some(desired) if checked.policy.shadow => format!(", where this shadow would set {desired}"),
+            Some(desired) if Some(desired) != status.current_replicas && decision.recommended.is_some() => {
+                format!(", on its way to {desired}")
+            }
+            _ => String::new(),
+        };
+        self.say(Tone::Heading, &format!("{namespace}/{name}: {target} has {count}{aim}"));
+    }
+
+    fn reasons(&mut self, status: &Status, decision: &DecisionStatus, now: Time) {
+        let find = |kind: &str| status.conditions.iter().find(|condition| condition.kind == kind);
+        let is = |kind, state: &str| find(kind).filter(|condition| condition.status == state);
+        let mut points: Vec<(Tone, String)> = Vec::new();
+        let sentence = |condition: &Condition| capitalised(&with_distances(&condition.message, now)) + ".";
+
+        points.extend(
+            is("AbleToScale", "False").filter(|one| one.reason != "Shadow").map(|one| (Tone::Trouble, sentence(one))),
+        );
+        let is_readable = find("AbleToScale").is_none_or(|condition| condition.reason != "FailedGetScale");
+        let inactive =
+            find("ScalingActive").filter(|one| is_readable && (one.status == "False" || one.reason == "Fallback"));
+        points.extend(inactive.map(|one| (Tone::Trouble, sentence(one))));
+        if let Some(recommended) = decision.recommended.filter(|_| is_readable) {
+            points.push((Tone::Plain, format!("The metrics ask for {}.", replicas(recommended))));
+            if let Some((stable, until)) = decision.stabilized.zip(decision.held_until) {
+                let (window, remembered) =
+                    if stable > recommended { ("scale-down", "higher") } else { ("scale-up", "lower") };
+                let until = with_distances(&until.0.to_string(), now);
+                points.push((
+                    Tone::Plain,
+                    format!(
+                        "The {window} window holds {stable}, for a recent {remembered} recommendation, until {until}."
+                    ),
+                ));
+            }
+        }
+        // A pass that failed leaves this condition as it was.
+        let is_current =
+            is_readable && (decision.recommended.is_some() || decision.max_replicas < status.current_replicas);
+        if let Some(limited) = is("ScalingLimited", "True").filter(|_| is_current) {
+            let next = decision
+                .limited_until
+                .map(|until| format!(" The next step may come at {}.", with_distances(&until.0.to_string(), now)));
+            points.push((Tone::Plain, sentence(limited) + &next.unwrap_or_default()));
+        }
+        if let Some((min, max)) = decision.min_replicas.zip(decision.max_replicas) {
+            let open = (!decision.open_schedules.is_empty())
+                .then(|| format!(", while schedule {} is open", decision.open_schedules.join(" and ")));
+            points.push((Tone::Plain, format!("The bounds are {min} to {max}{}.", open.unwrap_or_default())));
+        }
+        points.extend(is("ScaledToZero", "True").map(|one| (Tone::Plain, sentence(one))));
+        self.section("Why");
+        points.iter().for_each(|(tone, text)| self.say(*tone, &format!("  {text}")));
+
+        if let Some(blocked) = is("ScalingBlocked", "True") {
+            self.section("Blocked");
+            self.say(Tone::Trouble, &format!("  {}", sentence(blocked)));
+        }
+    }
+
+    fn metrics(&mut self, checked: &Checked, decision: &DecisionStatus, now: Time) {
+        if !decision.metrics.is_empty() {
+            self.section("Metrics");
+        }
+        for (position, metric) in decision.metrics.iter().enumerate() {
+            let ProposalStatus { reading, sampled_at, proposal, steps, pods, skipped_containers, note } = metric;
+            let described = checked.policy.rules.as_ref().ok().and_then(|rules| rules.metrics.get(position));
+            self.say(
+                Tone::Plain,
+                &format!("  {}", described.map_or("a metric that has been removed", |metric| metric.name())),
+            );
+            let reading = reading.rsplit(": ").next().unwrap_or(reading).replacen('/', " against a target of ", 1);
+            let age = sampled_at.map(|at| format!(", sampled {}", distance(at.0.into(), now))).unwrap_or_default();
+            let proposal = proposal.map_or("proposes nothing".into(), |count| format!("proposes {count}"));
+            self.say(Tone::Plain, &format!("    {reading}{age}: {proposal}"));
+            let skipped = (!skipped_containers.is_empty())
+                .then(|| format!("containers skipped for having no request: {}", skipped_containers.join(", ")));
+            for detail in
+                [steps.clone(), pods.as_ref().map(|pods| format!("pods: {pods}")), skipped].into_iter().flatten()
+            {
+                self.say(Tone::Plain, &format!("    {detail}"));
+            }
+            note.iter().for_each(|note| {
+                self.say(if sampled_at.is_some() { Tone::Plain } else { Tone::Trouble }, &format!("    {note}"))
+            });
+        }
+    }
+
+    fn rescales(&mut self, status: &Status, now: Time) {
+        if status.rescales.is_empty() {
+            return;
+        }
+        self.section("Last rescales");
+        chart::draw(&status.rescales, now).iter().for_each(|line| self.say(Tone::Plain, &format!("  {line}")));
+        for rescale in status.rescales.iter().rev().take(RESCALES_SHOWN) {
+            let (when, change) = (distance(rescale.time.0.into(), now), format!("{} to {}", rescale.from, rescale.to));
+            self.say(Tone::Plain, &format!("  {when:<11} {change:<11} {}", clipped(&rescale.reason, 120)));
+        }
+    }
+}
+
+fn capitalised(text: &str) -> String {
+    let mut characters = text.chars();
+    // Names of fields and annotations keep their spelling.
+    let is_word = text.split(' ').next().is_some_and(|first| first.chars().all(char::is_alphabetic));
+    characters
+        .next()
+        .filter(|_| is_word)
+        .map_or(text.to_owned(), |first| first.to_uppercase().chain(characters).collect())
+}
+
+/// `4m10s ago`, `in 2h`.
+fn distance(time: Time, now: Time) -> String {
+    let seconds = time.since(now).max(now.since(time)).as_secs();
+    let two_units = |large: u64, unit, small: u64, small_unit| match seconds % large / small {
+        0 => format!("{}{unit}", seconds / large),
+        rest => format!("{}{unit}{rest}{small_unit}", seconds / large),
+    };
+    let span = match seconds {
+        0..60 => format!("{seconds}s"),
+        60..3600 => two_units(60, 'm', 1, 's'),
+        3600..86_400 => two_units(3600, 'h', 60, 'm'),
+        _ => two_units(86_400, 'd', 3600, 'h'),
+    };
+    if time > now { format!("in {span}") } else { format!("{span} ago") }
+}
+
+/// Says of each time in the text how far off it is.
+fn with_distances(text: &str, now: Time) -> String {
+    static TIME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ").ok());
+    let annotate = |found: &Captures| match found[0].parse::<jiff::Timestamp>() {
+        Ok(time) => format!("{} ({})", &found[0], distance(time.into(), now)),
+        Err(_) => found[0].to_owned(),
+    };
+    TIME.as_ref().map_or(text.into(), |time| time.replace_all(text, annotate)).into_owned()
+}

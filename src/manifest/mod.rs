@@ -1,0 +1,69 @@
+//! Manifests in files: reading them as people save them, and checking Autoscalers with no cluster.
+
+mod read;
+mod schema;
+mod tree;
+mod validate;
+
+use std::collections::HashMap;
+use std::fmt;
+
+#[cfg(test)]
+pub use read::parse;
+pub use read::read;
+pub use schema::unknown_field;
+use serde_json::Value;
+pub use validate::validate;
+
+use crate::text::clipped;
+
+/// One object, and where it came from.
+#[derive(Clone, Debug)]
+pub struct Document {
+    /// A file's name, or an object's in the cluster.
+    pub origin: String,
+    pub value: Value,
+    /// The line of each field, by its path.
+    lines: HashMap<String, u64>,
+}
+
+/// Something to say about one field. Its path is written `spec.metrics[0].type`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    pub path: String,
+    pub message: String,
+}
+
+impl Remark {
+    pub fn new(path: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { path: path.into(), message: message.into() }
+    }
+}
+
+pub fn field(path: &str, key: &str) -> String {
+    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
+}
+
+impl Document {
+    pub fn unfiled(origin: String, value: Value) -> Self {
+        Self { origin, value, lines: HashMap::new() }
+    }
+
+    pub fn text(&self, pointer: &str) -> &str {
+        self.value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> &str {
+        self.text("/kind")
+    }
+
+    /// `file:line: path: message`, on the line of the field or of the nearest one above it.
+    pub fn locate(&self, remark: &Remark) -> impl fmt::Display {
+        let mut paths = std::iter::successors(Some(remark.path.as_str()), |path| {
+            (!path.is_empty()).then(|| &path[..path.rfind(['.', '[']).unwrap_or(0)])
+        });
+        let line = paths.find_map(|path| self.lines.get(path)).map(|line| format!(":{line}")).unwrap_or_default();
+        let path = if remark.path.is_empty() { String::new() } else { format!("{}: ", remark.path) };
+        clipped(&format!("{}{line}: {path}{}", self.origin, remark.message), 1500)
+    }
+}

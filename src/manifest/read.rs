@@ -1,0 +1,248 @@
+//! Files, folders and stdin become documents, however they were saved.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use super::Document;
+use super::tree::Node;
+use crate::text::{clipped, decode};
+
+/// A dump of 10,000 autoscalers with their status takes about half of this.
+const LARGEST_FILE: u64 = 64 << 20;
+const MOST_NODES: usize = 5_000_000;
+const DEEPEST: usize = 64;
+/// How many nodes aliases may add in all. Real manifests repeat a few small blocks.
+const MOST_ALIASED: usize = 100_000;
+const TEMPLATE: &str = "this is an unrendered Helm template; render it first: helm template CHART | trimtab ... -f -";
+
+/// A folder stands for its `.yaml`, `.yml` and `.json` files, and `-` for stdin. An error spoils only its own file.
+pub fn read(paths: &[PathBuf], recursive: bool) -> Vec<Result<Document, String>> {
+    let mut documents = Vec::new();
+    for path in paths {
+        read_path(path, true, recursive, &mut documents);
+    }
+    documents
+}
+
+fn read_path(path: &Path, is_named: bool, recursive: bool, out: &mut Vec<Result<Document, String>>) {
+    let origin = if path == "-" { "stdin".to_owned() } else { clipped(&path.to_string_lossy(), 500) };
+    if path.is_dir() {
+        match path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+            Ok(mut entries) => {
+                entries.sort_by_key(std::fs::DirEntry::path);
+                for entry in entries {
+                    // Links to folders are not followed, since they can form a loop.
+                    let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                    let extension = entry.path().extension().map(|extension| extension.to_ascii_lowercase());
+                    let is_manifest =
+                        extension.is_some_and(|one| ["yaml", "yml", "json"].iter().any(|known| one == *known));
+                    if (is_folder && recursive) || (is_manifest && entry.path().is_file()) {
+                        read_path(&entry.path(), false, recursive, out);
+                    }
+                }
+            }
+            Err(error) => out.push(Err(format!("{origin}: {error}"))),
+        }
+        return;
+    }
+    match contents(path).map_err(|fault| format!("{origin}: {fault}")).and_then(|text| parse(&origin, &text)) {
+        // A folder may hold other YAML, such as a values file.
+        Ok(documents) => out.extend(documents.into_iter().filter(|one| is_named || is_object(one)).map(typed)),
+        Err(fault) => out.push(Err(fault)),
+    }
+}
+
+fn contents(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let source: std::io::Result<Box<dyn Read>> = if path == "-" {
+        Ok(Box::new(std::io::stdin()))
+    } else {
+        std::fs::File::open(path).map(|file| Box::new(file) as _)
+    };
+    let size = source.and_then(|source| source.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+    if size.map_err(|error| format!("cannot read it: {error}"))? as u64 > LARGEST_FILE {
+        return Err(format!("it is larger than the limit of {} MiB; split it", LARGEST_FILE >> 20));
+    }
+    decode(&bytes)
+}
+
+fn is_object(document: &Document) -> bool {
+    !document.kind().is_empty() || document.value.pointer("/spec/scaleTargetRef").is_some()
+}
+
+fn typed(document: Document) -> Result<Document, String> {
+    let has_target = document.value.pointer("/spec/scaleTargetRef").is_some();
+    let is_template = || {
+        ["/metadata/name", "/metadata/namespace", "/spec"]
+            .iter()
+            .any(|pointer| document.value.pointer(pointer).is_some_and(|part| has_placeholder(part)))
+    };
+    let fault = match () {
+        () if document.kind().is_empty() || (has_target && document.text("/apiVersion").is_empty()) => {
+            "this is not a Kubernetes object: it needs both apiVersion and kind"
+        }
+        () if has_target && is_template() => TEMPLATE,
+        () => return Ok(document),
+    };
+    Err(document.locate(&super::Remark::new("", fault)).to_string())
+}
+
+/// Quoted, a template's placeholder is valid YAML.
+fn has_placeholder(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.split_once("{{").is_some_and(|(_, rest)| rest.contains("}}")),
+        Value::Array(items) => items.iter().any(has_placeholder),
+        Value::Object(fields) => fields.values().any(has_placeholder),
+        _ => false,
+    }
+}
+
+/// Every object in the text, with `List`s opened up.
+pub fn parse(origin: &str, text: &str) -> Result<Vec<Document>, String> {
+    let mut options = serde_saphyr::Options::default();
+    options.with_snippet = false;
+    options.alias_limits.max_total_replayed_events = MOST_ALIASED;
+    if let Some(budget) = &mut options.budget {
+        (budget.max_nodes, budget.max_events, budget.max_documents) = (MOST_NODES, 2 * MOST_NODES, MOST_NODES);
+        (budget.max_depth, budget.enforce_alias_anchor_ratio) = (DEEPEST, false);
+    }
+    let (text, line_numbers) = separate_json(text);
+    let nodes: Vec<Spanned<Node>> = serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| {
+        let is_placeholder = |line: &str| line.contains("{{") && line.contains("}}") && !line.trim_start().starts_with('#');
+        let failed_at = error.location().map_or(0, |location| location.line() as usize);
+        // Other kinds, such as alert rules, have placeholders of their own, so only one near the fault counts.
+        let near = text.lines().enumerate().skip(failed_at.saturating_sub(3)).take(4).find(|(_, line)| is_placeholder(line));
+        let said = clipped(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter), 400);
+        let is_past_limit = ["limit", "budget", "too large", "too complex"].iter().any(|word| said.contains(word));
+        match near {
+            Some((at, _)) => format!("{origin}:{}: {TEMPLATE}", at + 1),
+            None if is_past_limit => format!(
+                "{origin}: {said}; the limits are {DEEPEST} levels of nesting, {MOST_NODES} values, and {MOST_ALIASED} through aliases"
+            ),
+            None if failed_at > 0 => format!("{origin}:{}: {said}", line_numbers(failed_at as u64)),
+            None => format!("{origin}: {said}"),
+        }
+    })?;
+    let mut documents = Vec::new();
+    for node in nodes {
+        open_lists(node, None, &mut |line, node, list_type| {
+            let mut lines = HashMap::from([(String::new(), line)]);
+            let mut value = node.into_value("", &mut lines);
+            lines.values_mut().for_each(|line| *line = line_numbers(*line));
+            if let (Some(fields), Some((api_version, kind))) = (value.as_object_mut(), list_type) {
+                fields.entry("apiVersion").or_insert(api_version.as_str().into());
+                fields.entry("kind").or_insert(kind.as_str().into());
+            }
+            documents.extend((!value.is_null()).then(|| Document { origin: origin.into(), value, lines }));
+        });
+    }
+    Ok(documents)
+}
+
+/// kubectl reads JSON objects that simply follow each other, as `jq` prints them. For YAML they need separators, so
+/// this also returns a way back to the file's own line numbers.
+fn separate_json(text: &str) -> (String, impl Fn(u64) -> u64) {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let ends: Result<Vec<_>, _> =
+        std::iter::from_fn(|| values.next().map(|value| value.map(|_| values.byte_offset()))).collect();
+    let ends = ends.ok().filter(|_| text.trim_start().starts_with('{')).unwrap_or_default();
+    let (mut separated, mut separators, mut start, mut line) = (String::new(), Vec::new(), 0, 1);
+    for end in ends.iter().take(ends.len().saturating_sub(1)).copied() {
+        separated.extend([&text[start..end], "\n---\n"]);
+        line += text[start..end].matches('\n').count() as u64 + 2;
+        separators.push(line);
+        start = end;
+    }
+    separated.push_str(&text[start..]);
+    (separated, move |line| line.saturating_sub(2 * separators.partition_point(|after| *after <= line) as u64))
+}
+
+/// The API version and kind that the items of a typed list leave out.
+type ListType = Option<(String, String)>;
+
+fn open_lists(node: Spanned<Node>, list_type: ListType, found: &mut impl FnMut(u64, Node, &ListType)) {
+    let text = |entries: &[(Spanned<String>, Node)], name: &str| match entries.iter().find(|(key, _)| key.value == name)
+    {
+        Some((_, Node::Scalar(Value::String(text)))) => text.clone(),
+        _ => String::new(),
+    };
+    let has_items = |entries: &[(Spanned<String>, Node)]| entries.iter().any(|(key, _)| key.value == "items");
+    match node.value {
+        Node::List(items) => items.into_iter().for_each(|item| open_lists(item, list_type.clone(), found)),
+        Node::Map(entries) if text(&entries, "kind").ends_with("List") && has_items(&entries) => {
+            let item_type = (text(&entries, "apiVersion"), text(&entries, "kind").trim_end_matches("List").to_owned());
+            for (key, items) in entries.into_iter().filter(|(key, _)| key.value == "items") {
+                open_lists(Spanned::new(items, key.referenced, key.defined), Some(item_type.clone()), found);
+            }
+        }
+        other => found(node.referenced.line(), other, &list_type),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::manifest::Remark;
+
+    const CLEAN: &str = "apiVersion: v1\nkind: Thing\nspec:\n  size: 5\n  up: {a: 0.5}\n  down: {a: 0.5}\n";
+    const JSON: &str =
+        r#"{"apiVersion": "v1", "kind": "Thing", "spec": {"size": 5, "up": {"a": 0.5}, "down": {"a": 0.5}}}"#;
+
+    #[test]
+    fn every_way_of_saving_gives_the_same_object() {
+        let expected: Value = serde_json::from_str(JSON).unwrap();
+        let ways = [
+            CLEAN.to_owned(),
+            CLEAN.replace('\n', "\r\n"),
+            format!("# a comment with {{{{ braces }}}}\n--- \n\n---\n{CLEAN}status:\n...\n---\n# the end"),
+            CLEAN
+                .replace("up: {a: 0.5}", "up: &rules {a: 0.5}")
+                .replace("down: {a: 0.5}", "down: {<<: *rules}")
+                .replace("5\n", "5.0 # pods\n"),
+            JSON.to_owned(),
+            serde_json::to_string_pretty(&expected).unwrap().replace("  ", "\t"),
+            format!("[{JSON}]"),
+            format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{JSON}]}}"#),
+            json!({"apiVersion": "v1", "kind": "ThingList", "items": [{"spec": expected["spec"]}]}).to_string(),
+        ];
+        for text in ways {
+            let values: Vec<_> = parse("f", &text).unwrap().into_iter().map(|document| document.value).collect();
+            assert_eq!(values, std::slice::from_ref(&expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn remarks_carry_the_line_of_their_field() {
+        let line =
+            |text: &str, path| parse("f", text).unwrap().pop().unwrap().locate(&Remark::new(path, "bad")).to_string();
+        assert_eq!(line(&format!("{CLEAN}---\n{CLEAN}"), "spec.size"), "f:11: spec.size: bad");
+        assert_eq!(line(CLEAN, "spec.up.absent[3]"), "f:5: spec.up.absent[3]: bad");
+        assert_eq!(line(&format!("{JSON}\n{JSON}{JSON}\n\n{JSON}"), "spec"), "f:4: spec: bad");
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_refused_with_its_cause() {
+        let bomb: String = (1..12)
+            .map(|level| format!("l{level}: &l{level} [{}]\n", format!("*l{}, ", level - 1).repeat(9)))
+            .collect();
+        let cases = [
+            (format!("{CLEAN}  size: 6\n"), "f:7: duplicate"),
+            (JSON.replace("5,", "5, \"size\": 6,"), "f:1: duplicate"),
+            (CLEAN.replace('5', "{{ .Values.size }}"), "f:4: this is an unrendered Helm template"),
+            (format!("{{{{- if .Values.on }}}}\n{CLEAN}{{{{- end }}}}\n"), "f:1: this is an unrendered Helm template"),
+            (format!("l0: &l0 x\n{bomb}"), "through aliases"),
+            ("[".repeat(100_000), "levels of nesting"),
+        ];
+        for (text, expected) in cases {
+            let fault = parse("f", &text).unwrap_err();
+            assert!(fault.contains(expected), "{fault}");
+        }
+    }
+}

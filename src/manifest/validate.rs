@@ -1,0 +1,74 @@
+//! What the API server would say of an Autoscaler, and then what the operator would. The rules are the CRD's own.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Remark;
+use super::schema::SchemaChecker;
+use crate::api::{API_VERSION, KIND, PauseAnnotations, check, spec_schema};
+use crate::engine::{Measure, Settings};
+
+static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    let label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+    let mut metadata = json!({
+        "name": {"type": "string", "maxLength": 253, "pattern": format!(r"^{label}(\.{label})*$")},
+        "namespace": {"type": "string", "maxLength": 63, "pattern": format!("^({label})?$")},
+        "labels": {"type": "object", "additionalProperties": {"type": "string", "maxLength": 63, "pattern": "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$"}},
+        "annotations": {"type": "object", "additionalProperties": {"type": "string"}},
+    });
+    let others = "generateName uid resourceVersion generation creationTimestamp deletionTimestamp selfLink \
+                  deletionGracePeriodSeconds ownerReferences finalizers managedFields";
+    others.split_whitespace().for_each(|name| metadata[name] = json!({}));
+    let named = [json!({"required": ["name"]}), json!({"required": ["generateName"]})];
+    json!({
+        "type": "object",
+        "required": ["apiVersion", "metadata", "spec"],
+        "properties": {
+            "apiVersion": {"enum": [API_VERSION]},
+            "kind": {"enum": [KIND]},
+            "metadata": {"type": "object", "properties": metadata, "anyOf": named},
+            "spec": spec_schema(),
+            "status": {},
+        },
+    })
+});
+
+thread_local! {
+    static CHECKERS: (SchemaChecker, kube_cel::Validator, kube_cel::CompiledSchema) =
+        (SchemaChecker::default(), kube_cel::Validator::new(), kube_cel::compile_schema(&SCHEMA));
+}
+
+/// Everything that is wrong with the object. Each stage needs the one before it to pass.
+pub fn validate(object: &Value) -> Vec<Remark> {
+    let mut faults = Vec::new();
+    CHECKERS.with(|(schema, cel, rules)| {
+        schema.check(object, &SCHEMA, "", &mut faults);
+        if faults.is_empty() {
+            let broken =
+                cel.validate_compiled(rules, &json!({"spec": object["spec"]}), None).err().into_iter().flatten();
+            faults.extend(broken.map(|error| Remark::new(error.field_path, error.message)));
+        }
+    });
+    if faults.is_empty() { beyond_the_schema(object) } else { faults }
+}
+
+fn beyond_the_schema(object: &Value) -> Vec<Remark> {
+    let annotations = PauseAnnotations::deserialize(&object["metadata"]["annotations"]).unwrap_or_default();
+    let mut faults: Vec<_> =
+        annotations.fault().map(|fault| Remark::new("metadata.annotations", fault)).into_iter().collect();
+    match check(&object["spec"].to_string(), 0, &Settings::STOCK).policy.rules {
+        Ok(rules) => faults.extend(rules.metrics.iter().enumerate().filter_map(|(at, metric)| match &metric.measure {
+            Measure::Unusable(why) => {
+                Some(Remark::new(format!("spec.metrics[{at}]"), format!("it can never be read: {why}")))
+            }
+            _ => None,
+        })),
+        Err(fault) => {
+            let (path, message) = fault.split_once(": ").unwrap_or(("spec", &fault));
+            faults.push(Remark::new(path, message));
+        }
+    }
+    faults
+}
