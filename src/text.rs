@@ -42,6 +42,8 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
     };
+    // Files that were joined with `cat` each bring their own mark.
+    let text = text.map(|text| if text.contains('\u{feff}') { text.replace("\n\u{feff}", "\n") } else { text });
     text.ok_or_else(|| "it is neither UTF-8 nor UTF-16 text; save it as UTF-8".into())
 }
 

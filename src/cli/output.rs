@@ -78,7 +78,7 @@ pub enum DryRun {
 #[derive(clap::Args)]
 pub struct ChangeFlags {
     /// Change nothing: client only prints, and server has the API server check it too
-    #[arg(long, value_enum, default_value = "none", num_args = 0..=1, default_missing_value = "client", require_equals = true)]
+    #[arg(long, value_enum, value_name = "WHERE", default_value = "none", num_args = 0..=1, default_missing_value = "client", require_equals = true)]
     pub dry_run: DryRun,
     /// Print the resulting object
     #[arg(short, long, value_enum)]

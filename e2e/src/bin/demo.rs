@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use e2e::fixtures::deployment;
-use e2e::{Cluster, ClusterOptions, Site, eventually, tool, trimtab_binary};
+use e2e::{Cluster, ClusterOptions, Site, eventually, output, tool, trimtab, trimtab_binary};
 
 const NAME: &str = "hpaweb";
 const SHORTER_WINDOW: &str = r#"{"spec":{"behavior":{"scaleDown":{"stabilizationWindowSeconds":40}}}}"#;
@@ -48,6 +48,11 @@ fn show(site: &Site, arguments: &[&str]) {
     print!("{}", site.kubectl(arguments));
 }
 
+fn show_trimtab(site: &Site, arguments: &str) {
+    println!("\n$ trimtab {arguments}");
+    print!("{}", output(trimtab().args(arguments.split(' ')).env("KUBECONFIG", site.cluster.kubeconfig())));
+}
+
 fn show_when(site: &Site, replicas: i64, targets: &str) {
     site.await_status(NAME, targets, |status| status["currentReplicas"] == replicas && status["targets"] == targets);
     show(site, &["get", "autoscalers"]);
@@ -57,7 +62,7 @@ fn play(site: &Site) {
     say("The Deployment hpaweb requests 200m of CPU. Its Autoscaler aims at 50% of that, with 1 to 7 pods.");
     site.load(NAME, 0.0);
     site.run(deployment(NAME, 1, "200m"));
-    show(site, &["apply", "-f", "examples/cpu.yaml"]);
+    show_trimtab(site, "autoscale deployment/hpaweb --min 1 --max 7 --cpu 50%");
     show_when(site, 1, "cpu: 0%/50%");
 
     say("406m of load arrives. That is worth 5 pods, but like the HPA, Trimtab goes to at most 4 in one step.");
@@ -74,6 +79,7 @@ fn play(site: &Site) {
     site.load(NAME, 0.0);
     site.await_condition(NAME, "AbleToScale=True/ScaleDownStabilized");
     show(site, &["describe", "autoscaler", NAME]);
+    show_trimtab(site, "explain hpaweb");
 
     say("We shorten the window, and it returns to 1.");
     show(site, &["patch", "autoscaler", NAME, "--type=merge", "-p", SHORTER_WINDOW]);
@@ -88,6 +94,7 @@ fn keep(site: &Site) {
     say("The cluster stays up until Ctrl-C. In another terminal:");
     println!("  export KUBECONFIG={}", site.cluster.kubeconfig().display());
     println!("  {} get autoscalers --watch", tool("kubectl").display());
+    println!("  {} explain {NAME} --watch", trimtab_binary().display());
     println!("To change the load, type a number of millicores here, or: echo 900 > {}", load_file.display());
     let typed_into = load_file.clone();
     std::thread::spawn(move || {

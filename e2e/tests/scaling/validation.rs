@@ -130,7 +130,7 @@ fn own_cases() -> Vec<(Value, Option<&'static str>)> {
 }
 
 #[test]
-fn the_server_refuses_what_is_invalid_and_names_the_field() {
+fn the_server_and_validate_refuse_what_is_invalid_and_name_the_field() {
     let site = site("validation");
     let mut wrong = Vec::new();
     let cases =
@@ -145,6 +145,16 @@ fn the_server_refuses_what_is_invalid_and_names_the_field() {
             || verdict.as_ref().zip(refusal).is_some_and(|(said, field)| !said.contains(field))
         {
             wrong.push(format!("{spec}: {verdict:?}"));
+        }
+        let offline = e2e::try_output(e2e::trimtab().args(["validate", "-f", "-"]), &object.to_string()).err();
+        // Beyond the server's rules, it refuses a metric that the operator could never read.
+        let offline = offline.filter(|said| !said.contains("it can never be read"));
+        let names =
+            |said: &String, field: &str| said.contains(field) || (field == "Duplicate" && said.contains("used twice"));
+        if offline.is_some() != refusal.is_some()
+            || offline.as_ref().zip(refusal).is_some_and(|(said, field)| !names(said, field))
+        {
+            wrong.push(format!("{spec}: validate says {offline:?}"));
         }
         let as_hpa = || {
             site.cluster.api.call(
