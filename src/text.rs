@@ -31,6 +31,20 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
     text
 }
 
+/// A YAML error, with the likely cause where that is something that does not show in an editor.
+pub fn yaml_fault(error: &serde_saphyr::Error, text: &str) -> String {
+    let said = clipped(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter), 400);
+    let failed_at = error.location().map_or(0, |location| location.line() as usize);
+    let hint = |(line, number): (&str, usize)| match line {
+        _ if line.contains('\u{a0}') => Some(format!("; line {number} has a no-break space, so retype its spaces")),
+        _ if line.starts_with("```") => Some(format!("; remove the Markdown fence on line {number}")),
+        _ if line.starts_with('\t') && said.contains("tab") => Some("; indent with spaces".into()),
+        _ => None,
+    };
+    let hint = text.lines().zip(1..).skip(failed_at.saturating_sub(3)).take(3).find_map(hint);
+    format!("{said}{}", hint.unwrap_or_default())
+}
+
 /// A text file as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {

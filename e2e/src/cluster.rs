@@ -1,6 +1,7 @@
 //! The control plane: real etcd, kube-apiserver and kube-controller-manager, each on loopback.
 
 use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -22,6 +23,8 @@ const WORKLOAD_CONTROLLERS: &str = "deployment,replicaset,statefulset,replicatio
 
 #[derive(Clone)]
 pub struct ClusterOptions {
+    /// Whether the stand-in node runs pods and tells the metrics backend of them.
+    pub node: bool,
     /// Whether Deployments and the like get pods.
     pub workload_controllers: bool,
     /// Whether to apply Trimtab's CRD and RBAC.
@@ -31,7 +34,7 @@ pub struct ClusterOptions {
 
 impl Default for ClusterOptions {
     fn default() -> Self {
-        Self { workload_controllers: true, install: true, scrape_interval: Duration::from_secs(2) }
+        Self { node: true, workload_controllers: true, install: true, scrape_interval: Duration::from_secs(2) }
     }
 }
 
@@ -43,6 +46,7 @@ pub struct Cluster {
     pub metrics: Metrics,
     pub url: String,
     pub authority: String,
+    pub(crate) etcd_url: String,
     pub(crate) histories: Arc<Histories>,
     api_server: Mutex<(Command, Process)>,
     others: Mutex<Vec<Process>>,
@@ -68,6 +72,7 @@ impl Cluster {
             metrics: Metrics::start(&authority, options.scrape_interval),
             url,
             authority: authority.certificate(),
+            etcd_url,
             histories: Arc::default(),
             api_server: Mutex::new((command, process)),
             others: Mutex::new(vec![etcd]),
@@ -84,7 +89,9 @@ impl Cluster {
             let controllers = cluster.start_component("kube-controller-manager", &cluster.admin_token, &flags);
             cluster.others.lock().push(controllers);
         }
-        node::start(&cluster.api, &cluster.metrics);
+        if options.node {
+            node::start(&cluster.api, &cluster.metrics);
+        }
         cluster.metrics.register(&cluster.api);
         cluster.follow_deployments();
         if options.install {
@@ -205,11 +212,22 @@ impl Cluster {
         output(self.client("kubectl").args(arguments))
     }
 
+    /// How far the audit log has got.
+    pub(crate) fn audit_mark(&self) -> u64 {
+        std::fs::metadata(self.scratch.path("audit.log")).map_or(0, |file| file.len())
+    }
+
+    /// The audit log's lines since a mark, for one user.
+    pub(crate) fn audit_since(&self, mark: u64, user: &str) -> Vec<String> {
+        let mut log = std::fs::File::open(self.scratch.path("audit.log")).expect("the audit log");
+        log.seek(SeekFrom::Start(mark)).expect("the audit log");
+        let name = format!(r#""username":"{user}""#);
+        BufReader::new(log).lines().map_while(Result::ok).filter(|line| line.contains(&name)).collect()
+    }
+
     /// The audit log's entries for one user's requests.
     pub fn audit(&self, user: &str) -> Vec<Value> {
-        let log = std::fs::read_to_string(self.scratch.path("audit.log")).unwrap_or_default();
-        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        entries.filter(|entry| entry["user"]["username"] == user).collect()
+        self.audit_since(0, user).iter().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
     fn follow_deployments(&self) {

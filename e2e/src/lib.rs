@@ -4,6 +4,7 @@
 //! This is test code: a step that fails panics, and says why.
 
 mod api;
+pub mod benchmark;
 mod binaries;
 mod cluster;
 pub mod differential;

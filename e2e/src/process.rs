@@ -78,6 +78,14 @@ impl Process {
         let _ = (self.cleaner.kill(), self.child.kill(), self.cleaner.wait(), self.child.wait());
     }
 
+    /// User and system time so far.
+    pub fn cpu_seconds(&self) -> f64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id())).expect("the process runs");
+        let after_name = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+        // In ticks, of which Linux reports 100 a second.
+        after_name.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0
+    }
+
     /// A figure in kiB from `/proc/PID/status`, such as `VmRSS`.
     pub fn memory_kib(&self, field: &str) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).expect("the process runs");

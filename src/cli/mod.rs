@@ -124,13 +124,13 @@ mod tests {
     fn every_help_has_an_example_that_parses() {
         Cli::command().debug_assert();
         for command in Cli::command().get_subcommands() {
-            let help = command.get_after_help().expect(command.get_name()).to_string();
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             let examples: Vec<_> = help
                 .split(['\n', '|', '(', ')', '>'])
                 .map(str::trim)
                 .filter(|one| one.starts_with("trimtab "))
                 .collect();
-            assert!(!examples.is_empty(), "{help}");
+            assert!(!examples.is_empty(), "{}", command.get_name());
             for example in examples {
                 Cli::try_parse_from(example.split_whitespace())
                     .map(drop)

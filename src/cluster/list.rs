@@ -54,7 +54,7 @@ pub fn next_value<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<Option<(T, 
         Some(Ok(_)) if values.byte_offset() == bytes.len() => Ok(None),
         Some(Ok(value)) => Ok(Some((value, values.byte_offset()))),
         // serde_json reports a number that is cut after its sign or point as invalid, not as incomplete.
-        Some(Err(error)) if !error.is_eof() && !(error.is_syntax() && is_at_end(&error, bytes)) => {
+        Some(Err(error)) if !(error.is_eof() || (error.is_syntax() && is_at_end(&error, bytes))) => {
             Err(ApiError::malformed(error))
         }
         _ => Ok(None),

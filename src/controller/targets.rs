@@ -27,11 +27,14 @@ pub struct Targets {
     kinds: HashMap<GroupKind, Kind>,
 }
 
+/// With the epoch in which each was seen.
+type ScalesByName = HashMap<Box<str>, (Scale, u32)>;
+
 struct Kind {
     is_built_in: bool,
     health: WatchHealth,
-    /// By namespace and name, with the epoch in which each was seen.
-    scales: HashMap<Box<str>, HashMap<Box<str>, (Scale, u32)>>,
+    /// By namespace.
+    scales: HashMap<Box<str>, ScalesByName>,
     /// The UID of each object's controller, by its own UID.
     controllers: HashMap<Arc<str>, Arc<str>>,
     _watches: JoinSet<()>,

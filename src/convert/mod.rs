@@ -41,7 +41,13 @@ impl Converter {
     pub fn autoscaler_from(&mut self, document: &Document) -> Option<Conversion> {
         let mut conversion = Conversion::default();
         if ![HPA, SCALED_OBJECT, "ScaledJob"].contains(&document.kind()) {
-            return None;
+            // A misspelt kind must not pass for one that is none of our business.
+            let is_near = |kind: &&str| strsim::levenshtein(&kind.to_lowercase(), &document.kind().to_lowercase()) <= 2;
+            let meant = [HPA, SCALED_OBJECT].into_iter().find(is_near)?;
+            conversion
+                .faults
+                .push(Remark::new("kind", format!("{:?} is not a kind; did you mean {meant}?", document.kind())));
+            return Some(conversion);
         }
         if document.kind() == "ScaledJob" {
             conversion

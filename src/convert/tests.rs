@@ -162,3 +162,11 @@ fn no_value_of_the_wrong_type_anywhere_panics() {
         }
     }
 }
+
+#[test]
+fn a_misspelt_kind_is_not_passed_over() {
+    for kind in ["scaledobject", "HorizontalPodAutoScaler", "HorizontalPodAutoscalers"] {
+        assert_eq!(paths(&convert(&json!({"apiVersion": "autoscaling/v2", "kind": kind})).faults), ["kind"]);
+    }
+    assert!(Converter::default().autoscaler_from(&document(&json!({"kind": "VerticalPodAutoscaler"}))).is_none());
+}

@@ -118,7 +118,7 @@ fn propose(
 ) -> Result<Proposal, Failure> {
     let newest = samples.values().map(|sample| sample.time).max();
     samples.retain(|_, sample| !inputs.is_too_old(sample.time));
-    let emptiness = samples.is_empty().then(|| match (newest, inputs.metric.max_age) {
+    let emptiness = samples.is_empty().then_some(match (newest, inputs.metric.max_age) {
         (Some(_), Some(max_age)) => Failure::TooOld(max_age),
         _ => Failure::NoPodSamples,
     });

@@ -10,7 +10,7 @@ use serde_saphyr::Spanned;
 
 use super::Document;
 use super::tree::Node;
-use crate::text::{clipped, decode};
+use crate::text::{clipped, decode, yaml_fault};
 
 /// A dump of 10,000 autoscalers with their status takes about half of this.
 const LARGEST_FILE: u64 = 64 << 20;
@@ -80,7 +80,7 @@ fn typed(document: Document) -> Result<Document, String> {
     let is_template = || {
         ["/metadata/name", "/metadata/namespace", "/spec"]
             .iter()
-            .any(|pointer| document.value.pointer(pointer).is_some_and(|part| has_placeholder(part)))
+            .any(|pointer| document.value.pointer(pointer).is_some_and(has_placeholder))
     };
     let fault = match () {
         () if document.kind().is_empty() || (has_target && document.text("/apiVersion").is_empty()) => {
@@ -117,7 +117,7 @@ pub fn parse(origin: &str, text: &str) -> Result<Vec<Document>, String> {
         let failed_at = error.location().map_or(0, |location| location.line() as usize);
         // Other kinds, such as alert rules, have placeholders of their own, so only one near the fault counts.
         let near = text.lines().enumerate().skip(failed_at.saturating_sub(3)).take(4).find(|(_, line)| is_placeholder(line));
-        let said = clipped(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter), 400);
+        let said = yaml_fault(&error, &text);
         let is_past_limit = ["limit", "budget", "too large", "too complex"].iter().any(|word| said.contains(word));
         match near {
             Some((at, _)) => format!("{origin}:{}: {TEMPLATE}", at + 1),
@@ -238,6 +238,8 @@ mod tests {
             (CLEAN.replace('5', "{{ .Values.size }}"), "f:4: this is an unrendered Helm template"),
             (format!("{{{{- if .Values.on }}}}\n{CLEAN}{{{{- end }}}}\n"), "f:1: this is an unrendered Helm template"),
             (format!("l0: &l0 x\n{bomb}"), "through aliases"),
+            (CLEAN.replacen(' ', "\u{a0}", 1), "line 1 has a no-break space"),
+            (format!("```yaml\n{CLEAN}```\n"), "remove the Markdown fence on line 1"),
             ("[".repeat(100_000), "levels of nesting"),
         ];
         for (text, expected) in cases {

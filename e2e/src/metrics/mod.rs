@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -170,6 +170,11 @@ impl Metrics {
         api.delete(&format!("/apis/apiregistration.k8s.io/v1/apiservices/{name}"));
     }
 
+    /// For a cluster that has no stand-in node.
+    pub(crate) fn add_pod(&self, namespace: &str, pod: PodInfo) {
+        self.state.lock().pods.insert((namespace.into(), pod.name.clone()), pod);
+    }
+
     /// While down, every request for samples gets 503.
     pub fn set_down(&self, down: bool) {
         self.state.lock().down = down;
@@ -257,20 +262,30 @@ impl State {
         for (key, pod) in self.pods.iter().filter(|(_, pod)| pod.ready) {
             *ready.entry(app(key, pod)).or_default() += 1;
         }
-        let now = crate::node::ago(0);
+        let node_times = [0, 1].map(|lag| crate::node::ago(lag).to_string());
         let item = |(key, pod): (&Key, &PodInfo)| {
             let app = app(key, pod);
             let usage = self.loads.get(&app).filter(|_| pod.running)?(pod, ready.get(&app).copied().unwrap_or(0))?;
-            let node_lag = SignedDuration::from_secs(pod.name.bytes().map(i64::from).sum::<i64>() % 2);
-            let container =
-                |(name, cpu, memory): &(_, _, _)| json!({"name": name, "usage": {"cpu": cpu, "memory": memory}});
-            let item = json!({
-                "metadata": {"name": pod.name, "namespace": key.0, "creationTimestamp": now, "labels": pod.labels},
-                "timestamp": usage.timestamp.unwrap_or(now - node_lag),
-                "window": format!("{}.012s", interval.as_secs()),
-                "containers": usage.containers.iter().map(container).collect::<Vec<_>>(),
-            });
-            Some((key.clone(), item.to_string()))
+            let node = pod.name.bytes().map(usize::from).sum::<usize>() % node_times.len();
+            // Written by hand, which is several times quicker for 150,000 pods. Nothing here needs escaping.
+            let container = |(name, cpu, memory): &(_, _, _)| {
+                format!(r#"{{"name":"{name}","usage":{{"cpu":"{cpu}","memory":"{memory}"}}}}"#)
+            };
+            let containers = usage.containers.iter().map(container).collect::<Vec<_>>().join(",");
+            let labels =
+                pod.labels.iter().map(|(key, value)| format!(r#""{key}":"{value}""#)).collect::<Vec<_>>().join(",");
+            let (name, namespace, window) = (&pod.name, &key.0, interval.as_secs());
+            let timestamp = usage.timestamp.map_or_else(|| node_times[node].clone(), |time| time.to_string());
+            let metadata = format!(
+                r#"{{"name":"{name}","namespace":"{namespace}","creationTimestamp":"{}","labels":{{{labels}}}}}"#,
+                node_times[0]
+            );
+            Some((
+                key.clone(),
+                format!(
+                    r#"{{"metadata":{metadata},"timestamp":"{timestamp}","window":"{window}.012s","containers":[{containers}]}}"#
+                ),
+            ))
         };
         self.samples = self.pods.iter().filter_map(item).collect();
         self.scrapes.push(Instant::now());

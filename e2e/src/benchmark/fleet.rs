@@ -1,0 +1,169 @@
+//! The benchmark's workloads. No controller makes or replaces pods, so every contender meets the same fleet.
+
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
+
+use super::PATIENCE;
+use crate::download::announce;
+use crate::fixtures::{as_hpa, autoscaler, cpu, deployment, merged, running, text};
+use crate::metrics::{PodInfo, Usage};
+use crate::{Cluster, Site, eventually_within, holds};
+
+/// The most operations that etcd takes in one transaction.
+const TRANSACTION: usize = 128;
+const THREADS: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub autoscalers: usize,
+    /// How many workloads there are, with or without an autoscaler.
+    pub workloads: usize,
+    pub pods_each: usize,
+    pub per_namespace: usize,
+}
+
+pub struct Fleet<'a> {
+    pub cluster: &'a Cluster,
+    pub shape: Shape,
+}
+
+fn name(number: usize) -> String {
+    format!("app-{number}")
+}
+
+fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
+    let bar = ProgressBar::new(count as u64);
+    std::thread::scope(|scope| {
+        for first in 0..THREADS {
+            let (work, bar) = (&work, &bar);
+            scope.spawn(move || (first..count).step_by(THREADS).for_each(|number| (work(number), bar.inc(1)).1));
+        }
+    });
+    bar.finish_and_clear();
+}
+
+impl<'a> Fleet<'a> {
+    pub fn create(cluster: &'a Cluster, shape: Shape) -> Self {
+        let fleet = Self { cluster, shape };
+        let (workloads, pods) = (shape.workloads, shape.workloads * shape.pods_each);
+        announce(&format!("creating {workloads} workloads with {pods} pods"));
+        in_parallel(workloads.div_ceil(shape.per_namespace), |number| drop(cluster.site(&format!("team-{number}"))));
+        in_parallel(shape.autoscalers, |number| {
+            drop(fleet.site(number).create(deployment(&name(number), shape.pods_each as i64, "100m")))
+        });
+        (0..workloads).for_each(|number| fleet.set_load(number, 1.0));
+        let model = fleet.model_pod();
+        announce(&format!("each pod is {} bytes of JSON", model.len()));
+        in_parallel(pods.div_ceil(TRANSACTION), |batch| {
+            fleet.store_pods(&model, batch * TRANSACTION..pods.min((batch + 1) * TRANSACTION))
+        });
+        fleet
+    }
+
+    fn site(&self, number: usize) -> Site<'a> {
+        Site { cluster: self.cluster, namespace: format!("team-{}", number / self.shape.per_namespace) }
+    }
+
+    /// One pod as the API server completes it, defaults and `managedFields` included, with the bulk of a real one.
+    fn model_pod(&self) -> String {
+        let site = self.cluster.site("model-namespace");
+        let probe = json!({"httpGet": {"path": "/healthz", "port": 8080}});
+        let app = json!({
+            "name": "app",
+            "image": "example.invalid/shop/checkout:2027.01.04",
+            "env": (0..12).map(|number| json!({"name": format!("SETTING_{number}"), "value": "a value of an ordinary length"})).collect::<Vec<_>>(),
+            "ports": [{"containerPort": 8080}],
+            "resources": {"requests": {"cpu": "100m", "memory": "100Mi"}, "limits": {"memory": "200Mi"}},
+            "livenessProbe": probe,
+            "readinessProbe": probe,
+            "volumeMounts": [{"name": "config", "mountPath": "/etc/app"}, {"name": "cache", "mountPath": "/cache"}],
+        });
+        let volumes = json!([{"name": "config", "configMap": {"name": "config"}}, {"name": "cache", "emptyDir": {}}]);
+        let container = json!({"name": "app", "ready": true, "restartCount": 0, "image": app["image"], "imageID": "sha256:0", "state": {"running": {}}});
+        let status =
+            merged(running(3600, "True", 3590), json!({"podIP": "192.0.2.7", "containerStatuses": [container]}));
+        site.pod("model-pod", "model-app", json!({"containers": [app], "volumes": volumes}), &status);
+        let pod = self.cluster.api.get(&site.path("Pod", "model-pod"));
+        site.delete("Pod", "model-pod");
+        let uid = text(&pod, "/metadata/uid").to_owned();
+        merged(pod, json!({"metadata": {"resourceVersion": null, "uid": format!("{}model-uid", &uid[..24])}}))
+            .to_string()
+    }
+
+    /// Straight into etcd, since two API calls for each of 150,000 pods would take longer than the benchmark.
+    fn store_pods(&self, model: &str, numbers: std::ops::Range<usize>) {
+        let put = |number: usize| {
+            let workload = number / self.shape.pods_each;
+            let (namespace, app) = (self.site(workload).namespace, name(workload));
+            let pod = format!("{app}-5d9c7b6f4d-{number:05}");
+            let json =
+                model.replace("model-namespace", &namespace).replace("model-app", &app).replace("model-pod", &pod);
+            let json = json.replace("model-uid", &format!("{number:012}"));
+            let key = BASE64_STANDARD.encode(format!("/registry/pods/{namespace}/{pod}"));
+            self.cluster.metrics.add_pod(
+                &namespace,
+                PodInfo { name: pod, labels: [("app".into(), app)].into(), running: true, ready: true },
+            );
+            format!(r#"{{"request_put":{{"key":"{key}","value":"{}"}}}}"#, BASE64_STANDARD.encode(json))
+        };
+        let transaction = format!(r#"{{"success":[{}]}}"#, numbers.map(put).collect::<Vec<_>>().join(","));
+        let sent = crate::http()
+            .post(format!("{}/v3/kv/txn", self.cluster.etcd_url))
+            .timeout(PATIENCE)
+            .body(transaction)
+            .send();
+        sent.and_then(|reply| reply.error_for_status()).expect("etcd stores the pods");
+    }
+
+    pub fn first_pod(&self) -> String {
+        self.site(0).path("Pod", "app-0-5d9c7b6f4d-00000")
+    }
+
+    /// As a multiple of the target, with a wobble of 5% for each pod and scrape.
+    pub fn set_load(&self, number: usize, load: f64) {
+        let usage = move |_: &PodInfo, _| Some(Usage::of(49.5 * load * (0.95 + fastrand::f64() / 10.0), 64));
+        self.cluster.metrics.set_usage(&self.site(number).namespace, &name(number), usage);
+    }
+
+    /// Puts every workload back, and gives each a new Autoscaler or a new HPA.
+    pub fn reset(&self, for_trimtab: bool) {
+        in_parallel(self.shape.autoscalers.div_ceil(self.shape.per_namespace), |number| {
+            for (root, plural) in [("autoscaling/v2", "horizontalpodautoscalers"), ("trimtab.dev/v1", "autoscalers")] {
+                self.cluster.api.delete(&format!("/apis/{root}/namespaces/team-{number}/{plural}"));
+            }
+        });
+        in_parallel(self.shape.autoscalers, |number| {
+            self.set_load(number, 1.0);
+            if self.has_grown(number) {
+                self.site(number).scale(&name(number), self.shape.pods_each as i64);
+            }
+            let object: Value = autoscaler(&name(number), json!({"metrics": [cpu(50)]}));
+            self.site(number).create(if for_trimtab { object } else { as_hpa(object) });
+        });
+        self.next_scrape();
+    }
+
+    pub fn next_scrape(&self) -> Instant {
+        self.cluster.metrics.await_scrape();
+        *self.cluster.metrics.scrapes().last().expect("there was one")
+    }
+
+    pub fn has_grown(&self, number: usize) -> bool {
+        self.site(number).history(&name(number)).last().is_some_and(|count| *count != self.shape.pods_each as i64)
+    }
+
+    /// Waits for the workload's first growth after `since`, and returns how much later it came.
+    pub fn growth_after(&self, number: usize, since: Instant) -> Duration {
+        eventually_within(PATIENCE, &format!("{} to grow", name(number)), || {
+            let grown = self
+                .site(number)
+                .timeline(&name(number))
+                .into_iter()
+                .find(|(count, at)| *at >= since && *count > self.shape.pods_each as i64);
+            holds!(grown.is_some(), "no growth").map(|()| grown.map_or(Duration::ZERO, |(_, at)| at - since))
+        })
+    }
+}

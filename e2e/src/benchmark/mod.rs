@@ -1,0 +1,180 @@
+//! The stock HPA and Trimtab, in turn, in front of one large fleet.
+
+mod fleet;
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub use fleet::Shape;
+
+use self::fleet::Fleet;
+use crate::download::announce;
+use crate::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER, Process, eventually_within, holds};
+
+/// Scrapes 15 s apart would lock to the HPA's own loop, and show one lucky or unlucky phase.
+const SCRAPE: Duration = Duration::from_secs(18);
+const SCRAPES: usize = 5;
+const SURGE: usize = 1000;
+const PATIENCE: Duration = Duration::from_secs(1800);
+const TUNED: [&str; 3] =
+    ["--concurrent-horizontal-pod-autoscaler-syncs=100", "--kube-api-qps=2000", "--kube-api-burst=2000"];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Contender {
+    DefaultHpa,
+    TunedHpa,
+    Trimtab,
+}
+
+/// In the order of `COLUMNS`.
+pub type Figures = [f64; 5];
+pub const COLUMNS: [&str; 5] =
+    ["Median reaction, s", "Slowest reaction, s", "Requests a minute", "CPU a minute, s", "Peak memory, MiB"];
+
+pub struct Outcome {
+    pub figures: Vec<(Contender, Figures)>,
+    /// What was measured of Trimtab alone.
+    pub remarks: Vec<String>,
+}
+
+pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
+    announce("building the release binary");
+    let binary = crate::image::static_binary();
+    let cluster = Cluster::start(ClusterOptions {
+        node: false,
+        workload_controllers: false,
+        install: true,
+        scrape_interval: SCRAPE,
+    });
+    let fleet = Fleet::create(&cluster, shape);
+    let mut outcome = Outcome { figures: Vec::new(), remarks: Vec::new() };
+    for &contender in contenders {
+        announce(&format!("{}: creating its autoscalers", contender.name()));
+        fleet.reset(contender == Contender::Trimtab);
+        let start = || match contender {
+            Contender::DefaultHpa => cluster.start_hpa(&[]),
+            Contender::TunedHpa => cluster.start_hpa(&TUNED),
+            Contender::Trimtab => {
+                let mut command = Command::new(&binary);
+                command.args(["run", "--leader-elect"]).env("KUBECONFIG", cluster.operator_kubeconfig(&cluster.url));
+                Process::start(&mut command, cluster.scratch.path(&format!("{}.log", cluster.unique("trimtab"))))
+            }
+        };
+        let user = if contender == Contender::Trimtab { OPERATOR_USER } else { HPA_USER };
+        let (mark, process) = (cluster.audit_mark(), start());
+        announce("waiting for a first status on each");
+        await_first_statuses(&cluster, mark, user, shape.autoscalers);
+        let figures = measure(&fleet, &process, user);
+        announce(&format!("{}: {figures:.2?}", contender.name()));
+        outcome.figures.push((contender, figures));
+        if contender == Contender::Trimtab {
+            outcome.remarks = stress(&fleet, process, &start);
+        }
+    }
+    outcome
+}
+
+impl Contender {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DefaultHpa => "HPA, default",
+            Self::TunedHpa => "HPA, tuned",
+            Self::Trimtab => "Trimtab",
+        }
+    }
+}
+
+fn status_writes(cluster: &Cluster, mark: u64, user: &str) -> usize {
+    cluster.audit_since(mark, user).iter().filter(|line| line.contains(r#""subresource":"status""#)).count()
+}
+
+fn await_first_statuses(cluster: &Cluster, mut mark: u64, user: &str, autoscalers: usize) {
+    let mut written = 0;
+    eventually_within(PATIENCE, "a first status on each autoscaler", || {
+        // Reading the log takes the same cores as the contender, so not too often.
+        std::thread::sleep(Duration::from_secs(2));
+        let next = cluster.audit_mark();
+        written += status_writes(cluster, std::mem::replace(&mut mark, next), user);
+        holds!(written >= autoscalers, "{written}")
+    });
+}
+
+/// At each scrape, another hundredth of the fleet shows a doubled load.
+fn measure(fleet: &Fleet, process: &Process, user: &str) -> Figures {
+    announce("measuring");
+    let (cluster, total) = (fleet.cluster, fleet.shape.autoscalers);
+    let each = total.div_ceil(100);
+    fleet.next_scrape();
+    let (began, mark, cpu) = (Instant::now(), cluster.audit_mark(), process.cpu_seconds());
+    let mut doubled = Vec::new();
+    for round in 0..SCRAPES {
+        let numbers: Vec<_> = (0..each).map(|at| (at * SCRAPES + round) * total / (each * SCRAPES)).collect();
+        numbers.iter().for_each(|number| fleet.set_load(*number, 2.0));
+        let scraped = fleet.next_scrape();
+        doubled.extend(numbers.into_iter().map(|number| (number, scraped)));
+    }
+    let minutes = began.elapsed().as_secs_f64() / 60.0;
+    let (cpu, requests) = (process.cpu_seconds() - cpu, cluster.audit_since(mark, user).len());
+
+    let mut reactions: Vec<_> =
+        doubled.iter().map(|(number, scraped)| fleet.growth_after(*number, *scraped).as_secs_f64()).collect();
+    reactions.sort_by(f64::total_cmp);
+    [
+        reactions[reactions.len() / 2],
+        reactions[reactions.len() - 1],
+        requests as f64 / minutes,
+        cpu / minutes,
+        peak_mib(process),
+    ]
+}
+
+fn peak_mib(process: &Process) -> f64 {
+    process.memory_kib("VmHWM") as f64 / 1024.0
+}
+
+/// A surge, a full relist and a restart.
+fn stress(fleet: &Fleet, process: Process, start: &dyn Fn() -> Process) -> Vec<String> {
+    let (cluster, mut remarks) = (fleet.cluster, Vec::new());
+    let mut say = |remark: String| {
+        announce(&remark);
+        remarks.push(remark);
+    };
+    let mut calm: Vec<_> = (0..fleet.shape.autoscalers).filter(|number| !fleet.has_grown(*number)).collect();
+    let witness = calm.pop().expect("most of the fleet was left alone");
+    calm.truncate(SURGE);
+    fleet.next_scrape();
+    calm.iter().for_each(|number| fleet.set_load(*number, 2.0));
+    let scraped = fleet.next_scrape();
+    let last = calm.iter().map(|number| fleet.growth_after(*number, scraped)).max().unwrap_or_default();
+    say(format!("When {} workloads surge at one scrape, the last is written after {last:.1?}", calm.len()));
+
+    // After a restart, the API server no longer has the history that a watch needs to resume.
+    let (syncs, mark) = (process.log().matches("in sync").count(), cluster.audit_mark());
+    cluster.api.patch(&fleet.first_pod(), &serde_json::json!({"metadata": {"annotations": {"touched": "before"}}}));
+    process.signal("STOP");
+    cluster.restart_api_server();
+    process.signal("CONT");
+    eventually_within(PATIENCE, "the relist", || {
+        holds!(process.log().matches("in sync").count() > syncs, "{}", process.log_tail())
+    });
+    (0..2).for_each(|_| _ = fleet.next_scrape());
+    assert!(
+        cluster.audit_since(mark, OPERATOR_USER).iter().any(|line| line.contains("/pods?limit=")),
+        "there was no relist"
+    );
+    say(format!("Peak memory through that surge and a full relist is {:.0} MiB", peak_mib(&process)));
+
+    let mut process = process;
+    process.signal("TERM");
+    process.await_exit();
+    fleet.set_load(witness, 2.0);
+    fleet.next_scrape();
+    let (began, mark, _process) = (Instant::now(), cluster.audit_mark(), start());
+    let first = fleet.growth_after(witness, began);
+    (0..2).for_each(|_| _ = fleet.next_scrape());
+    let (writes, seconds) = (status_writes(cluster, mark, OPERATOR_USER), began.elapsed().as_secs());
+    say(format!(
+        "After a restart, the first decision is written after {first:.1?}, and {writes} statuses in {seconds} s"
+    ));
+    remarks
+}

@@ -1,0 +1,47 @@
+//! `cargo benchmark`.
+
+use clap::Parser;
+use e2e::benchmark::{COLUMNS, Contender, Shape, run};
+
+/// Runs the stock HPA and a release build of Trimtab in turn on one cluster, and compares them
+#[derive(Parser)]
+#[command(name = "cargo benchmark", bin_name = "cargo benchmark")]
+struct Arguments {
+    /// How many autoscalers there are
+    #[arg(default_value_t = 2000, value_parser = clap::value_parser!(u16).range(10..))]
+    autoscalers: u16,
+    /// How many workloads there are, if more than autoscalers
+    #[arg(long, default_value_t = 0)]
+    workloads: u16,
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..=50))]
+    pods_each: u16,
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..))]
+    per_namespace: u16,
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "default-hpa,tuned-hpa,trimtab")]
+    contenders: Vec<Contender>,
+}
+
+fn main() {
+    let arguments = Arguments::parse();
+    let shape = Shape {
+        autoscalers: arguments.autoscalers.into(),
+        workloads: arguments.workloads.max(arguments.autoscalers).into(),
+        pods_each: arguments.pods_each.into(),
+        per_namespace: arguments.per_namespace.into(),
+    };
+    let outcome = run(shape, &arguments.contenders);
+    let row = |name: &str, cells: [String; 5]| println!("| {name} | {} |", cells.join(" | "));
+    println!("{} autoscalers, {} pods\n", shape.autoscalers, shape.workloads * shape.pods_each);
+    row("", COLUMNS.map(String::from));
+    row("---", ["---"; 5].map(String::from));
+    let figure = |figure: f64| if figure < 10.0 { format!("{figure:.2}") } else { format!("{figure:.0}") };
+    outcome.figures.iter().for_each(|(contender, figures)| row(contender.name(), figures.map(figure)));
+    let of = |wanted| outcome.figures.iter().find(|(contender, _)| *contender == wanted).map(|(_, figures)| figures);
+    if let Some((tuned, ours)) = of(Contender::TunedHpa).zip(of(Contender::Trimtab)) {
+        row(
+            "Trimtab over the tuned HPA",
+            std::array::from_fn(|column| format!("1/{:.1}", tuned[column] / ours[column])),
+        );
+    }
+    println!("\n{}", outcome.remarks.join("\n"));
+}
