@@ -18,9 +18,10 @@ pub fn spec_schema() -> Value {
 
 fn crd() -> Value {
     let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
-    let ready = ".status.conditions[?(@.type==\"Ready\")]";
-    let wide =
-        |name, field| json!({"name": name, "type": "string", "priority": 1, "jsonPath": format!("{ready}.{field}")});
+    let wide = |name, condition, field| {
+        let path = format!(".status.conditions[?(@.type==\"{condition}\")].{field}");
+        json!({"name": name, "type": "string", "priority": 1, "jsonPath": path})
+    };
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -47,8 +48,9 @@ fn crd() -> Value {
                     column("MaxPods", "integer", ".spec.maxReplicas"),
                     column("Replicas", "integer", ".status.currentReplicas"),
                     column("Age", "date", ".metadata.creationTimestamp"),
-                    wide("Ready", "status"),
-                    wide("Reason", "reason"),
+                    wide("Ready", "Ready", "status"),
+                    wide("Scaling", "AbleToScale", "reason"),
+                    wide("Metrics", "ScalingActive", "reason"),
                 ],
                 "schema": {"openAPIV3Schema": {
                     "type": "object",

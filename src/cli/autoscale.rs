@@ -10,7 +10,7 @@ use crate::api::quantity::parse_milli;
 use crate::api::spec::ObjectReference;
 use crate::api::{API_VERSION, KIND, TargetRef};
 use crate::cluster::{Call, Discovery, autoscalers, built_in};
-use crate::manifest::{read, validate};
+use crate::manifest::{doubts, read, validate};
 
 /// Create an Autoscaler for a workload, after checking that it can work
 #[derive(clap::Args)]
@@ -84,7 +84,7 @@ impl Autoscale {
         let mut objects = Vec::new();
         for (namespace, reference) in targets {
             let object = self.object(&namespace, &reference);
-            if let Some(fault) = validate(&object).first() {
+            if let Some(fault) = validate(&object).first().or(doubts(&object).first()) {
                 return Err(format!("{}: {}", fault.path, fault.message));
             }
             let found = preflight::check(&cluster, &discovery, &namespace, &(&reference).into(), &object["spec"]).await;

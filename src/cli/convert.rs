@@ -96,18 +96,16 @@ impl Convert {
     }
 
     fn verdict(&self, printed: usize, invalid: usize, partial: usize) -> Result<(), String> {
-        let fate = if self.allow_partial {
-            "printed all the same"
-        } else {
-            "left out; --allow-partial prints the rest of them"
-        };
-        match (invalid, partial) {
-            (0, 0) if printed > 0 => Ok(()),
-            (0, 0) if self.to == Kind::Hpa => Err("found no Autoscaler to convert".into()),
-            (0, 0) => Err("found no HorizontalPodAutoscaler or ScaledObject to convert".into()),
-            (_, 0) => Err(format!("invalid input: {invalid}, left out")),
-            (0, _) => Err(format!("not fully converted: {partial}, {fate}")),
-            _ => Err(format!("invalid input: {invalid}; not fully converted: {partial}, {fate}")),
+        let objects = |count| if count == 1 { "1 object".to_owned() } else { format!("{count} objects") };
+        let fate =
+            if self.allow_partial { "printed all the same" } else { "left out, unless you pass --allow-partial" };
+        let invalid = (invalid > 0).then(|| "some input is invalid, and was left out".to_owned());
+        let partial = (partial > 0).then(|| format!("{} could not be converted in full: {fate}", objects(partial)));
+        match invalid.into_iter().chain(partial).collect::<Vec<_>>().join("; ") {
+            faults if !faults.is_empty() => Err(faults),
+            _ if printed > 0 => Ok(()),
+            _ if self.to == Kind::Hpa => Err("found no Autoscaler to convert".into()),
+            _ => Err("found no HorizontalPodAutoscaler or ScaledObject to convert".into()),
         }
     }
 
@@ -129,8 +127,9 @@ impl Convert {
         let names: Vec<_> = self.names.iter().filter_map(|name| name.rsplit('/').next()).collect();
         let is_named = |object: &serde_json::Value, name: &str| object["metadata"]["name"] == name;
         let absent = names.iter().filter(|name| !objects.iter().any(|object| is_named(object, name)));
-        let mut documents: Vec<_> =
-            absent.map(|name| Err(format!("found nothing named {name} to convert; check -n"))).collect();
+        let mut documents: Vec<_> = absent
+            .map(|name| Err(format!("found nothing named {name} in the cluster; check -n, or name a file with -f")))
+            .collect();
         for object in
             objects.into_iter().filter(|object| names.is_empty() || names.iter().any(|name| is_named(object, name)))
         {

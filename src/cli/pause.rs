@@ -4,12 +4,12 @@ use jiff::{Span, Timestamp, tz::TimeZone};
 use serde_json::{Value, json};
 
 use super::cluster::{ClusterFlags, object_name};
-use super::output::{ChangeFlags, DryRun};
+use super::output::{ChangeFlags, DryRun, tell};
 use crate::api::{PAUSED, PAUSED_REASON, PAUSED_UNTIL};
 use crate::clock;
 use crate::cluster::{Call, autoscalers};
 
-/// Freeze the count, pin it, or block one direction
+/// Freeze the count, pin it, or block one direction; it replaces any earlier pause
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  trimtab pause web\n  trimtab pause web --replicas 60 --for 2h --reason incident-1234"
@@ -93,7 +93,17 @@ async fn annotate(
         change.query(autoscalers().object(&cluster.namespace, name)),
         &json!({"metadata": {"annotations": changes}}),
     );
-    change.report(cluster.api.call(call).await.map_err(|error| cluster.explain(&error))?, what)
+    let object: Value = cluster.api.call(call).await.map_err(|error| cluster.explain(&error))?;
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    let is_bystander =
+        object["spec"]["mode"] == "Shadow" || conditions.any(|one| one["reason"] == "ConflictingAutoscaler");
+    if is_bystander && !changes[PAUSED].is_null() {
+        tell(
+            "warning",
+            "this Autoscaler is a shadow or waits for another, so the pause does not hold the count; see trimtab explain",
+        );
+    }
+    change.report(object, what)
 }
 
 fn after(text: &str) -> Result<Timestamp, String> {

@@ -3,7 +3,7 @@
 use super::Files;
 use super::output::{print, tell};
 use crate::convert::is_autoscaler;
-use crate::manifest::{read, validate};
+use crate::manifest::{doubts, read, validate};
 use crate::text::clipped;
 
 /// Check Autoscalers against the CRD's rules and the operator's, with no cluster
@@ -29,7 +29,9 @@ impl Validate {
             faults += found.len();
             if let Some(document) = document.ok().filter(|_| found.is_empty()) {
                 valid += 1;
-                print(&format!("autoscaler.trimtab.dev/{} is valid\n", clipped(document.text("/metadata/name"), 253)))?;
+                doubts(&document.value).iter().for_each(|doubt| tell("warning", &document.locate(doubt).to_string()));
+                let name = clipped(document.text("/metadata/name"), 253);
+                print(&format!("{}: autoscaler.trimtab.dev/{name} is valid\n", document.origin))?;
             }
         }
         match (faults, valid) {

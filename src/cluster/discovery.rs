@@ -125,7 +125,8 @@ impl Discovery {
     }
 
     async fn find_within(&self, kind: &GroupKind, scalable: bool, max_age: Duration) -> Result<Collection, String> {
-        let mut fault = format!("the cluster serves no kind {kind}; check apiVersion and kind, or install its CRD");
+        let mut fault =
+            format!("the cluster serves no kind {kind}; check apiVersion and the capitals of kind, or install its CRD");
         let unreadable = |error| format!("cannot discover {kind}: {error}");
         let versions = match self.versions_within(&kind.group, max_age).await {
             Err(error) if error.code() == Some(404) => Vec::new(),

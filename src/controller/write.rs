@@ -13,7 +13,7 @@ use crate::engine::{Cause, Rescale};
 
 /// A busy workload's status changes all the time, and each change makes our version stale.
 const SCALE_ATTEMPTS: usize = 5;
-const WRITER_LOOKUP: Duration = Duration::from_millis(500);
+const WRITER_LOOKUP: Duration = Duration::from_secs(1);
 /// Growth does not wait longer than this for its record.
 const RECORD_PATIENCE: Duration = Duration::from_secs(2);
 

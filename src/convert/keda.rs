@@ -50,8 +50,16 @@ pub fn spec(object: &Value, metadata: &mut Metadata, sources: &mut Map<String, V
     let mut behavior = advanced(&given.get("advanced"), out);
     cool_down(&given, min == 0 && can_idle, &mut behavior, out);
     pause(metadata, out);
-    let schedules = schedules(&crons, (min, max), metrics.is_empty(), can_idle);
-    if !crons.is_empty() && !can_idle && (metrics.is_empty() || min == 0) {
+    let crons_alone = metrics.is_empty();
+    let schedules = schedules(&crons, (min, max), crons_alone, can_idle);
+    if crons_alone {
+        // An Autoscaler always has a metric. The default one would fail on pods without requests.
+        metrics.push(json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "AverageValue", "averageValue": "1"}}}));
+        let role = if crons.is_empty() { "replace it" } else { "the schedules leave it nothing to decide" };
+        out.notes
+            .push(given.get("triggers").remark(format!("no trigger became a metric, so one on CPU stands in; {role}")));
+    }
+    if !crons.is_empty() && !can_idle && (crons_alone || min == 0) {
         let note = "outside the cron windows the count is held by schedules of its own, and falls under the scaleDown policies with no cooldown";
         out.notes.push(given.get("triggers").remark(note));
     }
@@ -63,7 +71,7 @@ pub fn spec(object: &Value, metadata: &mut Metadata, sources: &mut Map<String, V
         },
         "minReplicas": if can_idle { min } else { min.max(1) },
         "maxReplicas": max,
-        "metrics": (!metrics.is_empty()).then_some(metrics),
+        "metrics": metrics,
         "behavior": behavior,
         "schedules": (!schedules.is_empty()).then_some(schedules),
     })

@@ -13,7 +13,7 @@ mod to_hpa;
 use serde_json::{Map, Value, json};
 
 use crate::api::{API_VERSION, KIND};
-use crate::manifest::{Document, Remark, validate};
+use crate::manifest::{Document, Remark, doubts, validate};
 
 pub const HPA: &str = "HorizontalPodAutoscaler";
 pub const SCALED_OBJECT: &str = "ScaledObject";
@@ -69,6 +69,7 @@ impl Converter {
             tidied(json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata.into_value(), "spec": spec}));
         if conversion.faults.is_empty() {
             conversion.faults = validate(&object);
+            conversion.notes.extend(doubts(&object));
         }
         conversion.object = conversion.faults.is_empty().then_some(object);
         Some(conversion)

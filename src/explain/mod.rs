@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::status::{Condition, DecisionStatus, ProposalStatus, Status};
-use crate::api::{Checked, check};
+use crate::api::{Checked, PAUSED_UNTIL, PauseAnnotations, check};
 use crate::engine::{Settings, Time};
 use crate::text::{clipped, replicas};
 
@@ -31,9 +31,12 @@ pub struct Explanation(pub Vec<(Tone, String)>);
 impl Explanation {
     pub fn of(object: &Value, now: Time) -> Self {
         let mut out = Self::default();
-        let status = Status::deserialize(&object["status"]).unwrap_or_default();
+        let mut status = Status::deserialize(&object["status"]).unwrap_or_default();
         let checked = check(&object["spec"].to_string(), 0, &Settings::STOCK);
-        let decision = status.decision.clone().unwrap_or_default();
+        // While the target cannot be read, the last decision stays in status, but it explains nothing.
+        let is_readable = status.conditions.iter().all(|condition| condition.reason != "FailedGetScale");
+        let decision = status.decision.clone().filter(|_| is_readable).unwrap_or_default();
+        status.current_replicas = status.current_replicas.filter(|_| is_readable);
         out.headline(object, &checked, &status, &decision);
         if status.conditions.is_empty() {
             out.say(
@@ -49,6 +52,8 @@ impl Explanation {
             );
         }
         out.reasons(&status, &decision, now);
+        out.idle_pause(object, &status, now);
+        out.blockage(&status, now);
         out.metrics(&checked, &decision, now);
         out.rescales(&status, now);
         out
@@ -78,6 +83,7 @@ impl Explanation {
             Some(desired) if Some(desired) != status.current_replicas && decision.recommended.is_some() => {
                 format!(", on its way to {desired}")
             }
+            _ if checked.policy.shadow => ", and this shadow has no count of its own yet".into(),
             _ => String::new(),
         };
         self.say(Tone::Heading, &format!("{namespace}/{name}: {target} has {count}{aim}"));
@@ -87,7 +93,7 @@ impl Explanation {
         let find = |kind: &str| status.conditions.iter().find(|condition| condition.kind == kind);
         let is = |kind, state: &str| find(kind).filter(|condition| condition.status == state);
         let mut points: Vec<(Tone, String)> = Vec::new();
-        let sentence = |condition: &Condition| capitalised(&with_distances(&condition.message, now)) + ".";
+        let sentence = |condition| sentence(condition, now);
 
         points.extend(
             is("AbleToScale", "False").filter(|one| one.reason != "Shadow").map(|one| (Tone::Trouble, sentence(one))),
@@ -96,8 +102,15 @@ impl Explanation {
         let inactive =
             find("ScalingActive").filter(|one| is_readable && (one.status == "False" || one.reason == "Fallback"));
         points.extend(inactive.map(|one| (Tone::Trouble, sentence(one))));
-        if let Some(recommended) = decision.recommended.filter(|_| is_readable) {
-            points.push((Tone::Plain, format!("The metrics ask for {}.", replicas(recommended))));
+        let was_corrected =
+            decision.metrics.is_empty() && find("AbleToScale").is_some_and(|one| one.reason == "SucceededRescale");
+        if let Some(last) = status.rescales.last().filter(|_| was_corrected) {
+            points.push((Tone::Plain, format!("{}.", capitalised(&last.reason))));
+        }
+        if let Some(recommended) = decision.recommended {
+            if decision.metrics.is_empty() || decision.metrics.iter().any(|metric| metric.proposal.is_some()) {
+                points.push((Tone::Plain, format!("The metrics ask for {}.", replicas(recommended))));
+            }
             if let Some((stable, until)) = decision.stabilized.zip(decision.held_until) {
                 let (window, remembered) =
                     if stable > recommended { ("scale-down", "higher") } else { ("scale-up", "lower") };
@@ -120,17 +133,42 @@ impl Explanation {
             points.push((Tone::Plain, sentence(limited) + &next.unwrap_or_default()));
         }
         if let Some((min, max)) = decision.min_replicas.zip(decision.max_replicas) {
-            let open = (!decision.open_schedules.is_empty())
-                .then(|| format!(", while schedule {} is open", decision.open_schedules.join(" and ")));
-            points.push((Tone::Plain, format!("The bounds are {min} to {max}{}.", open.unwrap_or_default())));
+            let open = match decision.open_schedules.as_slice() {
+                [] => String::new(),
+                [one] => format!(", while schedule {one} is open"),
+                many => format!(", while schedules {} are open", many.join(" and ")),
+            };
+            points.push((Tone::Plain, format!("The bounds are {min} to {max}{open}.")));
         }
         points.extend(is("ScaledToZero", "True").map(|one| (Tone::Plain, sentence(one))));
         self.section("Why");
         points.iter().for_each(|(tone, text)| self.say(*tone, &format!("  {text}")));
+    }
 
-        if let Some(blocked) = is("ScalingBlocked", "True") {
+    /// A pause that is set and holds nothing is easily mistaken for one that does.
+    fn idle_pause(&mut self, object: &Value, status: &Status, now: Time) {
+        let Some(pause) =
+            PauseAnnotations::deserialize(&object["metadata"]["annotations"]).ok().and_then(|one| one.pause())
+        else {
+            return;
+        };
+        let is_bystander =
+            status.conditions.iter().any(|one| ["Shadow", "ConflictingAutoscaler"].contains(&one.reason.as_str()));
+        if let Some(until) = pause.until.filter(|until| *until <= now) {
+            self.say(Tone::Plain, &format!("  A pause is set, but {PAUSED_UNTIL} ended it {}.", distance(until, now)));
+        } else if is_bystander {
+            self.say(
+                Tone::Trouble,
+                "  A pause is set, but it cannot hold the count while this Autoscaler writes nothing.",
+            );
+        }
+    }
+
+    fn blockage(&mut self, status: &Status, now: Time) {
+        if let Some(blocked) = status.conditions.iter().find(|one| one.kind == "ScalingBlocked" && one.status == "True")
+        {
             self.section("Blocked");
-            self.say(Tone::Trouble, &format!("  {}", sentence(blocked)));
+            self.say(Tone::Trouble, &format!("  {}", sentence(blocked, now)));
         }
     }
 
@@ -173,6 +211,10 @@ impl Explanation {
             self.say(Tone::Plain, &format!("  {when:<11} {change:<11} {}", clipped(&rescale.reason, 120)));
         }
     }
+}
+
+fn sentence(condition: &Condition, now: Time) -> String {
+    capitalised(&with_distances(&condition.message, now)) + "."
 }
 
 fn capitalised(text: &str) -> String {

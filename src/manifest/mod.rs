@@ -13,7 +13,7 @@ pub use read::parse;
 pub use read::read;
 pub use schema::unknown_field;
 use serde_json::Value;
-pub use validate::validate;
+pub use validate::{doubts, validate};
 
 use crate::text::clipped;
 

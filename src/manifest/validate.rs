@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Remark;
-use super::schema::SchemaChecker;
-use crate::api::{API_VERSION, KIND, PauseAnnotations, check, spec_schema};
+use super::schema::{SchemaChecker, unknown_field};
+use crate::api::{API_VERSION, KIND, PAUSED, PAUSED_REASON, PAUSED_UNTIL, PauseAnnotations, check, spec_schema};
 use crate::engine::{Measure, Settings};
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
@@ -71,4 +71,46 @@ fn beyond_the_schema(object: &Value) -> Vec<Remark> {
         }
     }
     faults
+}
+
+/// What a server accepts, and people rarely mean.
+pub fn doubts(object: &Value) -> Vec<Remark> {
+    let (mut doubts, spec) = (Vec::new(), &object["spec"]);
+    let kind = spec["scaleTargetRef"]["kind"].as_str().unwrap_or_default();
+    let built_in = ["Deployment", "StatefulSet", "ReplicaSet", "ReplicationController"];
+    if let Some(meant) =
+        built_in.iter().find(|meant| **meant != kind && meant.eq_ignore_ascii_case(kind.trim_end_matches('s')))
+    {
+        doubts.push(Remark::new(
+            "spec.scaleTargetRef.kind",
+            format!("no cluster serves {kind:?}; did you mean {meant}?"),
+        ));
+    }
+    let known = [PAUSED, PAUSED_UNTIL, PAUSED_REASON];
+    for key in object["metadata"]["annotations"].as_object().into_iter().flat_map(|annotations| annotations.keys()) {
+        if key.starts_with("trimtab.dev/") && !known.contains(&key.as_str()) {
+            doubts.push(Remark::new(format!("metadata.annotations.{key}"), unknown_field(key, known)));
+        }
+    }
+    for (at, metric) in spec["metrics"].as_array().into_iter().flatten().enumerate() {
+        for (name, block) in metric.as_object().into_iter().flatten().filter(|(_, block)| block["target"].is_object()) {
+            let (target, path) = (&block["target"], format!("spec.metrics[{at}].{name}.target"));
+            let field = match target["type"].as_str() {
+                Some("Utilization") => "averageUtilization",
+                Some("Value") => "value",
+                _ => "averageValue",
+            };
+            if target[field].is_null() {
+                doubts.push(Remark::new(
+                    &path,
+                    format!("its type calls for {field}, but the field that is set is what counts"),
+                ));
+            }
+            if block["name"] == "memory" && target["averageValue"].as_str().is_some_and(|amount| amount.ends_with('m'))
+            {
+                doubts.push(Remark::new(&path, "m means thousandths of a byte; did you mean Mi?"));
+            }
+        }
+    }
+    doubts
 }

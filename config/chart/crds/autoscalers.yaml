@@ -42,10 +42,14 @@ spec:
       type: string
       priority: 1
       jsonPath: .status.conditions[?(@.type=="Ready")].status
-    - name: Reason
+    - name: Scaling
       type: string
       priority: 1
-      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      jsonPath: .status.conditions[?(@.type=="AbleToScale")].reason
+    - name: Metrics
+      type: string
+      priority: 1
+      jsonPath: .status.conditions[?(@.type=="ScalingActive")].reason
     schema:
       openAPIV3Schema:
         type: object

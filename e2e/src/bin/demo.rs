@@ -96,6 +96,9 @@ fn keep(site: &Site) {
     println!("  {} get autoscalers --watch", tool("kubectl").display());
     println!("  {} explain {NAME} --watch", trimtab_binary().display());
     println!("To change the load, type a number of millicores here, or: echo 900 > {}", load_file.display());
+    println!("Only pods labelled app={NAME}, or app=web as in examples/, have samples; each app gets that load.");
+    println!("There are no custom, external or Prometheus metrics here.");
+    site.load("web", 0.0);
     let typed_into = load_file.clone();
     std::thread::spawn(move || {
         std::io::stdin().lock().lines().map_while(Result::ok).try_for_each(|line| std::fs::write(&typed_into, line))
@@ -112,7 +115,7 @@ fn keep(site: &Site) {
         last = text.trim().to_owned();
         match last.trim_end_matches('m').parse::<u32>() {
             Ok(millicores) => {
-                site.load(NAME, millicores.into());
+                [NAME, "web"].iter().for_each(|app| site.load(app, millicores.into()));
                 println!("The load is {millicores}m from the next scrape on.");
             }
             Err(_) => println!("{last:?} is not a whole number of millicores, such as 900."),

@@ -26,7 +26,8 @@ fn an_hpa_gives_the_same_spec_read_as_v2_or_v1_and_after_the_way_back() {
         outside(average("30")),
         cpu(50),
     ];
-    let behavior = json!({"scaleUp": {"tolerance": "50m"}, "scaleDown": {"stabilizationWindowSeconds": 60, "selectPolicy": "Min"}});
+    let tolerance = (e2e::kubernetes_minor() >= 33).then_some("50m");
+    let behavior = json!({"scaleUp": {"tolerance": tolerance}, "scaleDown": {"stabilizationWindowSeconds": 60, "selectPolicy": "Min"}});
     let stored = site
         .create(as_hpa(autoscaler("web", json!({"minReplicas": 2, "metrics": metrics, "behavior": behavior}))))["spec"]
         .take();
@@ -94,6 +95,12 @@ fn a_live_workload_is_taken_over_with_no_change_in_its_count() {
     apply("convert web --shadow");
     eventually("the shadow to agree", || {
         run(&site, "explain web").and_then(|said| holds!(said.contains("4 replicas, and this shadow agrees"), "{said}"))
+    });
+    let paused =
+        crate::transcript(offline("pause web --for 1s -n takeover").env("KUBECONFIG", site.cluster.kubeconfig()));
+    assert!(paused.contains("the pause does not hold the count"), "{paused}");
+    eventually("the pause to end", || {
+        run(&site, "explain web").and_then(|said| holds!(said.contains("paused-until ended it"), "{said}"))
     });
     // The HPA's window now holds pods that the load no longer needs, and the takeover must not drop them.
     site.load("web", 50.0);

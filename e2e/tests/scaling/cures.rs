@@ -166,6 +166,8 @@ fn a_gitops_sync_is_undone_and_its_field_manager_is_named() {
     site.await_event("web", "New size: 40; reason: restored after field manager \"argocd-controller\"");
     let timeline = site.timeline("web");
     assert!((timeline[2].1 - timeline[1].1).as_secs_f64() < 2.0, "{timeline:?}");
+    site.kubectl(&["scale", "deployment/web", "--replicas=3"]);
+    site.await_event("web", "restored after field manager \"kubectl");
 }
 
 #[test]

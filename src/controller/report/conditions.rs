@@ -63,7 +63,7 @@ pub fn of_decision(
         conditions.set(BLOCKED, false, ("NotBlocked", "nothing is keeping pods from arriving".into()));
     }
     if zero_is_ours {
-        conditions.set(ZERO, true, (ZERO, "this Autoscaler took the target to zero, and will wake it".into()));
+        conditions.set(ZERO, true, (ZERO, "this Autoscaler set the target to zero, so it may also wake it".into()));
     } else if conditions.get(ZERO).is_some() {
         conditions.set(ZERO, false, ("NotScaledToZero", "the target is not at a zero that this Autoscaler set".into()));
     }

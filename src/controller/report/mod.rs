@@ -88,7 +88,7 @@ impl Report {
             min_replicas: Some(bounds.min),
             max_replicas: Some(bounds.max),
             open_schedules: decision.open_schedules.clone(),
-            metrics: readings::proposals(&entry.checked, &decision.metrics, decision.current),
+            metrics: readings::proposals(&entry.checked, decision),
             recommended: recommendation.map(|recommendation| recommendation.raw),
             stabilized: recommendation.map(|recommendation| recommendation.stable),
             held_until: decision.hold().map(|hold| hold.until.into()),

@@ -4,7 +4,9 @@ use crate::api::quantity::{format_binary, format_decimal};
 use crate::api::spec::MetricKind;
 use crate::api::status::{MetricReading, MetricStatus, MetricValue, ProposalStatus};
 use crate::api::{Checked, MetricSource};
-use crate::engine::{Measure, Measured, Metric, PodCounts, PodTarget, Resource, TotalTarget, Verdict, thresholds};
+use crate::engine::{
+    Decision, Measure, Measured, Metric, PodCounts, PodTarget, Resource, TotalTarget, Verdict, thresholds,
+};
 
 const SHOWN_IN_COLUMN: usize = 2;
 
@@ -81,7 +83,8 @@ pub fn column(checked: &Checked, verdicts: &[Verdict]) -> String {
     }
 }
 
-fn steps(checked: &Checked, metric: &Metric, current: i32) -> Option<String> {
+fn steps(checked: &Checked, metric: &Metric, decision: &Decision) -> Option<String> {
+    let current = decision.current;
     if current == 0 {
         return (!metric.is_per_pod()).then(|| format!("wakes above {}", quantity(metric, metric.activation)));
     }
@@ -90,6 +93,7 @@ fn steps(checked: &Checked, metric: &Metric, current: i32) -> Option<String> {
         Measure::Resource { target: PodTarget::Utilization { .. }, .. } => format!("{reading}%"),
         _ => approximate(metric, reading),
     };
+    let shrinks = shrinks.filter(|_| decision.bounds.is_some_and(|bounds| current > bounds.min));
     let shrinks = shrinks.map(|reading| format!(", one fewer at {}", text(reading))).unwrap_or_default();
     Some(format!("more pods at {}{shrinks}", text(grows)))
 }
@@ -105,20 +109,20 @@ fn approximate(metric: &Metric, milli: i64) -> String {
     }
 }
 
-pub fn proposals(checked: &Checked, verdicts: &[Verdict], current: i32) -> Vec<ProposalStatus> {
+pub fn proposals(checked: &Checked, decision: &Decision) -> Vec<ProposalStatus> {
     let status = |((metric, _), verdict): ((&Metric, _), &Verdict)| {
         let proposal = verdict.proposal();
         ProposalStatus {
             reading: against_target(metric, Some(verdict)),
             sampled_at: proposal.filter(|one| one.measured != Measured::Nothing).map(|one| one.sampled.into()),
             proposal: verdict.replicas(),
-            steps: proposal.and_then(|_| steps(checked, metric, current)),
+            steps: proposal.and_then(|_| steps(checked, metric, decision)),
             pods: proposal.and_then(|proposal| proposal.pods).map(pods),
             skipped_containers: proposal.map(|proposal| proposal.skipped_containers.clone()).unwrap_or_default(),
             note: note(verdict).map(|note| crate::text::clipped(&note, 1024)),
         }
     };
-    metrics(checked).zip(verdicts).map(status).collect()
+    metrics(checked).zip(&decision.metrics).map(status).collect()
 }
 
 fn pods(counts: PodCounts) -> String {

@@ -41,3 +41,15 @@ spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
   maxReplicas: 9
   behaviour: {}
+---
+apiVersion: trimtab.dev/v1
+kind: Autoscaler
+metadata:
+  name: doubtful
+  annotations: {trimtab.dev/pause: "true"}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: deployment, name: web}
+  maxReplicas: 9
+  metrics:
+    - type: Resource
+      resource: {name: memory, target: {type: Utilization, averageValue: 500m}}
