@@ -20,9 +20,21 @@ const VERSION_VARIABLE: &str = "E2E_KUBERNETES_VERSION";
 
 /// The path of a program. If it cannot be had, this panics and says why: tests never skip.
 pub fn tool(name: &str) -> PathBuf {
+    versioned_tool(name, wanted_version().filter(|_| name.starts_with("kube")))
+}
+
+/// The controller whose decisions Trimtab follows, whatever the cluster's version. Older ones decide a few cases
+/// differently; `docs/migrating.md` lists them.
+pub(crate) fn reference_hpa() -> PathBuf {
+    const NAME: &str = "kube-controller-manager";
+    if kubernetes_minor() == 34 { tool(NAME) } else { versioned_tool(NAME, Some(DEFAULT_VERSION.into())) }
+}
+
+fn versioned_tool(name: &str, version: Option<String>) -> PathBuf {
     static FOUND: Mutex<BTreeMap<String, Result<PathBuf, String>>> = Mutex::new(BTreeMap::new());
+    let key = format!("{name} {version:?}");
     let found =
-        FOUND.lock().entry(name.into()).or_insert_with(|| obtain(name).map_err(|error| format!("{error:#}"))).clone();
+        FOUND.lock().entry(key).or_insert_with(|| obtain(name, version).map_err(|error| format!("{error:#}"))).clone();
     found.unwrap_or_else(|why| {
         panic!(
             "cannot get {name}: {why}\nPut it on PATH or in $KUBEBUILDER_ASSETS, or install micromamba, and run again."
@@ -43,9 +55,9 @@ fn wanted_version() -> Option<String> {
     Some(known.into_iter().find(|full| full.starts_with(&format!("{version}."))).unwrap_or(version).to_owned())
 }
 
-fn obtain(name: &str) -> Result<PathBuf> {
+fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
     let is_kubernetes = name.starts_with("kube");
-    let wanted = wanted_version().filter(|_| is_kubernetes);
+
     let has_version = |path: &PathBuf| {
         let arguments: &[&str] = if name == "kubectl" { &["version", "--client"] } else { &["--version"] };
         let says = |version: &String| {

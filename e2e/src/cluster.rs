@@ -86,7 +86,7 @@ impl Cluster {
         if options.workload_controllers {
             let flags =
                 [&format!("--controllers={WORKLOAD_CONTROLLERS}"), "--kube-api-qps=500", "--kube-api-burst=500"];
-            let controllers = cluster.start_component("kube-controller-manager", &cluster.admin_token, &flags);
+            let controllers = cluster.start_component(tool("kube-controller-manager"), &cluster.admin_token, &flags);
             cluster.others.lock().push(controllers);
         }
         if options.node {
@@ -130,17 +130,17 @@ impl Cluster {
     pub fn start_hpa(&self, flags: &[&str]) -> Process {
         let gates = format!("--feature-gates={}", feature_gates());
         let flags = [&["--controllers=horizontalpodautoscaling", &gates], flags].concat();
-        self.start_component("kube-controller-manager", &format!("{}-hpa", self.admin_token), &flags)
+        self.start_component(crate::binaries::reference_hpa(), &format!("{}-hpa", self.admin_token), &flags)
     }
 
     pub fn start_scheduler(&self) -> Process {
-        self.start_component("kube-scheduler", &self.admin_token, &[])
+        self.start_component(tool("kube-scheduler"), &self.admin_token, &[])
     }
 
-    fn start_component(&self, name: &str, token: &str, flags: &[&str]) -> Process {
-        let unique = self.unique(name);
+    fn start_component(&self, program: PathBuf, token: &str, flags: &[&str]) -> Process {
+        let unique = self.unique("component");
         let kubeconfig = self.write_kubeconfig(&unique, &self.url, &json!({"token": token}), "default");
-        let mut command = Command::new(tool(name));
+        let mut command = Command::new(program);
         command.arg("--kubeconfig").arg(kubeconfig).args(["--leader-elect=false", "--secure-port=0"]).args(flags);
         Process::start(&mut command, self.scratch.path(&format!("{unique}.log")))
     }

@@ -11,15 +11,16 @@ pub const AGE: &str = "e2e.trimtab.dev/age";
 pub const FATE: &str = "e2e.trimtab.dev/fate";
 
 /// Applies a JSON merge patch.
-pub fn merged(mut base: Value, patch: Value) -> Value {
-    let (Some(fields), Value::Object(changes)) = (base.as_object_mut(), &patch) else { return patch };
+pub fn merged(base: Value, patch: Value) -> Value {
+    let Value::Object(changes) = patch else { return patch };
+    let mut fields = if let Value::Object(fields) = base { fields } else { Default::default() };
     for (name, change) in changes {
-        let old = fields.remove(name).unwrap_or_default();
+        let old = fields.remove(&name).unwrap_or_default();
         if !change.is_null() {
-            fields.insert(name.clone(), merged(old, change.clone()));
+            fields.insert(name, merged(old, change));
         }
     }
-    base
+    fields.into()
 }
 
 pub fn container(name: &str, cpu_request: Option<&str>) -> Value {
