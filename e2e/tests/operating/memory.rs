@@ -1,4 +1,4 @@
-//! No crash hides a change from the rate policies.
+//! No crash hides a change from the rate policies, or a moment from a schedule.
 
 use std::sync::mpsc;
 
@@ -46,4 +46,28 @@ fn crash_at(fatal: usize, fault: Fault) {
     });
     site.await_polls("queue", 4);
     assert_eq!(site.history("web"), [100, 90], "{namespace}");
+}
+
+/// The example's bounds, with its windows moved to the coming minute. The engine's tests cross both clock changes.
+#[test]
+fn a_schedule_that_changes_while_the_operator_is_down_is_in_force_when_it_returns() {
+    let site = CLUSTER.site("rush");
+    site.create(merged(deployment("web", 2, "100m"), json!({"spec": {"paused": true}})));
+    let operator = CLUSTER.operator(&["--namespaces", "rush"]);
+    let example = std::fs::read_to_string(e2e::repository().join("examples/schedules.yaml")).unwrap();
+    let mut example: serde_json::Value = serde_saphyr::from_str(&example).unwrap();
+    let dusk = ago(-15).as_second() / 60 + 1;
+    let cron = |minutes_from_dusk: i64| json!(format!("{} * * * *", (dusk + minutes_from_dusk) % 60));
+    for (position, start, end) in [(0, -10, 0), (1, 0, 10)] {
+        let schedule = &mut example["spec"]["schedules"][position];
+        (schedule["start"], schedule["end"]) = (cron(start), cron(end));
+    }
+    site.create(example);
+    site.await_history("web", &[2, 50]);
+
+    drop(operator);
+    e2e::eventually("dusk", || e2e::holds!(ago(0).as_second() >= dusk * 60, "it is still day"));
+    let _successor = CLUSTER.operator(&["--namespaces", "rush"]);
+    site.await_history("web", &[2, 50, 10]);
+    site.await_status("web", "the night", |status| status["decision"]["openSchedules"] == json!(["night"]));
 }
