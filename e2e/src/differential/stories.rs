@@ -53,7 +53,9 @@ impl Story {
             Rng::with_seed(Rng::with_seed(seed).u64(..) ^ (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let mut pick = |choices: &[i64]| choices[rng.usize(..choices.len())];
         let (start, peak, low) = (pick(&[1, 2, 3]), pick(&[6, 7, 8, 9]), pick(&[1, 2]));
-        let (up_window, down_window) = (pick(&[0, 0, 45]), pick(&[0, 45, 60]));
+        // A scale-up window is not left to chance alone, or some seeds would hardly have any.
+        let (up_window, down_window) =
+            (pick(&[0, 0, 45]).max(if number % 3 == 1 { 45 } else { 0 }), pick(&[0, 45, 60]));
         let policy = |kind, value, period| json!({"type": kind, "value": value, "periodSeconds": period});
         let up = [
             Value::Null,
