@@ -9,11 +9,14 @@ use serde_json::{Value, json};
 
 use crate::{Cluster, Process, eventually, free_port, holds};
 
-/// `E2E_TRIMTAB` names a binary to test in place of a debug build.
+/// `E2E_TRIMTAB` names a binary to use in place of one built from this checkout.
+pub(crate) fn given_binary() -> Option<PathBuf> {
+    std::env::var_os("E2E_TRIMTAB").map(PathBuf::from)
+}
+
 pub fn trimtab_binary() -> &'static Path {
-    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-        std::env::var_os("E2E_TRIMTAB").map_or_else(|| build(cargo().args(["build", "--workspace"])), PathBuf::from)
-    });
+    static BINARY: LazyLock<PathBuf> =
+        LazyLock::new(|| given_binary().unwrap_or_else(|| build(cargo().args(["build", "--workspace"]))));
     &BINARY
 }
 

@@ -1,8 +1,9 @@
 //! Shares equal values, and frees those that nobody holds any more: names and templates churn with every rollout.
 
-use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 #[derive(Debug)]
 pub struct Interner<T: ?Sized> {
@@ -12,7 +13,7 @@ pub struct Interner<T: ?Sized> {
 
 impl<T: ?Sized> Default for Interner<T> {
     fn default() -> Self {
-        Self { values: HashSet::new(), sweep_at: 0 }
+        Self { values: HashSet::default(), sweep_at: 0 }
     }
 }
 

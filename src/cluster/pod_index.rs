@@ -1,9 +1,11 @@
 //! Every pod, as a compact record. Pods with equal labels form a group, and an inverted index over the groups answers
 //! a selector without scanning the namespace. A relist updates the index in place, so it never needs twice the memory.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::{Interner, PodObject, Scope, Trouble};
 use crate::api::selector::Selector;
@@ -108,8 +110,9 @@ impl PodIndex {
         candidates.filter(|group| group.labels.satisfy(selector)).collect()
     }
 
-    pub fn contains(&self, namespace: &str, name: &str) -> bool {
-        self.namespaces.get(namespace).is_some_and(|pods| pods.by_name.contains_key(name))
+    pub fn has_pod_in(&self, namespace: &str) -> impl Fn(&str) -> bool {
+        let pods = self.namespaces.get(namespace);
+        move |name| pods.is_some_and(|pods| pods.by_name.contains_key(name))
     }
 
     pub fn count(&self, namespace: Option<&str>) -> usize {

@@ -30,6 +30,9 @@ impl Fleet {
             if !self.context.mandate.holds() {
                 break Some(Duration::from_millis(100));
             }
+            if self.dirty.may_hide_growth() && !self.queue.has_growth() {
+                break None;
+            }
             let (id, queued_as) = match self.queue.next(Instant::now()) {
                 Ok(next) => next,
                 Err(wait) => break wait,
@@ -40,7 +43,7 @@ impl Fleet {
                 self.start_write(id, due, priority, now);
             }
         };
-        self.recorder.yield_to_growth(self.queue.has_growth());
+        self.recorder.yield_to_growth(self.queue.has_growth() || self.dirty.may_hide_growth());
         wait
     }
 
@@ -130,6 +133,9 @@ impl Fleet {
                 writes.known_memories = vec![fingerprint(&entry.status.memory)];
             }
             Err(error) if matches!(error.code(), Some(404 | 409)) => {}
+            // Growth waits only briefly for its record, so one slow reply is no fault yet.
+            Err(ApiError::Timeout(_)) if writes.failures == 0 => {}
+
             Err(error) => {
                 let message = format!("cannot write the status, so no shrink can be recorded or made: {error}");
                 if writes.failures == 0 {

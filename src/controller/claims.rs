@@ -1,8 +1,9 @@
 //! Who claims which target and which pods: the indexes behind `ConflictingAutoscaler` and `AmbiguousSelector`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 

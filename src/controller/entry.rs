@@ -82,6 +82,8 @@ pub struct Run {
     /// With the time at which its read began.
     pub usage: Option<(Reading, Instant)>,
     pub pod_count: usize,
+    /// When a target that has never been seen counts as absent.
+    pub target_due: Option<Time>,
     pub shortfall: Shortfall,
     pub told: Told,
     pub timer: Option<Time>,

@@ -1,10 +1,11 @@
 //! The task that owns all state: it takes in messages, passes over the Autoscalers that they affect, and starts the
 //! writes that are due.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::{HashMap, HashSet};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tracing::{info, warn};
@@ -88,7 +89,7 @@ pub struct Fleet {
     pub(super) selector: Selector,
 
     // Kept warm on every replica.
-    pub(super) entries: HashMap<Id, Entry>,
+    pub(super) entries: HashMap<Id, Box<Entry>>,
     pub(super) ids: HashMap<(Arc<str>, Arc<str>), Id>,
     pub(super) last_id: Id,
     pub(super) words: Interner<str>,
@@ -123,8 +124,8 @@ impl Fleet {
             inbox,
             settings: options.settings,
             selector: options.selector.clone(),
-            entries: HashMap::new(),
-            ids: HashMap::new(),
+            entries: HashMap::default(),
+            ids: HashMap::default(),
             last_id: 0,
             words: Interner::default(),
             pods: PodIndex::default(),
@@ -134,7 +135,7 @@ impl Fleet {
             leading: options.lease.is_none(),
             writes_started: 0,
             stopping: false,
-            runs: HashMap::new(),
+            runs: HashMap::default(),
             pod_claims: PodClaims::default(),
             polls: Polls::default(),
             scrapes: Scrapes::default(),
@@ -223,7 +224,7 @@ impl Fleet {
         }
         if instant.duration_since(self.last_tidy) > TIDY_PERIOD {
             self.last_tidy = instant;
-            let wanted: HashSet<_> = self.entries.values().flat_map(kinds_to_follow).collect();
+            let wanted: HashSet<_> = self.entries.values().flat_map(|entry| kinds_to_follow(entry)).collect();
             self.targets.keep_only(&wanted);
         }
         now

@@ -17,6 +17,7 @@ mod queue;
 mod report;
 mod roster;
 mod scrapes;
+mod shares;
 mod targets;
 mod telemetry;
 mod write;

@@ -14,6 +14,8 @@ use crate::cluster::{Health, PodRecord, Scale};
 use crate::engine::{Phase, Reading, SelectorFault, Time};
 
 const CAUSE_POLL_PERIOD: Duration = Duration::from_secs(20);
+/// A target that is applied together with its Autoscaler comes on another watch, and may be seen later.
+const TARGET_MAY_TRAIL: Duration = Duration::from_secs(5);
 
 /// We notice a shortfall up to one pass late. An older failure is about an earlier one.
 const CAUSE_MAY_PRECEDE_MS: i64 = 45_000;
@@ -27,9 +29,18 @@ pub struct Selected<'a> {
 
 impl Fleet {
     /// The target's scale or why it cannot be read; `None` while that is not known yet.
-    pub(super) fn find_scale(&mut self, id: Id, run: &mut Run, key: &Arc<TargetKey>) -> Option<Result<Scale, String>> {
+    pub(super) fn find_scale(
+        &mut self,
+        id: Id,
+        run: &mut Run,
+        key: &Arc<TargetKey>,
+        now: Time,
+    ) -> Option<Result<Scale, String>> {
         let (found, wanted) = match self.targets.lookup(key) {
             Lookup::Pending => (None, None),
+            Lookup::Absent if run.memory.is_none() && now < *run.target_due.get_or_insert(now + TARGET_MAY_TRAIL) => {
+                (None, None)
+            }
             Lookup::Absent => (Some(Err(target_is_absent(key))), None),
             Lookup::Found(scale) => (Some(Ok(scale.clone())), None),
             Lookup::Poll(period) => (None, Some((Poll::Scale(key.clone()), period))),
@@ -77,7 +88,7 @@ impl Fleet {
         if run.binding == binding {
             return;
         }
-        let entry = self.entries.get(&id);
+        let entry = self.entries.get(&id).map(Box::as_ref);
         let selector = binding.as_ref().and_then(|binding| binding.selector.as_ref());
         let pods = selector.filter(|_| binding.as_ref().is_some_and(|binding| binding.has_pods));
         let old_polls = std::mem::take(&mut run.metric_polls);
@@ -169,7 +180,9 @@ impl Fleet {
                 let target = self.runs.get(&other).and_then(|run| run.memory.as_ref());
                 let shares =
                     |other: &&Entry| target.is_none_or(|(uid, _)| ours.iter().any(|pod| counts(other, uid, pod)));
-                rivals.extend(self.entries.get(&other).filter(shares).map(|other| other.name.to_string()));
+                rivals.extend(
+                    self.entries.get(&other).map(Box::as_ref).filter(shares).map(|other| other.name.to_string()),
+                );
             }
         }
         selected.fault = (!rivals.is_empty()).then(|| SelectorFault::Ambiguous(rivals.into_iter().collect()));

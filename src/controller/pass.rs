@@ -7,7 +7,7 @@ use super::blocked::Blockage;
 use super::entry::{Binding, Id, Run, TargetKey, fingerprint};
 use super::fleet::Fleet;
 use super::queue::Priority;
-use super::report::{Finding, Report, Urgency, Written, urgency};
+use super::report::{Finding, Report, Urgency, Written, rests_at_a_bound, urgency};
 use crate::cluster::Scale;
 use crate::engine::{Decision, Memory, Observation, Rescale, Time, decide};
 
@@ -82,7 +82,7 @@ impl Fleet {
 
         let writes = &run.writes;
         let statuses = || writes.status_due().into_iter().chain(writes.refresh_due());
-        look_again.extend(statuses().map(|(at, _)| at).chain(writes.retry_at));
+        look_again.extend(statuses().map(|(at, _)| at).chain(writes.retry_at).chain(run.target_due));
         let due = rescale.map(|(decided, wanted)| {
             (Due::Rescale(decided, wanted), if wanted.to > wanted.from { Priority::Growth } else { Priority::Shrink })
         });
@@ -114,7 +114,8 @@ impl Fleet {
             Ok(selector) => Ok((scale, selector)),
             Err(error) => Err(format!("the selector in the target's scale does not parse: {error}; correct it there")),
         };
-        let (scale, selector) = match self.find_scale(id, run, &target).map(|found| found.and_then(with_selector)) {
+        let (scale, selector) = match self.find_scale(id, run, &target, now).map(|found| found.and_then(with_selector))
+        {
             None => return Outcome::InTheDark,
             Some(Ok(found)) => found,
             Some(Err(cause)) => {
@@ -148,6 +149,8 @@ impl Fleet {
         };
         let (decision, memory) = decide(&entry.checked.policy, memory, &observation, now);
         run.memory = Some((scale.uid.clone(), memory));
+        // After a restart every window is full again. That is no news for the many workloads that idle at a bound.
+        let decision = if rests_at_a_bound(&entry.status) { decision.without_idle_hold() } else { decision };
         Outcome::Decided(Box::new(Decided { target, scale, decision, blockage }))
     }
 

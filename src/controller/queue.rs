@@ -1,7 +1,9 @@
 //! Whose write goes next. Growth comes first, at a bounded rate that halves when the API server answers 429.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
+
+use foldhash::{HashMap, HashSet};
 
 use super::entry::Id;
 use crate::engine::Time;
@@ -11,6 +13,9 @@ const DRAGGING: Duration = Duration::from_secs(1);
 const CONCURRENT: usize = 16;
 const CONCURRENT_WITH_DRAGGING: usize = 256;
 const CONCURRENT_RETRIES: usize = 8;
+const ROUTINE_SHARE: f64 = 0.2;
+/// Urgent writes come in a burst at each scrape, and routine ones make up for a burst over at most this long.
+const LONGEST_DEBT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
@@ -25,6 +30,7 @@ pub enum Priority {
 
     /// Readings alone, which share a budget: first those that moved by more than a tenth of their target.
     Moved,
+    /// These get only what all other status writes leave of that budget, but at least `ROUTINE_SHARE` of it.
     Routine,
 }
 
@@ -38,6 +44,8 @@ const PRIORITIES: [Priority; 7] = {
 pub struct Dirty {
     order: VecDeque<Id>,
     members: HashSet<Id>,
+    /// How many at the front have yet to see the latest scrape.
+    before_mark: usize,
 }
 
 impl Dirty {
@@ -51,7 +59,16 @@ impl Dirty {
         ids.into_iter().for_each(|id| self.insert(id));
     }
 
+    pub fn mark_scrape(&mut self) {
+        self.before_mark = self.order.len();
+    }
+
+    pub fn may_hide_growth(&self) -> bool {
+        self.before_mark > 0
+    }
+
     pub fn pop(&mut self) -> Option<Id> {
+        self.before_mark = self.before_mark.saturating_sub(1);
         self.order.pop_front().inspect(|id| _ = self.members.remove(id))
     }
 
@@ -84,6 +101,11 @@ impl Budget {
         self.tokens -= f64::from(has_token);
         has_token
     }
+
+    fn borrow(&mut self, now: Instant) {
+        self.wait(now);
+        self.tokens = (self.tokens - 1.0).max(-self.per_second * LONGEST_DEBT.as_secs_f64());
+    }
 }
 
 pub struct Queue {
@@ -94,6 +116,9 @@ pub struct Queue {
     full_rate: f64,
     last_throttled: Option<Instant>,
     readings: Budget,
+    /// The same budget, less every write.
+    unspent: Budget,
+    routine_share: Budget,
 }
 
 impl Queue {
@@ -101,12 +126,14 @@ impl Queue {
         let full_rate = f64::from(writes_per_second);
         Self {
             waiting: BTreeSet::new(),
-            places: HashMap::new(),
-            in_flight: HashMap::new(),
+            places: HashMap::default(),
+            in_flight: HashMap::default(),
             writes: Budget::new(full_rate, (full_rate / 4.0).max(1.0), now),
             full_rate,
             last_throttled: None,
             readings: Budget::new(readings_per_second.into(), 1.5, now),
+            unspent: Budget::new(readings_per_second.into(), 1.5, now),
+            routine_share: Budget::new(f64::from(readings_per_second) * ROUTINE_SHARE, 1.0, now),
         }
     }
 
@@ -156,7 +183,11 @@ impl Queue {
         if recent >= CONCURRENT / share || self.in_flight.len() >= CONCURRENT_WITH_DRAGGING / share {
             return Err(Some(DRAGGING / 4));
         }
-        let readings_wait = if priority >= Priority::Moved { self.readings.wait(now) } else { Duration::ZERO };
+        let readings_wait = match priority {
+            Priority::Moved => self.readings.wait(now),
+            Priority::Routine => self.readings.wait(now).max(self.unspent.wait(now).min(self.routine_share.wait(now))),
+            _ => Duration::ZERO,
+        };
         let wait = self.writes.wait(now).max(readings_wait);
         if !wait.is_zero() {
             return Err(Some(wait));
@@ -170,6 +201,10 @@ impl Queue {
         if priority >= Priority::Moved {
             self.readings.take(now);
         }
+        if priority == Priority::Routine {
+            self.routine_share.take(now);
+        }
+        self.unspent.borrow(now);
         self.in_flight.insert(id, (priority, now));
     }
 
@@ -223,6 +258,18 @@ mod tests {
         let mut queue = Queue::new(100, 5, now);
         (0..50).for_each(|id| queue.put(id, Priority::Routine, Time(0)));
         assert_eq!(run_a_second(&mut queue, now, false).len(), 6);
+    }
+
+    #[test]
+    fn readings_that_did_not_move_make_room_for_urgent_writes_and_are_not_starved() {
+        let (start, mut queue) = (Instant::now(), Queue::new(1000, 5, Instant::now()));
+        (0..200).for_each(|id| queue.put(id, Priority::Status, Time(0)));
+        (200..900).for_each(|id| queue.put(id, Priority::Routine, Time(0)));
+        let routine = |second| {
+            run_a_second(&mut queue, start + Duration::from_secs(second), false).iter().filter(|id| **id >= 200).count()
+        };
+        let counts: Vec<_> = (0..30).map(routine).collect();
+        assert_eq!((&counts[1..15], &counts[25..]), (&[1; 14][..], &[5; 5][..]));
     }
 
     #[test]

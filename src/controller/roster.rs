@@ -47,7 +47,7 @@ impl Fleet {
         };
 
         let old = self.entries.remove(&id);
-        self.withdraw_claim(id, old.as_ref());
+        self.withdraw_claim(id, old.as_deref());
         let (old_checked, old_status) = old.map(|old| (old.checked, old.status)).unzip();
         let mut checked =
             old_checked.filter(|checked| checked.policy.revision == meta.generation).unwrap_or_else(|| {
@@ -93,7 +93,7 @@ impl Fleet {
         }
         self.dirty.insert(id);
         self.ids.insert(key, id);
-        self.entries.insert(id, entry);
+        self.entries.insert(id, Box::new(entry));
     }
 
     fn withdraw_claim(&mut self, id: Id, entry: Option<&Entry>) {

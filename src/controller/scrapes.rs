@@ -1,18 +1,21 @@
 //! Keeps pod usage fresh. `metrics.k8s.io` has no watch, but all of its samples change at a scrape, so probing one
 //! pod's timestamp at a time tells when to read them all.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use foldhash::{HashMap, HashSet};
 
 use super::entry::Id;
 use super::fleet::{Fleet, Message};
 use super::plan::{Read, Reader, plan};
+use super::shares::{Shares, keep_the_later};
 use crate::clock;
-use crate::cluster::{ApiError, PodIndex};
+use crate::cluster::ApiError;
 use crate::engine::{PodUsage, Reading, Samples, Time};
 use crate::sources::FetchError;
-use crate::sources::usage::{PodItem, Usage};
+use crate::sources::usage::Usage;
 
 const PROBE_PERIOD: Duration = Duration::from_millis(400);
 const PROBED_PODS: usize = 8;
@@ -44,7 +47,7 @@ pub struct Scrapes {
 #[derive(Clone, PartialEq)]
 pub struct Probe {
     namespace: Arc<str>,
-    pod: Box<str>,
+    pod: Arc<str>,
     sampled: Time,
 }
 
@@ -93,7 +96,11 @@ impl Scrapes {
                 self.probes.clear();
             }
             Ok(_) => {}
-            Err(_) => self.probes.retain(|other| other != probe),
+            Err(error) => {
+                self.probes.retain(|other| other != probe);
+                // A pod that has gone says nothing of the scrape, so the next is asked at once.
+                self.last_probe.take_if(|_| error.code() == Some(404));
+            }
         }
     }
 }
@@ -114,8 +121,8 @@ impl Fleet {
             self.read_usage(newcomers);
         } else if scrapes.probe_due(now).is_some_and(|due| due <= now) {
             // In turn, so that one node with a stuck timestamp hides no scrape.
-            scrapes.probes.rotate_left(1);
             let (context, Some(probe)) = (self.context.clone(), scrapes.probes.front().cloned()) else { return };
+            scrapes.probes.rotate_left(1);
             (scrapes.last_probe, scrapes.probing) = (Some(now), true);
             tokio::spawn(async move {
                 let result = context.sources.sample_time(&probe.namespace, &probe.pod).await;
@@ -163,66 +170,40 @@ impl Fleet {
         }
 
         let fetched = clock::now();
-        let mut strays = HashMap::new();
-        let mut candidates = Vec::new();
+        let mut shares = result.as_ref().map(Shares::of);
+        let (mut candidates, probes_each) = (Vec::new(), PROBED_PODS.div_ceil(readers.len().max(1)));
         for reader in readers {
             if self.reader(reader.id).is_none_or(|current| current.selector != reader.selector) {
                 continue;
             }
-            let samples = result.as_ref().map_err(|error| error.message.clone()).and_then(|usage| {
-                let items = usage.get(&reader.namespace).map_or(&[][..], Vec::as_slice);
-                let strays = strays.entry(reader.namespace.clone());
-                share_of(
-                    &reader,
-                    items,
-                    strays.or_insert_with(|| find_strays(&reader.namespace, items, &self.pods)),
-                    &self.pods,
-                )
-            });
-            candidates.extend(
-                samples.iter().flatten().map(|usage| (reader.namespace.clone(), usage.clone())).take(PROBED_PODS),
-            );
+            let shares = shares.as_mut().map_err(|error| error.message.clone());
+            let mut samples = shares.and_then(|shares| shares.take(&reader, &self.pods));
             let run = self.runs.get_mut(&reader.id);
-            if let Some(run) = run.filter(|run| run.usage.as_ref().is_none_or(|(_, known)| *known <= began)) {
-                run.usage = Some((Reading { fetched, samples: samples.map(Samples::Usage) }, began));
-                self.dirty.insert(reader.id);
+            let Some(run) = run.filter(|run| run.usage.as_ref().is_none_or(|(_, known)| *known <= began)) else {
+                continue;
+            };
+            if let (Ok(fresh), Some((Reading { samples: Ok(Samples::Usage(known)), .. }, _))) =
+                (&mut samples, &run.usage)
+            {
+                keep_the_later(fresh, known);
             }
-        }
-
-        if result.is_ok() {
-            self.scrapes.failed_rounds = 0;
-        }
-        // The reads that end first are the most likely to have just missed a scrape, so their pods are the ones probed.
-        if self.scrapes.probes.is_empty() && !self.scrapes.saw_scrape {
-            let chosen = fastrand::choose_multiple(candidates, PROBED_PODS).into_iter();
-            let probe = |(namespace, usage): (_, Arc<PodUsage>)| Probe {
-                namespace,
+            let chosen = fastrand::choose_multiple(samples.iter().flatten(), probes_each).into_iter();
+            let probe = |usage: &PodUsage| Probe {
+                namespace: reader.namespace.clone(),
                 pod: usage.pod.clone(),
                 sampled: usage.time,
             };
-            self.scrapes.probes = chosen.map(probe).collect();
+            candidates.extend(chosen.map(probe));
+            run.usage = Some((Reading { fetched, samples: samples.map(Samples::Usage) }, began));
+            self.dirty.insert(reader.id);
         }
+
+        self.dirty.mark_scrape();
+        if result.is_ok() {
+            self.scrapes.failed_rounds = 0;
+        }
+        // The reads that end first are the most likely to have just missed a scrape, so their pods are probed first.
+        let wanted = if self.scrapes.saw_scrape { 0 } else { PROBED_PODS.saturating_sub(self.scrapes.probes.len()) };
+        self.scrapes.probes.extend(fastrand::choose_multiple(candidates, wanted));
     }
-}
-
-type Stray<'a> = (&'a PodItem, BTreeMap<String, String>);
-
-/// Items of pods that the index does not have. The HPA counts them by the labels that they carry.
-fn find_strays<'a>(namespace: &str, items: &'a [PodItem], pods: &PodIndex) -> Vec<Stray<'a>> {
-    let unknown = items.iter().filter(|item| !pods.contains(namespace, item.pod()));
-    unknown.filter_map(|item| Some((item, serde_json::from_str(item.labels.as_deref()?).ok()?))).collect()
-}
-
-/// The items that a request with this reader's own selector would have returned.
-fn share_of(
-    reader: &Reader,
-    items: &[PodItem],
-    strays: &[Stray],
-    pods: &PodIndex,
-) -> Result<Vec<Arc<PodUsage>>, String> {
-    let records = pods.select(&reader.namespace, &reader.selector).into_iter().flat_map(|group| &group.pods);
-    let known =
-        records.filter_map(|record| items.get(items.binary_search_by(|item| item.pod().cmp(&record.pod.name)).ok()?));
-    let strays = strays.iter().filter(|(_, labels)| reader.selector.matches(|key| labels.get(key).map(String::as_str)));
-    known.chain(strays.map(|(item, _)| *item)).map(|item| item.usage.clone().map_err(|fault| fault.1)).collect()
 }

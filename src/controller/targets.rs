@@ -1,10 +1,10 @@
 //! The scale of every target. A built-in kind is watched whole. For any other kind, a watch of the metadata says when
 //! to read `/scale` again. A kind that we may not watch is polled.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::{HashMap, HashSet};
 use serde::de::IgnoredAny;
 use tokio::task::JoinSet;
 use tracing::info;

@@ -116,7 +116,13 @@ impl Fleet {
             }
         };
         Snapshot {
-            autoscalers: self.entries.values().filter(|entry| leading && entry.served).map(row).collect(),
+            autoscalers: self
+                .entries
+                .values()
+                .map(Box::as_ref)
+                .filter(|entry| leading && entry.served)
+                .map(row)
+                .collect(),
             gauges: [
                 ("trimtab_leader", "1 on the process that writes.", leading.into()),
                 ("trimtab_synced", "1 while the watches are in sync.", self.is_all_in_sync().into()),

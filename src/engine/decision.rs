@@ -30,6 +30,19 @@ impl Decision {
         Some(Rescale { from: self.current, to: self.desired, cause })
     }
 
+    /// The same decision, put down to the bound, if a window is holding the count where that bound would anyway.
+    pub fn without_idle_hold(mut self) -> Self {
+        if let (Basis::Recommended(recommendation), Some(bounds)) = (&mut self.basis, self.bounds)
+            && recommendation.hold.is_some()
+            && (recommendation.stable, self.desired) == (self.current, self.current)
+            && recommendation.raw.clamp(bounds.min, bounds.max.max(bounds.min)) == self.current
+        {
+            self.limit = Some(if recommendation.raw < self.current { Limit::Minimum } else { Limit::Maximum });
+            (recommendation.stable, recommendation.hold) = (recommendation.raw, None);
+        }
+        self
+    }
+
     /// The stabilisation window that is keeping the count from the metrics' proposal.
     pub fn hold(&self) -> Option<Hold> {
         match &self.basis {

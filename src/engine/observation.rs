@@ -125,7 +125,7 @@ pub struct Reading {
 
 #[derive(Clone, Debug)]
 pub enum Samples {
-    Usage(Vec<Arc<PodUsage>>),
+    Usage(Vec<PodUsage>),
     PerPod(Vec<(String, Sample)>),
     /// The series of a total, to be added up. `partial` is the source's word that some may be absent.
     Series {
@@ -141,9 +141,9 @@ pub struct Sample {
 }
 
 /// One item of `metrics.k8s.io`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct PodUsage {
-    pub pod: Box<str>,
+    pub pod: Arc<str>,
     pub time: Time,
     pub window: Duration,
     pub containers: Box<[(Arc<str>, Amounts)]>,

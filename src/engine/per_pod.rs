@@ -3,9 +3,10 @@
 //! The arithmetic keeps the HPA's order of operations, because its rounding shows in the result: a utilisation of
 //! 110 against 50 on 25 pods is `ceil(2.2 * 25)`, which is 56 in floating point and 55 exactly.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::time::Duration;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::grouping::{Group, group};
 use super::proposal::{Inputs, replicas};
@@ -65,7 +66,7 @@ struct Tally {
 
 pub fn from_usage(
     inputs: Inputs,
-    usage: &[Arc<PodUsage>],
+    usage: &[PodUsage],
     resource: Resource,
     container: Option<&str>,
     target: PodTarget,
@@ -95,7 +96,8 @@ pub fn from_usage(
         }
         Some(sample)
     };
-    let samples = usage.iter().filter_map(|item| Some((&*item.pod, sample_of(item)?))).collect();
+    let mut samples = HashMap::with_capacity(usage.len());
+    samples.extend(usage.iter().filter_map(|item| Some((&*item.pod, sample_of(item)?))));
 
     let allowance = |pod: &Pod| of.map_or(Ok(0), |of| counted.allowance(pod, of));
     let proposal = propose(inputs, samples, resource == Resource::Cpu, target, &allowance)?;

@@ -1,40 +1,121 @@
 //! `metrics.k8s.io`: the CPU and memory of many pods in one request, and the timestamp of one.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{FetchError, Sources, sample_value};
-use crate::cluster::{ApiError, Call, Collection, Interner, ListParser, next_value, with_query};
+use crate::cluster::{ApiError, Call, Collection, ListParser, next_value, with_query};
 use crate::engine::{Amounts, PodUsage, Time};
 
 const GROUP: &str = "metrics.k8s.io";
 const DEADLINE: Duration = Duration::from_secs(20);
-/// Several times what Kubernetes' limit of 150,000 pods needs.
+/// Several times what Kubernetes' limit of 150,000 pods needs. It also keeps every position within 32 bits.
 const LARGEST_REPLY: usize = 512 << 20;
 const INSTALL: &str = "check that metrics-server is installed and running (kubectl top pods must work)";
 
-/// One reply, by namespace.
-pub type Usage = HashMap<Arc<str>, Vec<PodItem>>;
-
-pub struct PodItem {
-    /// A bad item fails only the metrics of its own workload.
-    pub usage: Result<Arc<PodUsage>, Box<(String, String)>>,
-    /// As JSON. They are needed only for the rare pod that the pod index does not have.
-    pub labels: Option<Arc<str>>,
+/// One reply, in a few long lists. It is in memory together with the readings that it replaces, so it must be small.
+#[derive(Default)]
+pub struct Usage {
+    /// By namespace, and then by name.
+    items: Vec<PodItem>,
+    names: String,
+    containers: Vec<(Word, Amounts)>,
+    words: Vec<Arc<str>>,
+    known_words: HashMap<Arc<str>, Word>,
+    /// By the position of the pod's name. A bad item fails only the metrics of its own workload.
+    faults: HashMap<u32, String>,
 }
 
-impl PodItem {
-    pub fn pod(&self) -> &str {
-        match &self.usage {
-            Ok(usage) => &usage.pod,
-            Err(fault) => &fault.0,
+/// A position in `words`.
+type Word = u32;
+
+pub struct PodItem {
+    namespace: Word,
+    name: Range<u32>,
+    labels: Word,
+    time: Time,
+    window_ms: u32,
+    containers: Range<u32>,
+}
+
+fn widened(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+impl Usage {
+    /// Sorted by name.
+    pub fn items(&self, namespace: &str) -> &[PodItem] {
+        let Some(wanted) = self.known_words.get(namespace) else { return &[] };
+        let from = &self.items[self.items.partition_point(|item| item.namespace < *wanted)..];
+        &from[..from.partition_point(|item| item.namespace == *wanted)]
+    }
+
+    pub fn name(&self, item: &PodItem) -> &str {
+        &self.names[widened(&item.name)]
+    }
+
+    /// As JSON. They are needed only for the rare pod that the pod index does not have.
+    pub fn labels(&self, item: &PodItem) -> &str {
+        &self.words[item.labels as usize]
+    }
+
+    /// `pod` is the item's name, which the caller may have a copy of to share.
+    pub fn sample(&self, item: &PodItem, pod: Arc<str>) -> Result<PodUsage, String> {
+        if let Some(fault) = self.faults.get(&item.name.start) {
+            return Err(format!("{GROUP} sent a bad sample for pod {pod}: {fault}"));
         }
+        let containers = self.containers[widened(&item.containers)].iter();
+        let containers = containers.map(|(name, amounts)| (self.words[*name as usize].clone(), *amounts)).collect();
+        Ok(PodUsage { pod, time: item.time, window: Duration::from_millis(item.window_ms.into()), containers })
+    }
+
+    fn word(&mut self, text: &str) -> Word {
+        self.known_words.get(text).copied().unwrap_or_else(|| {
+            let (word, text) = (self.words.len() as Word, Arc::<str>::from(text));
+            self.words.push(text.clone());
+            self.known_words.insert(text, word);
+            word
+        })
+    }
+
+    fn add(&mut self, item: &Item) {
+        let (name, containers) = (self.names.len() as u32, self.containers.len() as u32);
+        self.names.push_str(&item.metadata.name);
+        let window_ms = self.add_containers(item).and_then(|()| item.window_ms()).unwrap_or_else(|fault| {
+            self.faults.insert(name, fault);
+            0
+        });
+        let item = PodItem {
+            namespace: self.word(&item.metadata.namespace),
+            name: name..self.names.len() as u32,
+            labels: self.word(item.metadata.labels.map_or("null", RawValue::get)),
+            time: item.timestamp.into(),
+            window_ms,
+            containers: containers..self.containers.len() as u32,
+        };
+        self.items.push(item);
+    }
+
+    fn add_containers(&mut self, item: &Item) -> Result<(), String> {
+        for container in item.containers.iter().flatten() {
+            let Quantities { cpu, memory } = container.usage.unwrap_or_default();
+            let (cpu, memory) = (cpu.map(sample_value).transpose()?, memory.map(sample_value).transpose()?);
+            let name = self.word(&container.name);
+            self.containers.push((name, Amounts { cpu, memory }));
+        }
+        Ok(())
+    }
+
+    fn sort(&mut self) {
+        let key = |item: &PodItem| (item.namespace, &self.names[widened(&item.name)]);
+        self.items.sort_unstable_by(|a, b| key(a).cmp(&key(b)));
     }
 }
 
@@ -44,10 +125,14 @@ struct Item<'a> {
     metadata: Identity<'a>,
     timestamp: Timestamp,
     #[serde(borrow)]
-    window: Option<Cow<'a, str>>,
+    window: Option<Text<'a>>,
     #[serde(borrow)]
     containers: Option<Vec<Container<'a>>>,
 }
+
+/// serde borrows a `Cow` only where it is a field's whole type.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[derive(Deserialize)]
 struct Identity<'a> {
@@ -75,20 +160,24 @@ struct Quantities<'a> {
     memory: Option<&'a RawValue>,
 }
 
+impl Item<'_> {
+    fn window_ms(&self) -> Result<u32, String> {
+        let window = self.window.as_ref().map_or("0s", |text| &text.0).parse::<kube::core::Duration>();
+        let window = Duration::from(window.map_err(|_| "its window is not a duration")?);
+        Ok(u32::try_from(window.as_millis()).unwrap_or(u32::MAX))
+    }
+}
+
 fn collection() -> Collection {
     Collection::new(GROUP, "v1beta1", "pods")
 }
 
 impl Sources {
-    /// Each namespace's items are sorted by pod.
     pub async fn usage(&self, namespace: Option<&str>, selector: &str, retry: bool) -> Result<Usage, FetchError> {
-        let (mut usage, mut words) = (Usage::new(), Interner::default());
+        let mut usage = Usage::default();
         let keep = |bytes: &[u8]| {
             let Some((item, length)) = next_value::<Item>(bytes)? else { return Ok(None) };
-            let labels = item.metadata.labels.map(|labels| words.word(labels.get()));
-            let checked = item.checked(&mut words).map(Arc::new);
-            let checked = checked.map_err(|fault| Box::new((item.metadata.name.to_string(), fault)));
-            usage.entry(words.word(&item.metadata.namespace)).or_default().push(PodItem { usage: checked, labels });
+            usage.add(&item);
             Ok(Some(length))
         };
         let call = Call::get(with_query(collection().path(namespace), &[("labelSelector", selector)]));
@@ -96,7 +185,7 @@ impl Sources {
         let result =
             self.resource.run(retry, DEADLINE, read).await.map_err(|missed| FetchError::missed(GROUP, missed))?;
         result.map_err(|error| FetchError::of_api(GROUP, &error, INSTALL))?;
-        usage.values_mut().for_each(|items| items.sort_by(|a, b| a.pod().cmp(b.pod())));
+        usage.sort();
         Ok(usage)
     }
 
@@ -108,24 +197,5 @@ impl Sources {
         }
         let stamped: Stamped = self.api.call(Call::get(collection().object(namespace, pod))).await?;
         Ok(stamped.timestamp.into())
-    }
-}
-
-impl Item<'_> {
-    fn checked(&self, words: &mut Interner<str>) -> Result<PodUsage, String> {
-        let container = |container: &Container| {
-            let Quantities { cpu, memory } = container.usage.unwrap_or_default();
-            let (cpu, memory) = (cpu.map(sample_value).transpose()?, memory.map(sample_value).transpose()?);
-            Ok((words.word(&container.name), Amounts { cpu, memory }))
-        };
-        let window = self.window.as_deref().unwrap_or("0s").parse::<kube::core::Duration>();
-        let containers = self.containers.iter().flatten().map(container).collect::<Result<_, String>>();
-        let fault = |cause| format!("{GROUP} sent a bad sample for pod {}: {cause}", self.metadata.name);
-        Ok(PodUsage {
-            pod: (&*self.metadata.name).into(),
-            time: self.timestamp.into(),
-            window: window.map_err(|_| fault("its window is not a duration".to_owned()))?.into(),
-            containers: containers.map_err(fault)?,
-        })
     }
 }

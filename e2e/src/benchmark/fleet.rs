@@ -28,6 +28,7 @@ pub struct Shape {
 pub struct Fleet<'a> {
     pub cluster: &'a Cluster,
     pub shape: Shape,
+    model: String,
 }
 
 fn name(number: usize) -> String {
@@ -47,7 +48,7 @@ fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
 
 impl<'a> Fleet<'a> {
     pub fn create(cluster: &'a Cluster, shape: Shape) -> Self {
-        let fleet = Self { cluster, shape };
+        let fleet = Self { cluster, shape, model: Self::model_pod(cluster) };
         let (workloads, pods) = (shape.workloads, shape.workloads * shape.pods_each);
         announce(&format!("creating {workloads} workloads with {pods} pods"));
         in_parallel(workloads.div_ceil(shape.per_namespace), |number| drop(cluster.site(&format!("team-{number}"))));
@@ -55,10 +56,9 @@ impl<'a> Fleet<'a> {
             drop(fleet.site(number).create(deployment(&name(number), shape.pods_each as i64, "100m")))
         });
         (0..workloads).for_each(|number| fleet.set_load(number, 1.0));
-        let model = fleet.model_pod();
-        announce(&format!("each pod is {} bytes of JSON", model.len()));
+        announce(&format!("each pod is {} bytes of JSON", fleet.model.len()));
         in_parallel(pods.div_ceil(TRANSACTION), |batch| {
-            fleet.store_pods(&model, batch * TRANSACTION..pods.min((batch + 1) * TRANSACTION))
+            fleet.store_pods(batch * TRANSACTION..pods.min((batch + 1) * TRANSACTION))
         });
         fleet
     }
@@ -68,8 +68,8 @@ impl<'a> Fleet<'a> {
     }
 
     /// One pod as the API server completes it, defaults and `managedFields` included, with the bulk of a real one.
-    fn model_pod(&self) -> String {
-        let site = self.cluster.site("model-namespace");
+    fn model_pod(cluster: &Cluster) -> String {
+        let site = cluster.site("model-namespace");
         let probe = json!({"httpGet": {"path": "/healthz", "port": 8080}});
         let app = json!({
             "name": "app",
@@ -86,7 +86,7 @@ impl<'a> Fleet<'a> {
         let status =
             merged(running(3600, "True", 3590), json!({"podIP": "192.0.2.7", "containerStatuses": [container]}));
         site.pod("model-pod", "model-app", json!({"containers": [app], "volumes": volumes}), &status);
-        let pod = self.cluster.api.get(&site.path("Pod", "model-pod"));
+        let pod = cluster.api.get(&site.path("Pod", "model-pod"));
         site.delete("Pod", "model-pod");
         let uid = text(&pod, "/metadata/uid").to_owned();
         merged(pod, json!({"metadata": {"resourceVersion": null, "uid": format!("{}model-uid", &uid[..24])}}))
@@ -94,13 +94,13 @@ impl<'a> Fleet<'a> {
     }
 
     /// Straight into etcd, since two API calls for each of 150,000 pods would take longer than the benchmark.
-    fn store_pods(&self, model: &str, numbers: std::ops::Range<usize>) {
+    pub fn store_pods(&self, numbers: std::ops::Range<usize>) {
         let put = |number: usize| {
             let workload = number / self.shape.pods_each;
             let (namespace, app) = (self.site(workload).namespace, name(workload));
             let pod = format!("{app}-5d9c7b6f4d-{number:05}");
             let json =
-                model.replace("model-namespace", &namespace).replace("model-app", &app).replace("model-pod", &pod);
+                self.model.replace("model-namespace", &namespace).replace("model-app", &app).replace("model-pod", &pod);
             let json = json.replace("model-uid", &format!("{number:012}"));
             let key = BASE64_STANDARD.encode(format!("/registry/pods/{namespace}/{pod}"));
             self.cluster.metrics.add_pod(
@@ -118,18 +118,14 @@ impl<'a> Fleet<'a> {
         sent.and_then(|reply| reply.error_for_status()).expect("etcd stores the pods");
     }
 
-    pub fn first_pod(&self) -> String {
-        self.site(0).path("Pod", "app-0-5d9c7b6f4d-00000")
-    }
-
     /// As a multiple of the target, with a wobble of 5% for each pod and scrape.
     pub fn set_load(&self, number: usize, load: f64) {
         let usage = move |_: &PodInfo, _| Some(Usage::of(49.5 * load * (0.95 + fastrand::f64() / 10.0), 64));
         self.cluster.metrics.set_usage(&self.site(number).namespace, &name(number), usage);
     }
 
-    /// Puts every workload back, and gives each a new Autoscaler or a new HPA.
-    pub fn reset(&self, for_trimtab: bool) {
+    /// Removes every autoscaler, and puts every workload back.
+    pub fn reset(&self) {
         in_parallel(self.shape.autoscalers.div_ceil(self.shape.per_namespace), |number| {
             for (root, plural) in [("autoscaling/v2", "horizontalpodautoscalers"), ("trimtab.dev/v1", "autoscalers")] {
                 self.cluster.api.delete(&format!("/apis/{root}/namespaces/team-{number}/{plural}"));
@@ -140,6 +136,12 @@ impl<'a> Fleet<'a> {
             if self.has_grown(number) {
                 self.site(number).scale(&name(number), self.shape.pods_each as i64);
             }
+        });
+    }
+
+    /// Gives each workload an Autoscaler or an HPA.
+    pub fn autoscale(&self, for_trimtab: bool) {
+        in_parallel(self.shape.autoscalers, |number| {
             let object: Value = autoscaler(&name(number), json!({"metrics": [cpu(50)]}));
             self.site(number).create(if for_trimtab { object } else { as_hpa(object) });
         });

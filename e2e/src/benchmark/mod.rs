@@ -2,12 +2,14 @@
 
 mod fleet;
 
+use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use fleet::Shape;
 
 use self::fleet::Fleet;
+use crate::api::text;
 use crate::download::announce;
 use crate::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER, Process, eventually_within, holds};
 
@@ -38,8 +40,10 @@ pub struct Outcome {
 }
 
 pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
-    announce("building the release binary");
-    let binary = crate::image::static_binary();
+    let binary = crate::operator::given_binary().unwrap_or_else(|| {
+        announce("building the release binary");
+        crate::image::static_binary()
+    });
     let cluster = Cluster::start(ClusterOptions {
         node: false,
         workload_controllers: false,
@@ -50,7 +54,10 @@ pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
     let mut outcome = Outcome { figures: Vec::new(), remarks: Vec::new() };
     for &contender in contenders {
         announce(&format!("{}: creating its autoscalers", contender.name()));
-        fleet.reset(contender == Contender::Trimtab);
+        if !outcome.figures.is_empty() {
+            fleet.reset();
+        }
+        fleet.autoscale(contender == Contender::Trimtab);
         let start = || match contender {
             Contender::DefaultHpa => cluster.start_hpa(&[]),
             Contender::TunedHpa => cluster.start_hpa(&TUNED),
@@ -64,11 +71,12 @@ pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
         let (mark, process) = (cluster.audit_mark(), start());
         announce("waiting for a first status on each");
         await_first_statuses(&cluster, mark, user, shape.autoscalers);
-        let figures = measure(&fleet, &process, user);
+        let (figures, mix) = measure(&fleet, &process, user);
         announce(&format!("{}: {figures:.2?}", contender.name()));
         outcome.figures.push((contender, figures));
         if contender == Contender::Trimtab {
-            outcome.remarks = stress(&fleet, process, &start);
+            announce(&mix);
+            outcome.remarks = [vec![mix], stress(&fleet, process, &start)].concat();
         }
     }
     outcome
@@ -99,13 +107,14 @@ fn await_first_statuses(cluster: &Cluster, mut mark: u64, user: &str, autoscaler
     });
 }
 
-/// At each scrape, another hundredth of the fleet shows a doubled load.
-fn measure(fleet: &Fleet, process: &Process, user: &str) -> Figures {
+/// At each scrape, another hundredth of the fleet shows a doubled load. Also says what the requests were.
+fn measure(fleet: &Fleet, process: &Process, user: &str) -> (Figures, String) {
     announce("measuring");
     let (cluster, total) = (fleet.cluster, fleet.shape.autoscalers);
     let each = total.div_ceil(100);
     fleet.next_scrape();
     let (began, mark, cpu) = (Instant::now(), cluster.audit_mark(), process.cpu_seconds());
+    let served = cluster.metrics.samples_served();
     let mut doubled = Vec::new();
     for round in 0..SCRAPES {
         let numbers: Vec<_> = (0..each).map(|at| (at * SCRAPES + round) * total / (each * SCRAPES)).collect();
@@ -114,18 +123,30 @@ fn measure(fleet: &Fleet, process: &Process, user: &str) -> Figures {
         doubled.extend(numbers.into_iter().map(|number| (number, scraped)));
     }
     let minutes = began.elapsed().as_secs_f64() / 60.0;
-    let (cpu, requests) = (process.cpu_seconds() - cpu, cluster.audit_since(mark, user).len());
+    let (cpu, served) = (process.cpu_seconds() - cpu, cluster.metrics.samples_served() - served);
+    let requests = cluster.audit_since(mark, user);
 
     let mut reactions: Vec<_> =
         doubled.iter().map(|(number, scraped)| fleet.growth_after(*number, *scraped).as_secs_f64()).collect();
     reactions.sort_by(f64::total_cmp);
-    [
-        reactions[reactions.len() / 2],
-        reactions[reactions.len() - 1],
-        requests as f64 / minutes,
-        cpu / minutes,
-        peak_mib(process),
-    ]
+    let (median, slowest) = (reactions[reactions.len() / 2], reactions[reactions.len() - 1]);
+    let figures = [median, slowest, requests.len() as f64 / minutes, cpu / minutes, peak_mib(process)];
+    let mix = kinds_of(&requests).into_iter().map(|(kind, count)| format!("{:.0} {kind}", count as f64 / minutes));
+    let mix = mix.collect::<Vec<_>>().join(", ");
+    (figures, format!("Each minute it reads {:.0} pod samples, and its requests are: {mix}", served as f64 / minutes))
+}
+
+/// Counts audit entries by verb and resource.
+fn kinds_of(requests: &[String]) -> BTreeMap<String, usize> {
+    let mut kinds = BTreeMap::new();
+    for entry in requests.iter().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok()) {
+        let [verb, group, resource, part] =
+            ["/verb", "/objectRef/apiGroup", "/objectRef/resource", "/objectRef/subresource"]
+                .map(|at| text(&entry, at));
+        let resource = if group == "metrics.k8s.io" { "pod metrics" } else { resource };
+        *kinds.entry(format!("{verb} {resource}/{part}").trim_end_matches('/').to_owned()).or_default() += 1;
+    }
+    kinds
 }
 
 fn peak_mib(process: &Process) -> f64 {
@@ -148,10 +169,11 @@ fn stress(fleet: &Fleet, process: Process, start: &dyn Fn() -> Process) -> Vec<S
     let last = calm.iter().map(|number| fleet.growth_after(*number, scraped)).max().unwrap_or_default();
     say(format!("When {} workloads surge at one scrape, the last is written after {last:.1?}", calm.len()));
 
-    // After a restart, the API server no longer has the history that a watch needs to resume.
+    // A write that the API server missed leaves it without the history that a watch needs to resume.
     let (syncs, mark) = (process.log().matches("in sync").count(), cluster.audit_mark());
-    cluster.api.patch(&fleet.first_pod(), &serde_json::json!({"metadata": {"annotations": {"touched": "before"}}}));
     process.signal("STOP");
+    cluster.stop_api_server();
+    fleet.store_pods(0..1);
     cluster.restart_api_server();
     process.signal("CONT");
     eventually_within(PATIENCE, "the relist", || {

@@ -84,6 +84,7 @@ impl Answer {
 type Adapter = Arc<dyn Fn(&Asked) -> Answer + Send + Sync>;
 /// A namespace and a name.
 type Key = (String, String);
+type Samples = BTreeMap<Key, String>;
 
 #[derive(Default)]
 struct State {
@@ -91,12 +92,16 @@ struct State {
     /// By namespace and `app` label.
     loads: HashMap<Key, Load>,
     /// The items of the latest scrape, as JSON.
-    samples: BTreeMap<Key, String>,
+    samples: Samples,
+    /// For the namespaces whose scrapes a test times itself: what each replica of metrics-server holds.
+    replicas: HashMap<String, Vec<Samples>>,
+    requests: u64,
     scrapes: Vec<Instant>,
     adapters: HashMap<Key, Adapter>,
     asked: HashMap<Key, Vec<Asked>>,
     /// For each namespace, the scrapes whose samples were listed.
     listed: HashMap<String, Vec<usize>>,
+    samples_served: usize,
     down: bool,
 }
 
@@ -210,6 +215,24 @@ impl Metrics {
         self.state.lock().asked.get(&(namespace.into(), metric.into())).cloned().unwrap_or_default()
     }
 
+    /// Waits for a scrape, and gives its samples to one replica. From then on the namespace is served by such
+    /// replicas alone, each as likely to answer as the next. Returns when the samples appeared.
+    pub fn scrape_by_hand(&self, namespace: &str, replica: usize) -> Instant {
+        self.await_scrape();
+        let mut state = self.state.lock();
+        let samples: Samples =
+            in_namespace(&state.samples, namespace).map(|(key, item)| (key.clone(), item.clone())).collect();
+        let replicas = state.replicas.entry(namespace.into()).or_default();
+        replicas.resize(replicas.len().max(replica + 1), Samples::new());
+        replicas[replica] = samples;
+        Instant::now()
+    }
+
+    /// How many pod samples all lists so far have held.
+    pub fn samples_served(&self) -> usize {
+        self.state.lock().samples_served
+    }
+
     /// When each scrape so far took place.
     pub fn scrapes(&self) -> Vec<Instant> {
         self.state.lock().scrapes.clone()
@@ -254,6 +277,12 @@ fn keep_scraping(state: &Weak<Mutex<State>>, interval: Duration) {
 }
 
 impl State {
+    /// The samples of whichever replica takes the latest request.
+    fn samples_for(&self, namespace: &str) -> &Samples {
+        let replicas = self.replicas.get(namespace);
+        replicas.and_then(|all| fastrand::Rng::with_seed(self.requests).choice(all)).unwrap_or(&self.samples)
+    }
+
     fn scrape(&mut self, interval: Duration) {
         let app = |(namespace, _): &Key, pod: &PodInfo| {
             (namespace.clone(), pod.labels.get("app").cloned().unwrap_or_default())

@@ -42,6 +42,7 @@ async fn serve(state: &Mutex<State>, uri: &Uri) -> Response {
     let path = percent_encoding::percent_decode_str(uri.path()).decode_utf8_lossy();
     let url = reqwest::Url::parse(&format!("https://localhost{uri}")).expect("a request's URL");
     let query: Query = url.query_pairs().into_owned().collect();
+    state.lock().requests += 1;
     match path.split('/').skip(1).collect::<Vec<_>>().as_slice() {
         ["apis", group, version] => discovery(group, version),
         _ if query.contains_key("watch") => refusal(405),
@@ -52,7 +53,7 @@ async fn serve(state: &Mutex<State>, uri: &Uri) -> Response {
         }
         ["apis", "metrics.k8s.io", _, "namespaces", namespace, "pods", name] => {
             let (state, key) = (state.lock(), ((*namespace).to_owned(), (*name).to_owned()));
-            let item = state.samples.get(&key).filter(|_| state.pods.contains_key(&key));
+            let item = state.samples_for(namespace).get(&key).filter(|_| state.pods.contains_key(&key));
             let typed = |item: &String| {
                 format!(r#"{{"kind":"PodMetrics","apiVersion":"metrics.k8s.io/v1beta1",{}"#, &item[1..])
             };
@@ -89,9 +90,12 @@ fn list_usage(state: &mut State, namespace: &str, query: &Query) -> Response {
         listed.push(scrape);
     }
     let pods = in_namespace(&state.pods, namespace).filter(|(_, pod)| pod.running && selector.matches(&pod.labels));
-    let items: Vec<_> = pods.filter_map(|(key, _)| state.samples.get(key)).map(String::as_str).collect();
+    let samples = state.samples_for(namespace);
+    let items: Vec<_> = pods.filter_map(|(key, _)| samples.get(key)).map(String::as_str).collect();
     let head = r#"{"kind":"PodMetricsList","apiVersion":"metrics.k8s.io/v1beta1","metadata":{},"items":["#;
-    reply(200, format!("{head}{}]}}\n", items.join(",")))
+    let body = format!("{head}{}]}}\n", items.join(","));
+    state.samples_served += items.len();
+    reply(200, body)
 }
 
 fn ask(state: &mut State, (namespace, metric): (&str, &str), per_pod: bool, path: &str, query: Query) -> Answer {

@@ -3,10 +3,12 @@
 mod faults;
 mod harness;
 mod install;
+mod large_fleets;
 mod leadership;
 mod memory;
 mod monitoring;
 mod packaging;
+mod probe;
 mod start_up;
 
 use std::sync::LazyLock;

@@ -121,6 +121,7 @@ fn sixty_autoscalers_on_a_hanging_adapter_delay_no_other() {
     site.load("on-cpu", 150.0);
     ["on-queue", "on-cpu"].iter().for_each(|name| site.await_history(name, &[1, 3]));
     assert!(asked() - before < 60, "the healthy ones waited for a whole round of the hanging ones");
-    assert!(site.events("on-queue").iter().all(|event| event.starts_with("SuccessfulRescale")));
+    let events = site.events("on-queue");
+    assert!(events.iter().all(|event| event.starts_with("SuccessfulRescale")), "{events:#?}");
     site.kubectl(&["delete", "autoscalers", "--all", "--wait=false"]);
 }

@@ -161,6 +161,10 @@ pub fn target_is_absent(key: &TargetKey) -> String {
     format!("{} not found in namespace {}; create it, or correct spec.scaleTargetRef", key.target, key.namespace)
 }
 
+pub fn rests_at_a_bound(status: &Status) -> bool {
+    status.conditions.iter().any(|condition| matches!(&*condition.reason, "TooFewReplicas" | "TooManyReplicas"))
+}
+
 pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgency> {
     let counts = |status: &Status| (status.observed_generation, status.current_replicas, status.desired_replicas);
     let states =

@@ -88,7 +88,7 @@ fn samples_of(case: &Value) -> Samples {
             (format!("container{number}").into(), Amounts { cpu: amount.as_i64(), memory: amount.as_i64() })
         });
         let window = Duration::from_secs(case["window_seconds"].as_u64().unwrap());
-        Arc::new(PodUsage { pod: pod.into(), time, window, containers: containers.collect() })
+        PodUsage { pod: pod.into(), time, window, containers: containers.collect() }
     };
     match case["metric"]["type"].as_str().unwrap() {
         "Resource" | "ContainerResource" => Samples::Usage(items.map(pod_usage).collect()),

@@ -68,10 +68,10 @@ fn pod(number: i32) -> Pod {
     }
 }
 
-fn usage(pod: &str, time: Time, containers: &[(&str, i64)]) -> Arc<PodUsage> {
+fn usage(pod: &str, time: Time, containers: &[(&str, i64)]) -> PodUsage {
     let containers =
         containers.iter().map(|(name, milli)| ((*name).into(), Amounts { cpu: Some(*milli), memory: Some(*milli) }));
-    Arc::new(PodUsage { pod: pod.into(), time, window: Duration::from_secs(15), containers: containers.collect() })
+    PodUsage { pod: pod.into(), time, window: Duration::from_secs(15), containers: containers.collect() }
 }
 
 /// A workload whose pods follow its count at once, with an autoscaler in front of it.

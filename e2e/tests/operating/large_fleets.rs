@@ -1,0 +1,77 @@
+//! What keeps a large fleet cheap, shown on a small one. `cargo benchmark` has the figures.
+
+use std::time::Instant;
+
+use e2e::fixtures::*;
+use e2e::metrics::Usage;
+use e2e::proxy::{Call, Proxy};
+use e2e::{eventually, holds};
+use serde_json::json;
+
+use crate::CLUSTER;
+
+#[test]
+fn when_many_surge_at_one_scrape_growth_goes_before_shrinks_statuses_and_events() {
+    let (site, proxy) = (CLUSTER.site("surge"), Proxy::to(&CLUSTER));
+    let names = |stem: &'static str, count| (0..count).map(move |number| format!("{stem}-{number}"));
+    let set_loads = |ebbing, surging| {
+        names("ebbing", 3).for_each(|name| site.each_pod_uses(&name, Usage::of(ebbing, 10)));
+        names("surging", 12).for_each(|name| site.each_pod_uses(&name, Usage::of(surging, 10)));
+        CLUSTER.metrics.scrape_by_hand("surge", 0)
+    };
+    for name in names("ebbing", 3).chain(names("surging", 12)) {
+        site.create(deployment(&name, 2, "100m"));
+        site.autoscale(&name, json!({"maxReplicas": 3, "metrics": [cpu(50)], "behavior": at_once()}));
+    }
+    eventually("the pods to run", || holds!(site.pods(30).iter().all(|pod| pod.ready), "not yet"));
+    set_loads(50.0, 50.0);
+    let _operator = proxy.operator(&CLUSTER, &["--namespaces", "surge", "--writes-per-second", "4"]);
+    names("ebbing", 3).chain(names("surging", 12)).for_each(|name| _ = site.await_condition(&name, "Ready=True/Ready"));
+
+    let scraped = set_loads(10.0, 75.0);
+    names("ebbing", 3).for_each(|name| site.await_history(&name, &[2, 1]));
+    names("surging", 12).for_each(|name| site.await_history(&name, &[2, 3]));
+    let writes: Vec<_> = proxy.calls_since(scraped).into_iter().filter(Call::is_write).collect();
+    // A rescale begins with its record, so the first twelve of those show the order.
+    let records = writes.iter().filter(|call| !call.writes("/scale")).take(12);
+    let surging: std::collections::HashSet<_> =
+        records.filter(|call| call.path.contains("/autoscalers/surging")).map(|call| &call.path).collect();
+    assert_eq!(surging.len(), 12, "{writes:#?}");
+}
+
+#[test]
+fn a_restart_rewrites_no_status_not_even_of_workloads_that_rest_at_a_bound() {
+    let (site, proxy) = (CLUSTER.site("restart"), Proxy::to(&CLUSTER));
+    let windows = |seconds| {
+        let window = json!({"stabilizationWindowSeconds": seconds});
+        json!({"behavior": {"scaleUp": window, "scaleDown": window}})
+    };
+    let workloads = [
+        ("idle", 1.0, "ScalingLimited=True/TooFewReplicas"),
+        ("steady", 50.0, "ScalingLimited=False/DesiredWithinRange"),
+        ("full", 200.0, "ScalingLimited=True/TooManyReplicas"),
+    ];
+    let flags = ["--namespaces", "restart"];
+    let operator = CLUSTER.operator(&flags);
+    for (name, usage, _) in workloads {
+        site.each_pod_uses(name, Usage::of(usage, 10));
+        site.run(deployment(name, 2, "100m"));
+        site.autoscale(name, merged(json!({"minReplicas": 2, "maxReplicas": 2, "metrics": [cpu(50)]}), windows(0)));
+    }
+    for (name, _, resting) in workloads {
+        site.await_condition(name, resting);
+        site.edit(name, windows(300));
+        site.await_condition(name, resting);
+    }
+    drop(operator);
+    // As when it was last written too long ago to be resumed.
+    for (name, ..) in workloads {
+        CLUSTER.api.patch(&format!("{}/status", site.path("Autoscaler", name)), &json!({"status": {"memory": null}}));
+    }
+
+    let began = Instant::now();
+    let _successor = proxy.operator(&CLUSTER, &flags);
+    site.await_reads(4);
+    let writes: Vec<_> = proxy.calls_since(began).into_iter().filter(Call::is_write).collect();
+    assert!(writes.is_empty(), "{writes:#?}");
+}

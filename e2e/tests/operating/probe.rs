@@ -1,0 +1,139 @@
+//! Noticing a scrape must not depend on luck. Delay is counted in probes, which a slow machine does not stretch.
+
+use std::time::{Duration, Instant};
+
+use e2e::fixtures::*;
+use e2e::metrics::Usage;
+use e2e::proxy::{Call, Proxy};
+use e2e::{Operator, Site, eventually, holds};
+use serde_json::json;
+
+use crate::CLUSTER;
+
+/// The operator reads this often whatever the probe says.
+const LONGEST_ROUND: Duration = Duration::from_secs(15);
+
+struct Watched {
+    site: Site<'static>,
+    proxy: Proxy,
+    _operator: Operator,
+}
+
+fn is_probe(call: &Call) -> bool {
+    call.path.contains("metrics.k8s.io") && call.path.contains("/pods/")
+}
+
+fn is_bulk_read(call: &Call) -> bool {
+    call.path.contains("metrics.k8s.io") && !is_probe(call)
+}
+
+impl Watched {
+    /// Workloads at their target, with samples that change only when the test says so.
+    fn new(namespace: &str, workloads: &[(&str, i64)]) -> Self {
+        let (site, proxy) = (CLUSTER.site(namespace), Proxy::to(&CLUSTER));
+        for (name, pods) in workloads {
+            site.each_pod_uses(name, Usage::of(50.0, 10));
+            site.run(deployment(name, *pods, "100m"));
+            site.autoscale(name, json!({"metrics": [cpu(50)], "behavior": at_once()}));
+        }
+        site.pods(workloads.iter().map(|(_, pods)| *pods as usize).sum());
+        CLUSTER.metrics.scrape_by_hand(namespace, 0);
+        let operator = proxy.operator(&CLUSTER, &["--namespaces", namespace]);
+        workloads.iter().for_each(|(name, _)| _ = site.await_condition(name, "Ready=True/Ready"));
+        Self { site, proxy, _operator: operator }
+    }
+
+    fn scrape(&self, replica: usize) -> Instant {
+        CLUSTER.metrics.scrape_by_hand(&self.site.namespace, replica)
+    }
+
+    fn await_probes(&self, count: usize) {
+        let began = Instant::now();
+        let probes = || self.proxy.calls_since(began).into_iter().filter(is_probe).count();
+        eventually("more probes", || holds!(probes() >= count, "{}", probes()));
+    }
+
+    fn bulk_reads(&self, since: Instant) -> Vec<Instant> {
+        self.proxy.calls_since(since).into_iter().filter(is_bulk_read).map(|call| call.at).collect()
+    }
+
+    /// How many probes it takes until the next bulk read.
+    fn probes_to_notice(&self, scraped: Instant) -> usize {
+        eventually("a bulk read", || holds!(!self.bulk_reads(scraped).is_empty(), "none"));
+        self.proxy.calls_since(scraped).into_iter().take_while(|call| !is_bulk_read(call)).filter(is_probe).count()
+    }
+
+    /// Beyond those that `LONGEST_ROUND` explains.
+    fn prompted_reads(&self, since: Instant) -> usize {
+        let periodic = since.elapsed().div_duration_f64(LONGEST_ROUND).ceil() as usize;
+        self.bulk_reads(since).len().saturating_sub(periodic)
+    }
+}
+
+#[test]
+fn the_first_probe_notices_a_scrape_at_any_interval_and_nothing_else_prompts_a_read() {
+    let watched = Watched::new("intervals", &[("web", 2)]);
+    let began = Instant::now();
+    // From about 2 s to over 20 s.
+    let intervals = [1, 12, 3, 50, 1];
+    for probes in intervals {
+        watched.await_probes(probes);
+        assert!(watched.probes_to_notice(watched.scrape(0)) <= 1);
+    }
+    assert!(watched.prompted_reads(began) <= intervals.len());
+}
+
+#[test]
+fn nodes_whose_clocks_differ_or_stand_still_hide_no_scrape() {
+    let watched = Watched::new("node-clocks", &[("web", 4)]);
+    let (pods, stuck) = (watched.site.pods(4), ago(-3600));
+    CLUSTER.metrics.set_usage("node-clocks", "web", move |pod, _| {
+        let node = pods.iter().position(|other| other.name == pod.name)?;
+        Some(Usage { timestamp: Some([stuck, ago(-600), ago(40), ago(0)][node]), ..Usage::of(50.0, 10) })
+    });
+    watched.probes_to_notice(watched.scrape(0));
+    let began = Instant::now();
+    for probes in 1..=4 {
+        watched.await_probes(probes);
+        assert!(watched.probes_to_notice(watched.scrape(0)) <= 2);
+    }
+    assert!(watched.prompted_reads(began) <= 4);
+}
+
+#[test]
+fn a_replica_of_metrics_server_that_is_behind_never_brings_an_old_load_back() {
+    let watched = Watched::new("two-replicas", &[("web", 4)]);
+    let site = &watched.site;
+    site.edit("web", json!({"maxReplicas": 8}));
+    let scrape_each = |milli| {
+        site.each_pod_uses("web", Usage { timestamp: Some(ago(40)), ..Usage::of(10.0, 10) });
+        watched.scrape(1);
+        site.each_pod_uses("web", Usage::of(milli, 10));
+        watched.scrape(0)
+    };
+    for _ in 0..6 {
+        watched.probes_to_notice(scrape_each(50.0));
+    }
+    scrape_each(100.0);
+    site.await_history("web", &[4, 8]);
+}
+
+#[test]
+fn probed_pods_that_go_away_hide_no_scrape() {
+    let watched = Watched::new("gone", &[("web", 2), ("batch", 4)]);
+    watched.site.delete("Deployment", "batch");
+    watched.site.pods(2);
+    assert!(watched.probes_to_notice(watched.scrape(0)) <= 5);
+
+    watched.await_probes(1);
+    let began = Instant::now();
+    watched.site.kubectl(&["delete", "pods", "--all"]);
+    watched.site.pods(2);
+    watched.site.load("web", 150.0);
+    eventually("the new pods to run", || holds!(watched.site.pods(2).iter().all(|pod| pod.ready), "not yet"));
+    let scraped = watched.scrape(0);
+    assert!(watched.probes_to_notice(scraped) <= 2);
+    watched.site.await_history("web", &[2, 3]);
+    let reads = [vec![began], watched.bulk_reads(began)].concat();
+    assert!(reads.windows(2).all(|pair| pair[1] - pair[0] < LONGEST_ROUND * 2 / 3), "it waited for the periodic read");
+}
