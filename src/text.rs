@@ -15,6 +15,20 @@ pub fn replicas(count: i32) -> String {
     format!("{count} replica{}", if count == 1 { "" } else { "s" })
 }
 
+/// `4m10s`, `2h`.
+pub fn span(seconds: u64) -> String {
+    let two_units = |large: u64, unit, small: u64, small_unit| match seconds % large / small {
+        0 => format!("{}{unit}", seconds / large),
+        rest => format!("{}{unit}{rest}{small_unit}", seconds / large),
+    };
+    match seconds {
+        0..60 => format!("{seconds}s"),
+        60..3600 => two_units(60, 'm', 1, 's'),
+        3600..86_400 => two_units(3600, 'h', 60, 'm'),
+        _ => two_units(86_400, 'd', 3600, 'h'),
+    }
+}
+
 /// FNV-1a, for what is stored or printed and so must hash alike in every release.
 pub fn stable_hash(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))

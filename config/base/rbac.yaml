@@ -21,6 +21,9 @@ rules:
   - apiGroups: [trimtab.dev]
     resources: [autoscalers/status]
     verbs: [update]
+  - apiGroups: [trimtab.dev]
+    resources: [forecastmodels]
+    verbs: [get, create, patch]
   # The only way in which a workload is ever written. The wildcard admits custom resources as targets.
   - apiGroups: ["*"]
     resources: ["*/scale"]
@@ -110,7 +113,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [trimtab.dev]
-    resources: [autoscalers, autoscalers/status]
+    resources: [autoscalers, autoscalers/status, forecastmodels]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -126,3 +129,6 @@ rules:
   - apiGroups: [trimtab.dev]
     resources: [autoscalers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [trimtab.dev]
+    resources: [forecastmodels]
+    verbs: [delete]

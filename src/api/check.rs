@@ -10,8 +10,8 @@ use serde::Deserialize;
 use super::spec::{self, ObjectReference, Quantity, Spec};
 use super::{TargetRef, quantity};
 use crate::engine::{
-    Bounds, Guards, Pacing, PodRules, Policy, RatePolicy, Recurrence, Rules, ScalingRules, Schedule, Select, Settings,
-    Step, Time, Tolerance, Window,
+    Bounds, Forecast, Guards, Pacing, PodRules, Policy, RatePolicy, Recurrence, Rules, ScalingRules, Schedule, Select,
+    Settings, Step, Time, Tolerance, Window,
 };
 
 mod metric;
@@ -89,10 +89,17 @@ fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>)
     };
     let schedules = spec.schedules.iter().enumerate();
     let schedules = schedules.map(|(at, one)| schedule(one).map_err(|fault| format!("spec.schedules[{at}].{fault}")));
-    Ok((
-        Rules { bounds, metrics, pacing, tolerance, pods, guards, schedules: schedules.collect::<Checking<_>>()? },
-        sources,
-    ))
+    let (schedules, forecast) = (schedules.collect::<Checking<_>>()?, spec.forecast.map(forecast).transpose()?);
+    Ok((Rules { bounds, metrics, pacing, tolerance, pods, guards, schedules, forecast }, sources))
+}
+
+fn forecast(forecast: spec::Forecast) -> Checking<Forecast> {
+    let lead = forecast.lead_seconds.map(|lead| seconds(lead, 1..=3600, "spec.forecast.leadSeconds")).transpose()?;
+    let percent = forecast.confidence.unwrap_or(99.8);
+    if !(50.0..=99.99).contains(&percent) {
+        return Err(format!("spec.forecast.confidence: {percent} must be from 50 to 99.99"));
+    }
+    Ok(Forecast { active: forecast.mode == Some(spec::Mode::Active), lead, confidence: percent / 100.0 })
 }
 
 fn pacing(behavior: Option<spec::Behavior>, settings: &Settings) -> Checking<(Pacing, Tolerance)> {

@@ -1,67 +1,87 @@
-//! The CustomResourceDefinition, generated from the wire types.
+//! The CustomResourceDefinitions, generated from the wire types.
 
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use super::model::{MODEL_KIND, MODEL_PLURAL, ModelSpec};
 use super::spec::Spec;
 use super::status::Status;
 use super::{GROUP, KIND, PLURAL};
 
 pub fn crd_yaml() -> Result<String, serde_saphyr::ser::Error> {
     let header = "# Generated from src/api by: trimtab manifests --crds-only\n";
-    serde_saphyr::to_string(&crd()).map(|yaml| header.to_owned() + &yaml)
+    let documents: Result<Vec<_>, _> = [autoscaler_crd(), model_crd()].iter().map(serde_saphyr::to_string).collect();
+    Ok(header.to_owned() + &documents?.join("---\n"))
 }
 
 pub fn spec_schema() -> Value {
     schema_of::<Spec>()
 }
 
-fn crd() -> Value {
-    let column = |name, kind, path| json!({"name": name, "type": kind, "jsonPath": path});
+fn column(name: &str, kind: &str, path: &str) -> Value {
+    json!({"name": name, "type": kind, "jsonPath": path})
+}
+
+fn crd(kind: &str, plural: &str, short_names: &[&str], mut version: Value) -> Value {
+    (version["name"], version["served"], version["storage"]) = ("v1".into(), true.into(), true.into());
+    let (list, singular) = (format!("{kind}List"), kind.to_lowercase());
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{GROUP}")},
+        "spec": {
+            "group": GROUP,
+            "names": {"kind": kind, "listKind": list, "plural": plural, "singular": singular, "shortNames": short_names},
+            "scope": "Namespaced",
+            "versions": [version],
+        },
+    })
+}
+
+fn autoscaler_crd() -> Value {
     let wide = |name, condition, field| {
         let path = format!(".status.conditions[?(@.type==\"{condition}\")].{field}");
         json!({"name": name, "type": "string", "priority": 1, "jsonPath": path})
     };
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{PLURAL}.{GROUP}")},
-        "spec": {
-            "group": GROUP,
-            "names": {
-                "kind": KIND,
-                "listKind": format!("{KIND}List"),
-                "plural": PLURAL,
-                "singular": "autoscaler",
-                "shortNames": ["asc"],
-            },
-            "scope": "Namespaced",
-            "versions": [{
-                "name": "v1",
-                "served": true,
-                "storage": true,
-                "subresources": {"status": {}},
-                "additionalPrinterColumns": [
-                    column("Reference", "string", ".status.reference"),
-                    column("Targets", "string", ".status.targets"),
-                    column("MinPods", "integer", ".spec.minReplicas"),
-                    column("MaxPods", "integer", ".spec.maxReplicas"),
-                    column("Replicas", "integer", ".status.currentReplicas"),
-                    column("Age", "date", ".metadata.creationTimestamp"),
-                    wide("Ready", "Ready", "status"),
-                    wide("Scaling", "AbleToScale", "reason"),
-                    wide("Metrics", "ScalingActive", "reason"),
-                ],
-                "schema": {"openAPIV3Schema": {
-                    "type": "object",
-                    "description": "An Autoscaler sets the replica count of a workload from its metrics, as a \
-                                    HorizontalPodAutoscaler does.",
-                    "required": ["spec"],
-                    "properties": {"spec": schema_of::<Spec>(), "status": schema_of::<Status>()},
-                }},
-            }],
-        },
-    })
+    let version = json!({
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [
+            column("Reference", "string", ".status.reference"),
+            column("Targets", "string", ".status.targets"),
+            column("MinPods", "integer", ".spec.minReplicas"),
+            column("MaxPods", "integer", ".spec.maxReplicas"),
+            column("Replicas", "integer", ".status.currentReplicas"),
+            column("Age", "date", ".metadata.creationTimestamp"),
+            wide("Ready", "Ready", "status"),
+            wide("Scaling", "AbleToScale", "reason"),
+            wide("Metrics", "ScalingActive", "reason"),
+        ],
+        "schema": {"openAPIV3Schema": {
+            "type": "object",
+            "description": "An Autoscaler sets the replica count of a workload from its metrics, as a \
+                            HorizontalPodAutoscaler does.",
+            "required": ["spec"],
+            "properties": {"spec": schema_of::<Spec>(), "status": schema_of::<Status>()},
+        }},
+    });
+    crd(KIND, PLURAL, &["asc"], version)
+}
+
+fn model_crd() -> Value {
+    let version = json!({
+        "additionalPrinterColumns": [
+            column("LearnedSeconds", "integer", ".spec.learnedSeconds"),
+            column("Saved", "date", ".spec.savedAt"),
+            column("Age", "date", ".metadata.creationTimestamp"),
+        ],
+        "schema": {"openAPIV3Schema": {
+            "type": "object",
+            "description": "A ForecastModel holds what the forecast of the Autoscaler with the same name has learned, \
+                            so that it survives a restart. It is deleted with that Autoscaler.",
+            "properties": {"spec": schema_of::<ModelSpec>()},
+        }},
+    });
+    crd(MODEL_KIND, MODEL_PLURAL, &["fcm"], version)
 }
 
 fn schema_of<T: schemars::JsonSchema>() -> Value {
@@ -100,9 +120,9 @@ mod tests {
     #[test]
     fn the_committed_crds_are_the_generated_one() {
         let remedy =
-            "cargo run -- manifests --crds-only | tee crds/autoscalers.yaml > config/chart/crds/autoscalers.yaml";
+            "cargo run -- manifests --crds-only | tee crds/definitions.yaml > config/chart/crds/definitions.yaml";
         for committed in
-            [include_str!("../../crds/autoscalers.yaml"), include_str!("../../config/chart/crds/autoscalers.yaml")]
+            [include_str!("../../crds/definitions.yaml"), include_str!("../../config/chart/crds/definitions.yaml")]
         {
             assert!(committed == crd_yaml().unwrap(), "run: {remedy}");
         }
@@ -119,5 +139,6 @@ mod tests {
         }
         check("spec", &schema_of::<Spec>());
         check("status", &schema_of::<Status>());
+        check("model", &schema_of::<ModelSpec>());
     }
 }

@@ -3,6 +3,7 @@
 mod check;
 mod crd;
 mod metric_spec;
+pub mod model;
 mod pause;
 pub mod quantity;
 mod query;

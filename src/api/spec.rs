@@ -73,6 +73,23 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub schedules: Vec<Schedule>,
+    /// Learns the load, and adds pods before they are needed. A target then is the level not to be crossed, so it can
+    /// be high. It applies to CPU, and to averageValue targets other than memory, and never lowers their proposals.
+    pub forecast: Option<Forecast>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Forecast {
+    /// Shadow (the default) learns and reports, and changes nothing. Active adds the pods. For its first 12 hours of
+    /// learning, an active forecast counts a CPU utilization target as at most 70%.
+    pub mode: Option<Mode>,
+    /// How far ahead to look. The default is the pods' measured time from creation to Ready, plus 30 seconds.
+    #[schemars(range(min = 1, max = 3600))]
+    pub lead_seconds: Option<i32>,
+    /// How sure to be, in percent, that the load stays under the target. More costs more pods. The default is 99.8.
+    #[schemars(range(min = 50, max = 99.99))]
+    pub confidence: Option<f64>,
 }
 
 const HAS_TOTAL: &str = "(has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']))";

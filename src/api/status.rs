@@ -155,7 +155,11 @@ pub struct DecisionStatus {
     /// What each metric contributed, in the order of spec.metrics.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<ProposalStatus>,
-    /// The highest proposal.
+    /// What spec.forecast expects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forecast: Option<Box<ForecastStatus>>,
+    /// The highest proposal, an active forecast's included.
+
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recommended: Option<i32>,
     /// The recommendation after the stabilization windows.
@@ -194,6 +198,35 @@ pub struct ProposalStatus {
     /// Why it failed, abstained or may not shrink the workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ForecastStatus {
+    /// The count that it asks for, or as a shadow would ask for.
+    pub replicas: i32,
+    /// How many pods the present load fills to their target.
+    pub load: f64,
+    /// The highest load that it expects within the lead time, in pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak: Option<f64>,
+    /// The pods that it adds to that, to reach the confidence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headroom: Option<f64>,
+    /// Whether most pods are at their CPU limit, for which it asks for 15% more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub throttled: bool,
+    /// How far ahead it looks.
+    pub lead_seconds: i64,
+    /// The median time that the pods took from creation to Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub startup_seconds: Option<i64>,
+    /// How many seconds of load it has learned from. Absent while its ForecastModel is being read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned_seconds: Option<i64>,
+    /// How often the load went above peak and headroom together, over about the last two days.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missed_percent: Option<f64>,
 }
 
 /// One change of the count.

@@ -15,7 +15,7 @@ pub struct Manifests {
     /// The operator's image
     #[arg(long, value_name = "REF", default_value = IMAGE, value_parser = image)]
     image: String,
-    /// Print only the CustomResourceDefinition
+    /// Print only the CustomResourceDefinitions
     #[arg(long)]
     crds_only: bool,
 }

@@ -73,6 +73,7 @@ impl PodIndex {
             name: meta.name.as_str().into(),
             phase: status.phase(),
             deleting: meta.deletion_timestamp.is_some(),
+            created: meta.creation_timestamp.map(Into::into).unwrap_or_default(),
             started: status.started(),
             readiness: status.readiness(),
             shape: self.shapes.share(&object.spec.unwrap_or_default().shape(), |shape| Arc::new(shape.clone())),

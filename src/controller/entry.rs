@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::blocked::Shortfall;
 use super::events::Told;
+use super::models::Keeping;
 use super::pass::Decided;
 use super::polls::Poll;
 use super::queue::Priority;
@@ -84,6 +85,8 @@ pub struct Run {
     pub pod_count: usize,
     /// When a target that has never been seen counts as absent.
     pub target_due: Option<Time>,
+    /// While the spec has a forecast.
+    pub model: Option<Box<Keeping>>,
     pub shortfall: Shortfall,
     pub told: Told,
     pub timer: Option<Time>,

@@ -15,6 +15,7 @@ use super::claims::{HpaObject, PodClaims, TargetClaims, covers};
 use super::entry::{AutoscalerObject, Entry, Id, Run};
 use super::events::Recorder;
 use super::leader::Mandate;
+use super::models::{Exchanged, Models};
 use super::polls::{Answer, Poll, Polls};
 use super::queue::{Dirty, Queue};
 use super::roster::kinds_to_follow;
@@ -61,6 +62,7 @@ pub enum Message {
     Usage(UsageRead),
     Probed(Probe, Result<Time, ApiError>),
     Written(Box<Done>),
+    Model(Box<Exchanged>),
     Leading(bool),
     /// Answered with whether the indexes are in sync.
     Ping(oneshot::Sender<bool>),
@@ -107,6 +109,7 @@ pub struct Fleet {
     pub(super) pod_claims: PodClaims,
     pub(super) polls: Polls,
     pub(super) scrapes: Scrapes,
+    pub(super) models: Models,
     pub(super) dirty: Dirty,
     pub(super) timers: BTreeSet<(Time, Id)>,
     pub(super) queue: Queue,
@@ -139,6 +142,7 @@ impl Fleet {
             pod_claims: PodClaims::default(),
             polls: Polls::default(),
             scrapes: Scrapes::default(),
+            models: Models::default(),
             dirty: Dirty::default(),
             timers: BTreeSet::new(),
             queue: Queue::new(options.writes_per_second, options.reading_writes_per_second, Instant::now()),
@@ -155,15 +159,20 @@ impl Fleet {
         }
     }
 
-    /// Starts no more rescales, and gives those under way a moment to record their status and event.
+    /// Starts no more rescales, and gives a moment to the status and event of those under way, and to forecasts.
     pub async fn wind_down(&mut self) {
         self.stopping = true;
+        self.dirty.extend(self.runs.iter().filter(|(_, run)| run.model.is_some()).map(|(id, _)| *id));
         let settle = async {
-            while self.leading && !(self.queue.is_settled() && self.recorder.is_idle()) {
+            while self.leading && !self.is_settled() {
                 let _ = timeout(WIND_DOWN / 20, self.step()).await;
             }
         };
         let _ = timeout(WIND_DOWN, settle).await;
+    }
+
+    fn is_settled(&self) -> bool {
+        self.dirty.count() == 0 && self.queue.is_settled() && self.recorder.is_idle() && self.models.is_idle()
     }
 
     async fn step(&mut self) {
@@ -197,6 +206,7 @@ impl Fleet {
         }
         self.tend_scrapes();
         let next_write = self.start_writes(now);
+        self.exchange_models(now);
         if self.dirty.count() > 0 {
             return Duration::ZERO;
         }
@@ -307,6 +317,7 @@ impl Fleet {
             Message::Usage(read) => self.take_usage(read),
             Message::Probed(probe, result) => self.scrapes.probed(&probe, result),
             Message::Written(done) => self.finish_write(*done, clock::now()),
+            Message::Model(exchanged) => self.finish_exchange(*exchanged, clock::now()),
             Message::Leading(leading) => {
                 self.leading = leading;
                 self.runs.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.end_run(id));

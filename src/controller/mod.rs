@@ -9,6 +9,7 @@ mod entry;
 mod events;
 mod fleet;
 mod leader;
+mod models;
 mod observe;
 mod pass;
 mod plan;

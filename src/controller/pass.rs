@@ -80,6 +80,8 @@ impl Fleet {
             }
         }
 
+        self.tend_model(id, run, now);
+
         let writes = &run.writes;
         let statuses = || writes.status_due().into_iter().chain(writes.refresh_due());
         look_again.extend(statuses().map(|(at, _)| at).chain(writes.retry_at).chain(run.target_due));
@@ -132,12 +134,18 @@ impl Fleet {
         let Some(selected) = self.select(id, entry, &scale, active) else { return Outcome::InTheDark };
         run.pod_count = selected.pods.len() + selected.foreign as usize;
         let blockage = run.shortfall.assess(&scale, &selected.pods, create_failure.as_deref(), now);
-        let memory = match run.memory.take() {
+        let mut memory = match run.memory.take() {
             Some((uid, memory)) if uid == scale.uid => memory,
-            Some(_) => Memory::default(),
+            Some((_, mut memory)) => memory.for_another_target(),
             None => Memory::decode(&entry.status.memory, &scale.uid, now).unwrap_or_default(),
         };
+        match &entry.checked.policy.rules {
+            Ok(rules) if rules.forecast.is_some() => _ = run.model.get_or_insert_default(),
+            Ok(_) => (run.model, memory.forecaster) = (None, None),
+            Err(_) => {}
+        }
         let observation = Observation {
+            awaits_model: run.model.as_ref().is_some_and(|keeping| keeping.is_awaited()),
             current: scale.replicas,
             observed: scale.observed,
             selector_fault: selected.fault,

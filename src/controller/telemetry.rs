@@ -25,6 +25,7 @@ use super::fleet::{Fleet, Message};
 use super::leader::Mandate;
 use super::polls::{Answer, Poll};
 use crate::api::Query;
+use crate::api::status::ForecastStatus;
 use crate::cluster::RequestCounts;
 use crate::engine::Rescale;
 
@@ -86,7 +87,20 @@ struct Row {
     /// In the order of `COUNTS`.
     counts: [Option<i32>; 4],
     conditions: Vec<[String; 3]>,
+    forecast: Option<Box<ForecastStatus>>,
 }
+
+type Figure = fn(&ForecastStatus) -> Option<f64>;
+
+const FORECAST: [(&str, &str, Figure); 7] = [
+    ("replicas", "The count that the forecast asks for, or would.", |one| Some(one.replicas.into())),
+    ("load_pods", "The present load, in pods at their target.", |one| Some(one.load)),
+    ("peak_pods", "The peak that is expected within the lead time.", |one| one.peak),
+    ("headroom_pods", "What is added to that peak to reach the confidence.", |one| one.headroom),
+    ("missed_ratio", "How often the load has lately gone above both.", |one| Some(one.missed_percent? / 100.0)),
+    ("startup_seconds", "The pods' median time from creation to Ready.", |one| Some(one.startup_seconds? as f64)),
+    ("learned_seconds", "How much load the forecast has learned from.", |one| Some(one.learned_seconds? as f64)),
+];
 
 const COUNTS: [(&str, &str); 4] = [
     ("trimtab_autoscaler_current_replicas", "The target's replica count."),
@@ -107,6 +121,7 @@ impl Fleet {
             Row {
                 namespace: entry.namespace.clone(),
                 name: entry.name.clone(),
+                forecast: decision.and_then(|decision| decision.forecast.clone()),
                 counts: [status.current_replicas, status.desired_replicas, min, max],
                 conditions: status
                     .conditions
@@ -146,6 +161,14 @@ impl Collector for Snapshot {
             for (row, count) in self.autoscalers.iter().filter_map(|row| Some((row, row.counts[position]?))) {
                 let labels = [("namespace", &*row.namespace), ("autoscaler", &*row.name)];
                 ConstGauge::new(i64::from(count)).encode(family.encode_family(&labels)?)?;
+            }
+        }
+        for (name, help, figure) in FORECAST {
+            let name = format!("trimtab_autoscaler_forecast_{name}");
+            let mut family = encoder.encode_descriptor(&name, help, None, MetricType::Gauge)?;
+            for (row, value) in self.autoscalers.iter().filter_map(|row| Some((row, figure(row.forecast.as_ref()?)?))) {
+                let labels = [("namespace", &*row.namespace), ("autoscaler", &*row.name)];
+                ConstGauge::new(value).encode(family.encode_family(&labels)?)?;
             }
         }
         let help = "1 for each condition, with its present status and reason.";

@@ -12,6 +12,7 @@ mod to_hpa;
 
 use serde_json::{Map, Value, json};
 
+use crate::api::model::MODEL_KIND;
 use crate::api::{API_VERSION, KIND};
 use crate::manifest::{Document, Remark, doubts, validate};
 
@@ -84,7 +85,8 @@ impl Converter {
 /// Other projects have a kind of this name too. Changing an HPA's kind and forgetting its apiVersion counts as ours.
 pub fn is_autoscaler(document: &Document) -> bool {
     let group = document.text("/apiVersion").split('/').next().unwrap_or_default();
-    group.contains("trimtab") || (document.kind() == KIND && ["autoscaling", "v1"].contains(&group))
+    (group.contains("trimtab") && document.kind() != MODEL_KIND)
+        || (document.kind() == KIND && ["autoscaling", "v1"].contains(&group))
 }
 
 /// Without the fields that are null.

@@ -7,7 +7,7 @@ use crate::api::PAUSED;
 use crate::manifest::{Remark, validate};
 
 /// Each addition, the value at which it does nothing, and what an HPA does without it.
-const OF_SPEC: [(&str, &str, &str); 10] = [
+const OF_SPEC: [(&str, &str, &str); 11] = [
     ("/mode", "Active", "an HPA cannot be a shadow, and would write the target"),
     ("/pods/selection", "Labels", "an HPA counts every pod that the selector matches; make the labels distinct"),
     ("/pods/warmupSeconds", "0", "an HPA counts a pod's start-up load once it is Ready; delay its readiness instead"),
@@ -18,6 +18,7 @@ const OF_SPEC: [(&str, &str, &str); 10] = [
     ("/guards/maxUnreadyReplicas", "", "an HPA has no such guard; slow the scaleUp policies instead"),
     ("/guards/restoreExternalWrites", "false", "an HPA has no such guard; keep replicas out of the target's manifest"),
     ("/schedules", "[]", "an HPA has no schedules; change its bounds from a CronJob instead"),
+    ("/forecast/mode", "Shadow", "an HPA has no forecast, so a high target is unsafe; lower it to 70% or less"),
 ];
 const OF_METRIC: [(&str, &str, &str); 8] = [
     ("/role", "Both", "in an HPA every metric can also hold a shrink back"),
@@ -74,7 +75,7 @@ pub fn convert(autoscaler: &Value) -> Conversion {
     }
 
     let mut spec = without(given.clone(), &OF_SPEC);
-    (spec["pods"], spec["guards"]) = (Value::Null, Value::Null);
+    (spec["pods"], spec["guards"], spec["forecast"]) = (Value::Null, Value::Null, Value::Null);
     if let Some(metrics) = spec["metrics"].as_array_mut() {
         let had_metrics = !metrics.is_empty();
         *metrics = metrics

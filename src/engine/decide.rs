@@ -7,8 +7,8 @@ use super::schedule::{bounds_at, highest_maximum};
 use super::time::Alarm;
 use super::window::Advice;
 use super::{
-    Basis, Bounds, Cause, Decision, Direction, Limit, Measure, Memory, Metric, Observation, Pause, PauseKind, Policy,
-    Recommendation, Restraint, Rules, Time, Verdict,
+    Basis, Bounds, Cause, Decision, Direction, Limit, Measure, Memory, Metric, Observation, Outlook, Pause, PauseKind,
+    Policy, Recommendation, Restraint, Rules, TRAINING, Time, Verdict,
 };
 
 /// The caller tells the returned memory of any write that it makes: see [`Memory::intend`].
@@ -26,6 +26,7 @@ pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time
         cause: None,
         basis: Basis::Waiting,
         metrics: Vec::new(),
+        outlook: None,
         bounds: None,
         open_schedules: Vec::new(),
         limit: None,
@@ -129,12 +130,24 @@ impl Pass<'_> {
         let Some(verdicts) = self.verdicts(rules, bounds) else {
             return Basis::Waiting;
         };
-        let combined = combine(&rules.metrics, &verdicts, self.seen.current, bounds);
+        let ordinary = combine(&rules.metrics, &verdicts, self.seen.current, bounds);
+        let forecast = self.forecast(rules, &verdicts, matches!(ordinary, Ok((0, _))) && bounds.min == 0);
+        // Like any healthy metric, a forecast may grow the workload while another metric fails.
+        let raises = |outlook: &Outlook| outlook.replicas > ordinary.map_or(self.seen.current, |(raw, _)| raw);
+        let forecast = forecast.filter(raises).map(|outlook| (outlook.replicas, Some(outlook.by)));
         self.decision.metrics = verdicts;
-        match combined {
-            Ok((raw, by)) => Basis::Recommended(self.recommend(rules, bounds, raw, by)),
+        match forecast.map_or(ordinary, Ok) {
+            Ok((raw, by)) => Basis::Recommended(self.recommend(rules, bounds, raw, by, forecast.is_some())),
             Err(position) => Basis::MetricFailed(position),
         }
+    }
+
+    /// Returns the outlook if it is to be acted on.
+    fn forecast(&mut self, rules: &Rules, verdicts: &[Verdict], idle: bool) -> Option<Outlook> {
+        let forecast = rules.forecast?;
+        let forecaster = self.memory.forecaster.get_or_insert_default();
+        self.decision.outlook = forecaster.outlook(&forecast, (&rules.metrics, verdicts), self.seen, idle, self.now);
+        self.decision.outlook.filter(|_| forecast.active)
     }
 
     /// `None` while a reading is still to come.
@@ -156,20 +169,29 @@ impl Pass<'_> {
         self.decision.saw_new_reading = saw_new_reading;
 
         let last_shrink = self.memory.last_shrink;
+        let is_trained = self.memory.forecaster.as_ref().is_some_and(|forecaster| forecaster.learned() >= TRAINING);
+        let untrained = rules.forecast.is_some_and(|forecast| forecast.active) && !is_trained && !seen.awaits_model;
         let metrics = rules.metrics.iter().zip(&mut self.memory.metrics).enumerate();
         let verdicts = metrics.map(|(position, (metric, memory))| {
             if is_dormant(metric) {
                 *memory = Default::default();
                 return Verdict::Dormant;
             }
-            let inputs = Inputs { metric, rules, seen, now };
+            let inputs = Inputs { metric, rules, seen, now, untrained };
             let outcome = memory.outcome(inputs, reading(position), last_shrink, &mut self.alarm);
             verdict(inputs, outcome, memory.failing_since, bounds, &mut self.alarm)
         });
         Some(verdicts.collect())
     }
 
-    fn recommend(&mut self, rules: &Rules, bounds: Bounds, raw: i32, by: Option<usize>) -> Recommendation {
+    fn recommend(
+        &mut self,
+        rules: &Rules,
+        bounds: Bounds,
+        raw: i32,
+        by: Option<usize>,
+        is_forecast: bool,
+    ) -> Recommendation {
         let current = self.seen.current;
         let advice = Advice { replicas: raw, by: by.and_then(|at| rules.metrics.get(at)).map(Metric::fingerprint) };
         let windows = self.memory.windows.get_or_insert_default();
@@ -182,6 +204,7 @@ impl Pass<'_> {
             let position = if stable == advice { by } else { remembered().or(by) }.unwrap_or(0);
             match self.decision.metrics.get(position) {
                 Some(Verdict::Fallback(..)) => Cause::Fallback(position),
+                _ if is_forecast && Some(position) == by => Cause::Forecast(position),
                 _ => Cause::AboveTarget(position),
             }
         } else {

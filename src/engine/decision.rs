@@ -1,6 +1,6 @@
 //! The outcome of a pass with its whole reasoning. Status, events, metrics and logs are renderings of this.
 
-use super::{Bounds, Direction, Failure, Pause, Proposal, SelectorFault, Time};
+use super::{Bounds, Direction, Failure, Outlook, Pause, Proposal, SelectorFault, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
@@ -12,6 +12,7 @@ pub struct Decision {
     pub basis: Basis,
     /// One for each metric, or none if this pass read no metrics.
     pub metrics: Vec<Verdict>,
+    pub outlook: Option<Outlook>,
     /// The bounds in force; unknown while the spec is invalid.
     pub bounds: Option<Bounds>,
     pub open_schedules: Vec<String>,
@@ -67,6 +68,8 @@ pub enum Cause {
     AboveTarget(usize),
     /// The failing metric, by position, whose fallback asked for more pods.
     Fallback(usize),
+    /// The metric, by position, whose forecast asked for more pods.
+    Forecast(usize),
     BelowTarget,
     Pinned,
     Restored,

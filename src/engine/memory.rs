@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::rate::ChangeLog;
 use super::standing::{HPA_PERIOD, MetricMemory, Standing};
 use super::window::Windows;
-use super::{Cause, Policy, Rescale, Time};
+use super::{Cause, Forecaster, Policy, Rescale, Time};
 
 /// A write that we started has landed or failed by then.
 const WRITE_SETTLES: Duration = Duration::from_secs(30);
@@ -36,6 +36,8 @@ pub struct Memory {
     pub(super) tolerated: Option<(i32, i32)>,
     /// Whether the last pass was a shadow's, or a waiting rival's.
     pub(super) bystander: bool,
+    /// Stored apart from the rest, and kept when that is forgotten.
+    pub forecaster: Option<Box<Forecaster>>,
 }
 
 /// A scale write that was started, and that may have landed even if we never hear so.
@@ -106,6 +108,11 @@ impl Memory {
             .for_each(|time| time.0 = time.0.saturating_add(step));
     }
 
+    /// A target that is made anew still meets the same load.
+    pub fn for_another_target(&mut self) -> Self {
+        Self { forecaster: self.forecaster.take(), ..Self::default() }
+    }
+
     pub fn zero_is_ours(&self) -> bool {
         self.zero_is_ours
     }
@@ -120,7 +127,7 @@ impl Memory {
             _ => {}
         }
         if self.bystander && !bystander {
-            *self = Self { zero_is_ours: self.zero_is_ours, ..Self::default() };
+            *self = Self { zero_is_ours: self.zero_is_ours, ..self.for_another_target() };
         }
         self.bystander = bystander;
         if let Some(before) = self.count.replace(current).filter(|before| *before != current) {

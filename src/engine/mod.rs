@@ -4,6 +4,7 @@
 mod combine;
 mod decide;
 mod decision;
+mod forecast;
 mod grouping;
 mod memory;
 mod observation;
@@ -25,10 +26,11 @@ mod tests;
 
 pub use decide::decide;
 pub use decision::*;
+pub use forecast::{FORMAT_VERSION, Forecaster, Outlook, TRAINING, UNTRAINED_UTILIZATION};
 pub use memory::Memory;
 pub use observation::*;
 pub use policy::*;
-pub use proposal::{Caveat, Failure, Measured, PodCounts, Proposal};
+pub use proposal::{Caveat, Failure, Load, Measured, PodCounts, Proposal};
 pub use schedule::{Recurrence, Schedule, Window};
 pub use thresholds::thresholds;
 pub use time::Time;

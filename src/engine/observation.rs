@@ -20,6 +20,8 @@ pub struct Observation<'a> {
     /// Another autoscaler that has the better claim to the target.
     pub rival: Option<String>,
     pub rolling_out: bool,
+    /// What the forecast had learned is still being fetched.
+    pub awaits_model: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +39,7 @@ pub struct Pod {
     pub name: Arc<str>,
     pub phase: Phase,
     pub deleting: bool,
+    pub created: Time,
     pub started: Option<Time>,
     pub readiness: Option<Readiness>,
     pub shape: Arc<Shape>,

@@ -11,10 +11,18 @@ use foldhash::{HashMap, HashMapExt};
 use super::grouping::{Group, group};
 use super::proposal::{Inputs, replicas};
 use super::requests::Counted;
-use super::{Caveat, Failure, Measured, Pod, PodCounts, PodTarget, PodUsage, Proposal, Resource, Sample, Time};
+use super::{
+    Caveat, Failure, Load, Measured, Pod, PodCounts, PodTarget, PodUsage, Proposal, Resource, Sample, Time,
+    UNTRAINED_UTILIZATION,
+};
+
+/// A pod that has no sample counts as serving once it has been Ready for this long.
+const USUAL_WINDOW: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
-struct PodSample {
+struct PodSample<'a> {
+    /// For a CPU metric.
+    item: Option<&'a PodUsage>,
     value: i64,
     /// The usage of containers left out for having no request.
     skipped: i64,
@@ -62,11 +70,23 @@ struct Tally {
     missing: Sum,
     skipped_usage: i128,
     allowance_fault: Option<Failure>,
+    /// For a forecast: Ready pods whose samples do not count, by whether they served all through the samples' window.
+    serving_unseen: u32,
+    just_serving: u32,
+    throttled: u32,
 }
 
-pub fn from_usage(
+/// How a metric looks at one pod.
+struct Gauge<'a> {
+    is_cpu: bool,
+    target: PodTarget,
+    allowance: &'a dyn Fn(&Pod) -> Result<i64, Failure>,
+    is_throttled: &'a dyn Fn(&Pod, &PodUsage) -> bool,
+}
+
+pub fn from_usage<'a>(
     inputs: Inputs,
-    usage: &[PodUsage],
+    usage: &'a [PodUsage],
     resource: Resource,
     container: Option<&str>,
     target: PodTarget,
@@ -80,8 +100,16 @@ pub fn from_usage(
     let shapes: HashMap<&str, _> = may_skip.map(|pod| (&*pod.name, &*pod.shape)).collect();
 
     let mut skipped_containers = BTreeSet::new();
-    let mut sample_of = |item: &PodUsage| {
-        let mut sample = PodSample { value: 0, skipped: 0, counts: false, time: item.time, window: item.window };
+    let is_cpu = resource == Resource::Cpu;
+    let mut sample_of = |item: &'a PodUsage| {
+        let mut sample = PodSample {
+            item: is_cpu.then_some(item),
+            value: 0,
+            skipped: 0,
+            counts: false,
+            time: item.time,
+            window: item.window,
+        };
         let mut containers = item.containers.iter().filter(|(name, _)| counted.includes(name)).peekable();
         containers.peek()?;
         for (name, amounts) in containers {
@@ -100,31 +128,41 @@ pub fn from_usage(
     samples.extend(usage.iter().filter_map(|item| Some((&*item.pod, sample_of(item)?))));
 
     let allowance = |pod: &Pod| of.map_or(Ok(0), |of| counted.allowance(pod, of));
-    let proposal = propose(inputs, samples, resource == Resource::Cpu, target, &allowance)?;
+    let is_throttled = |pod: &Pod, usage: &PodUsage| counted.is_throttled(&pod.shape, usage);
+    let proposal =
+        propose(inputs, samples, Gauge { is_cpu, target, allowance: &allowance, is_throttled: &is_throttled })?;
     Ok(Proposal { skipped_containers: skipped_containers.into_iter().collect(), ..proposal })
 }
 
 pub fn from_custom(inputs: Inputs, samples: &[(String, Sample)], average: i64) -> Result<Proposal, Failure> {
     let samples = samples.iter().map(|(pod, Sample { value, time })| {
-        (pod.as_str(), PodSample { value: *value, skipped: 0, counts: true, time: *time, window: Duration::ZERO })
+        (
+            pod.as_str(),
+            PodSample { item: None, value: *value, skipped: 0, counts: true, time: *time, window: Duration::ZERO },
+        )
     });
-    propose(inputs, samples.collect(), false, PodTarget::Average(average), &|_| Ok(0))
+    let target = PodTarget::Average(average);
+    propose(
+        inputs,
+        samples.collect(),
+        Gauge { is_cpu: false, target, allowance: &|_| Ok(0), is_throttled: &|_, _| false },
+    )
 }
 
-fn propose(
-    inputs: Inputs,
-    mut samples: HashMap<&str, PodSample>,
-    is_cpu: bool,
-    target: PodTarget,
-    allowance: &dyn Fn(&Pod) -> Result<i64, Failure>,
-) -> Result<Proposal, Failure> {
+fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) -> Result<Proposal, Failure> {
+    let target = match gauge.target {
+        PodTarget::Utilization { percent, of } if inputs.untrained && gauge.is_cpu => {
+            PodTarget::Utilization { percent: percent.min(UNTRAINED_UTILIZATION), of }
+        }
+        target => target,
+    };
     let newest = samples.values().map(|sample| sample.time).max();
     samples.retain(|_, sample| !inputs.is_too_old(sample.time));
     let emptiness = samples.is_empty().then_some(match (newest, inputs.metric.max_age) {
         (Some(_), Some(max_age)) => Failure::TooOld(max_age),
         _ => Failure::NoPodSamples,
     });
-    let tally = tally(inputs, samples, is_cpu, target, allowance);
+    let tally = tally(inputs, samples, &Gauge { target, ..gauge }, newest.unwrap_or_default());
     let held = Proposal {
         replicas: inputs.seen.current,
         ratio: 1.0,
@@ -133,6 +171,7 @@ fn propose(
         pods: Some(tally.counts),
         skipped_containers: Vec::new(),
         caveat: None,
+        load: None,
     };
 
     if tally.counts.warming > 0 && tally.counts.counted + tally.counts.missing == 0 {
@@ -153,16 +192,28 @@ fn propose(
     let (ratio, measured) = measure(tally.ready, tally.strays, target)?;
     let replicas = replicas_for(inputs, &tally, ratio, target)?;
     let caveat = (tally.skipped_usage > tally.ready.usage).then_some(Caveat::MostlySkipped);
-    Ok(Proposal { replicas, ratio, measured, caveat, ..held })
+    let load = inputs.rules.forecast.and_then(|_| load(&tally, gauge.target));
+    Ok(Proposal { replicas, ratio, measured, caveat, load, ..held })
 }
 
-fn tally(
-    inputs: Inputs,
-    mut samples: HashMap<&str, PodSample>,
-    is_cpu: bool,
-    target: PodTarget,
-    allowance: &dyn Fn(&Pod) -> Result<i64, Failure>,
-) -> Tally {
+/// Pods that serve without a usable sample are taken to do as much as the others.
+fn load(tally: &Tally, target: PodTarget) -> Option<Load> {
+    let (counted, pods) = (f64::from(tally.ready.pods), tally.ready.pods + tally.serving_unseen);
+    let capacity = match target {
+        PodTarget::Utilization { percent, .. } => tally.ready.allowance as f64 / counted * f64::from(percent) / 100.0,
+        PodTarget::Average(average) => average as f64,
+    };
+    (counted > 0.0 && capacity > 0.0).then(|| Load {
+        total: tally.ready.usage as f64 / counted * f64::from(pods),
+        capacity,
+        pods,
+        is_partial: tally.just_serving > 0,
+        throttled: 2 * tally.throttled > tally.ready.pods,
+    })
+}
+
+fn tally(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: &Gauge, newest: Time) -> Tally {
+    let Gauge { is_cpu, target, allowance, is_throttled } = *gauge;
     let mut tally = Tally::default();
     tally.counts.foreign = inputs.seen.foreign_pods;
     for pod in &inputs.seen.pods {
@@ -173,7 +224,20 @@ fn tally(
             0
         });
         let span = sample.map(|sample| (sample.time, sample.window));
-        match (group(pod, span, is_cpu, &inputs.rules.pods, inputs.now), sample) {
+        let group = group(pod, span, is_cpu, &inputs.rules.pods, inputs.now);
+        if inputs.rules.forecast.is_some() {
+            let (end, window) = span.unwrap_or((newest, USUAL_WINDOW));
+            match (group, pod.readiness.filter(|_| pod.is_ready())) {
+                (Group::Ready, _) => {
+                    tally.throttled +=
+                        u32::from(sample.and_then(|one| one.item).is_some_and(|item| is_throttled(pod, item)))
+                }
+                (Group::Ignored, _) | (_, None) => {}
+                (_, Some(ready)) if ready.changed + window <= end => tally.serving_unseen += 1,
+                (_, Some(ready)) => tally.just_serving += u32::from(ready.changed < end),
+            }
+        }
+        match (group, sample) {
             (Group::Ready, Some(sample)) => {
                 tally.skipped_usage += i128::from(sample.skipped);
                 if sample.counts {

@@ -23,6 +23,16 @@ pub struct Rules {
     pub pods: PodRules,
     pub guards: Guards,
     pub schedules: Vec<Schedule>,
+    pub forecast: Option<Forecast>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Forecast {
+    pub active: bool,
+    /// If unset, it follows from the measured start-up time.
+    pub lead: Option<Duration>,
+    /// From 0.5 to just under 1.
+    pub confidence: f64,
 }
 
 /// The operator-wide settings that the HPA controller takes as flags.
@@ -225,6 +235,16 @@ pub enum PauseKind {
 impl Metric {
     pub fn is_per_pod(&self) -> bool {
         matches!(self.measure, Measure::Resource { .. } | Measure::Pods { .. })
+    }
+
+    /// Whether its total stays the same when the count changes.
+    pub fn can_be_forecast(&self) -> bool {
+        matches!(
+            self.measure,
+            Measure::Resource { resource: Resource::Cpu, .. }
+                | Measure::Pods { .. }
+                | Measure::Total(TotalTarget::Average(_))
+        )
     }
 
     /// The description without Go's text for a selector, which would bury whatever follows it.

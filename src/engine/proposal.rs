@@ -16,6 +16,22 @@ pub struct Proposal {
     /// Containers that `missingRequests: Skip` left out.
     pub skipped_containers: Vec<String>,
     pub caveat: Option<Caveat>,
+    /// Only for a forecast.
+    pub load: Option<Load>,
+}
+
+/// A metric as a total that does not depend on the count.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Load {
+    pub total: f64,
+    /// How much of it one pod takes at the target. Above zero.
+    pub capacity: f64,
+    /// The pods that it is spread over, for a per-pod metric.
+    pub pods: u32,
+    /// Whether some of it may be missing.
+    pub is_partial: bool,
+    /// Whether most pods are at their CPU limit.
+    pub throttled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +122,8 @@ pub struct Inputs<'a> {
     pub rules: &'a Rules,
     pub seen: &'a Observation<'a>,
     pub now: Time,
+    /// Whether an active forecast is still untrained.
+    pub untrained: bool,
 }
 
 impl Inputs<'_> {

@@ -1,6 +1,9 @@
 //! Which containers a resource metric counts, and what their usage is a percentage of.
 
-use super::{Allowance, Amounts, Container, ContainerKind, Failure, Pod, PodRules, Resource, Shape};
+use super::{Allowance, Amounts, Container, ContainerKind, Failure, Pod, PodRules, PodUsage, Resource, Shape};
+
+/// A throttled container reads as a little under its limit.
+const THROTTLED: f64 = 0.99;
 
 #[derive(Clone, Copy)]
 pub struct Counted<'a> {
@@ -47,6 +50,17 @@ impl Counted<'_> {
             }
         }
         Ok(sum)
+    }
+
+    /// Whether a container that counts, or the whole pod, uses all the CPU that its limit lets it.
+    pub fn is_throttled(&self, shape: &Shape, usage: &PodUsage) -> bool {
+        let reaches = |used: Option<i64>, limit: Option<i64>| {
+            used.zip(limit).is_some_and(|(used, limit)| limit > 0 && used as f64 >= THROTTLED * limit as f64)
+        };
+        let limit = |name: &str| long_running(shape).find(|one| one.name == name).and_then(|one| one.limits.cpu);
+        let all = usage.containers.iter().map(|(_, used)| used.cpu).fold(None, add);
+        reaches(all, shape.pod_limits.and_then(|limits| limits.cpu))
+            || usage.containers.iter().any(|(name, used)| self.includes(name) && reaches(used.cpu, limit(name)))
     }
 
     fn pod_level(&self, shape: &Shape, of: Allowance) -> Option<Amounts> {

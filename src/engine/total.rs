@@ -1,7 +1,7 @@
 //! Proposals of the metrics that have one value for the whole workload: Object, External and Prometheus.
 
 use super::proposal::{Inputs, replicas};
-use super::{Caveat, Failure, Measured, Proposal, Sample, TotalTarget};
+use super::{Caveat, Failure, Load, Measured, Proposal, Sample, TotalTarget};
 
 pub fn propose(
     inputs: Inputs,
@@ -23,7 +23,14 @@ pub fn propose(
         TotalTarget::Average(wanted) => against_average(inputs, total, wanted),
     };
     let caveat = partial.map(|why| Caveat::Partial(why.to_owned()));
-    Ok(Proposal { replicas, ratio, measured, sampled, pods: None, skipped_containers: Vec::new(), caveat })
+    let load = match (target, inputs.rules.forecast) {
+        (TotalTarget::Average(wanted), Some(_)) => {
+            let is_partial = caveat.is_some();
+            Some(Load { total: total as f64, capacity: wanted as f64, pods: 0, is_partial, throttled: false })
+        }
+        _ => None,
+    };
+    Ok(Proposal { replicas, ratio, measured, sampled, pods: None, skipped_containers: Vec::new(), caveat, load })
 }
 
 fn against_value(inputs: Inputs, total: i64, wanted: i64) -> Result<(i32, f64, Measured), Failure> {

@@ -1,6 +1,7 @@
 //! Why an Autoscaler has this many replicas, and what would change that, from the object alone.
 
 mod chart;
+mod forecast;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use serde_json::Value;
 use crate::api::status::{Condition, DecisionStatus, ProposalStatus, Status};
 use crate::api::{Checked, PAUSED_UNTIL, PauseAnnotations, check};
 use crate::engine::{Settings, Time};
-use crate::text::{clipped, replicas};
+use crate::text::{clipped, replicas, span};
 
 const RESCALES_SHOWN: usize = 5;
 
@@ -55,6 +56,10 @@ impl Explanation {
         out.idle_pause(object, &status, now);
         out.blockage(&status, now);
         out.metrics(&checked, &decision, now);
+        let forecast = checked.policy.rules.as_ref().ok().and_then(|rules| rules.forecast);
+        if let Some((rules, status)) = forecast.zip(decision.forecast.as_deref()) {
+            out.forecast(&rules, status);
+        }
         out.rescales(&status, now);
         out
     }
@@ -109,7 +114,15 @@ impl Explanation {
         }
         if let Some(recommended) = decision.recommended {
             if decision.metrics.is_empty() || decision.metrics.iter().any(|metric| metric.proposal.is_some()) {
-                points.push((Tone::Plain, format!("The metrics ask for {}.", replicas(recommended))));
+                let highest = decision.metrics.iter().filter_map(|metric| metric.proposal).max();
+                let is_forecast = decision.forecast.as_ref().is_some_and(|one| one.replicas == recommended);
+                let asked = match highest.filter(|highest| is_forecast && *highest < recommended) {
+                    Some(highest) => {
+                        format!("The metrics ask for {}, and the forecast for {recommended}.", replicas(highest))
+                    }
+                    None => format!("The metrics ask for {}.", replicas(recommended)),
+                };
+                points.push((Tone::Plain, asked));
             }
             if let Some((stable, until)) = decision.stabilized.zip(decision.held_until) {
                 let (window, remembered) =
@@ -229,17 +242,7 @@ fn capitalised(text: &str) -> String {
 
 /// `4m10s ago`, `in 2h`.
 fn distance(time: Time, now: Time) -> String {
-    let seconds = time.since(now).max(now.since(time)).as_secs();
-    let two_units = |large: u64, unit, small: u64, small_unit| match seconds % large / small {
-        0 => format!("{}{unit}", seconds / large),
-        rest => format!("{}{unit}{rest}{small_unit}", seconds / large),
-    };
-    let span = match seconds {
-        0..60 => format!("{seconds}s"),
-        60..3600 => two_units(60, 'm', 1, 's'),
-        3600..86_400 => two_units(3600, 'h', 60, 'm'),
-        _ => two_units(86_400, 'd', 3600, 'h'),
-    };
+    let span = span(time.since(now).max(now.since(time)).as_secs());
     if time > now { format!("in {span}") } else { format!("{span} ago") }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Remark;
 use super::schema::{SchemaChecker, unknown_field};
 use crate::api::{API_VERSION, KIND, PAUSED, PAUSED_REASON, PAUSED_UNTIL, PauseAnnotations, check, spec_schema};
-use crate::engine::{Measure, Settings};
+use crate::engine::{Measure, Metric, Settings};
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
@@ -85,6 +85,11 @@ pub fn doubts(object: &Value) -> Vec<Remark> {
             "spec.scaleTargetRef.kind",
             format!("no cluster serves {kind:?}; did you mean {meant}?"),
         ));
+    }
+    let rules = check(&spec.to_string(), 0, &Settings::STOCK).policy.rules;
+    if rules.is_ok_and(|rules| rules.forecast.is_some() && !rules.metrics.iter().any(Metric::can_be_forecast)) {
+        let idle = "it does nothing here: it needs a CPU metric, or an averageValue target other than memory";
+        doubts.push(Remark::new("spec.forecast", idle));
     }
     let known = [PAUSED, PAUSED_UNTIL, PAUSED_REASON];
     for key in object["metadata"]["annotations"].as_object().into_iter().flat_map(|annotations| annotations.keys()) {

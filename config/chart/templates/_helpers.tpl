@@ -14,6 +14,9 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
 - apiGroups: [trimtab.dev]
   resources: [autoscalers/status]
   verbs: [update]
+- apiGroups: [trimtab.dev]
+  resources: [forecastmodels]
+  verbs: [get, create, patch]
 # The only way in which a workload is ever written. The wildcard admits custom resources as targets.
 - apiGroups: ["*"]
   resources: ["*/scale"]

@@ -100,7 +100,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [trimtab.dev]
-    resources: [autoscalers, autoscalers/status]
+    resources: [autoscalers, autoscalers/status, forecastmodels]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -115,4 +115,7 @@ rules:
   - apiGroups: [trimtab.dev]
     resources: [autoscalers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [trimtab.dev]
+    resources: [forecastmodels]
+    verbs: [delete]
 {{- end }}

@@ -39,7 +39,12 @@ pub fn all(specs: &[MetricSpec]) -> Checking<(Vec<Metric>, Vec<MetricSource>)> {
         return all(&[serde_json::from_str(DEFAULT).map_err(|error| error.to_string())?]);
     }
     let one = |(at, spec)| metric(spec).map_err(|fault| format!("spec.metrics[{at}].{fault}"));
-    specs.iter().enumerate().map(one).collect()
+    // A list that is collected has room for four, which adds up in a large fleet.
+    let mut all = (Vec::with_capacity(specs.len()), Vec::with_capacity(specs.len()));
+    for pair in specs.iter().enumerate().map(one) {
+        all.extend([pair?]);
+    }
+    Ok(all)
 }
 
 fn metric(spec: &MetricSpec) -> Checking<(Metric, MetricSource)> {

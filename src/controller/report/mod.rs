@@ -89,6 +89,7 @@ impl Report {
             max_replicas: Some(bounds.max),
             open_schedules: decision.open_schedules.clone(),
             metrics: readings::proposals(&entry.checked, decision),
+            forecast: decision.outlook.map(|outlook| Box::new(readings::forecast(outlook))),
             recommended: recommendation.map(|recommendation| recommendation.raw),
             stabilized: recommendation.map(|recommendation| recommendation.stable),
             held_until: decision.hold().map(|hold| hold.until.into()),
@@ -146,6 +147,7 @@ pub fn why(entry: &Entry, cause: Cause, undone_writer: Option<&str>) -> String {
         Cause::BelowMinimum => "Current number of replicas below Spec.MinReplicas".into(),
         Cause::AboveTarget(position) => format!("{} above target", metric(position)),
         Cause::Fallback(position) => format!("fallback for {}, which keeps failing", metric(position)),
+        Cause::Forecast(position) => format!("{} is forecast to be above target", metric(position)),
         Cause::BelowTarget => "All metrics below target".into(),
         Cause::Pinned => "pinned by the trimtab.dev/paused annotation".into(),
         Cause::Restored => match undone_writer {
@@ -177,8 +179,11 @@ pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgen
     if starts_holding || !is_same_state || bounds(old) != bounds(new) || !working() {
         return Some(Urgency::AtOnce);
     }
-    let reasoning =
-        |status: &Status| status.decision.as_ref().map(|one| (one.recommended, one.stabilized, one.held_until));
+    let reasoning = |status: &Status| {
+        let forecast =
+            |one: &DecisionStatus| one.forecast.as_ref().map(|one| (one.replicas, one.learned_seconds.is_some()));
+        status.decision.as_ref().map(|one| (one.recommended, one.stabilized, one.held_until, forecast(one)))
+    };
     if (&old.current_metrics, &old.conditions, reasoning(old))
         != (&new.current_metrics, &new.conditions, reasoning(new))
     {

@@ -2,16 +2,16 @@
 
 use crate::api::quantity::{format_binary, format_decimal};
 use crate::api::spec::MetricKind;
-use crate::api::status::{MetricReading, MetricStatus, MetricValue, ProposalStatus};
+use crate::api::status::{ForecastStatus, MetricReading, MetricStatus, MetricValue, ProposalStatus};
 use crate::api::{Checked, MetricSource};
 use crate::engine::{
-    Decision, Measure, Measured, Metric, PodCounts, PodTarget, Resource, TotalTarget, Verdict, thresholds,
+    Decision, Measure, Measured, Metric, Outlook, PodCounts, PodTarget, Resource, TotalTarget, Verdict, thresholds,
 };
 
 const SHOWN_IN_COLUMN: usize = 2;
 
 fn metrics(checked: &Checked) -> impl Iterator<Item = (&Metric, &MetricSource)> {
-    checked.policy.rules.iter().flat_map(|rules| &rules.metrics).zip(&checked.sources)
+    checked.policy.rules.as_ref().map_or(&[][..], |rules| &rules.metrics).iter().zip(&checked.sources)
 }
 
 fn quantity(metric: &Metric, milli: i64) -> String {
@@ -123,6 +123,23 @@ pub fn proposals(checked: &Checked, decision: &Decision) -> Vec<ProposalStatus> 
         }
     };
     metrics(checked).zip(&decision.metrics).map(status).collect()
+}
+
+pub fn forecast(outlook: Outlook) -> ForecastStatus {
+    let seconds = |span: std::time::Duration| i64::try_from(span.as_secs()).unwrap_or(i64::MAX);
+    // JSON has no place for a number that is not finite.
+    let rounded = |number: f64| Some((number * 100.0).round() / 100.0).filter(|number| number.is_finite());
+    ForecastStatus {
+        replicas: outlook.replicas,
+        load: rounded(outlook.load).unwrap_or(0.0),
+        peak: outlook.peak.and_then(|(peak, _)| rounded(peak)),
+        headroom: outlook.peak.and_then(|(_, headroom)| rounded(headroom)),
+        throttled: outlook.throttled,
+        lead_seconds: seconds(outlook.lead),
+        startup_seconds: outlook.startup.map(seconds),
+        learned_seconds: outlook.learned.map(seconds),
+        missed_percent: outlook.missed.and_then(|share| rounded(share * 100.0)),
+    }
 }
 
 fn pods(counts: PodCounts) -> String {

@@ -47,6 +47,7 @@ fn pod_of(case: &Value) -> Pod {
     let pod_requests = case["pod_level_request_milli"].as_i64().map(|cpu| Amounts { cpu: Some(cpu), memory: None });
     let phases = [Phase::Pending, Phase::Running, Phase::Succeeded, Phase::Failed];
     Pod {
+        created: Time(0),
         name: case["name"].as_str().unwrap_or("pod").into(),
         phase: phases.into_iter().find(|phase| case["phase"] == format!("{phase:?}")).unwrap_or(Phase::Unknown),
         deleting: case["deleting"] == true,

@@ -62,6 +62,7 @@ fn pod(number: i32) -> Pod {
         name: format!("pod-{number}").into(),
         phase: Phase::Running,
         deleting: false,
+        created: Time(0),
         started: Some(Time(0)),
         readiness: Some(Readiness { ready: Some(true), changed: Time(0) }),
         shape: Arc::new(shape),

@@ -14,10 +14,7 @@ spec:
     - asc
   scope: Namespaced
   versions:
-  - name: v1
-    served: true
-    storage: true
-    subresources:
+  - subresources:
       status: {}
     additionalPrinterColumns:
     - name: Reference
@@ -1009,6 +1006,38 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
+              forecast:
+                type: object
+                properties:
+                  mode:
+                    type: string
+                    enum:
+                    - Active
+                    - Shadow
+                    description: >-
+                      Shadow (the default) learns and reports, and changes nothing. Active adds the
+                      pods. For its first 12 hours of learning, an active forecast counts a CPU
+                      utilization target as at most 70%.
+                  leadSeconds:
+                    type: integer
+                    format: int32
+                    description: >-
+                      How far ahead to look. The default is the pods' measured time from creation to
+                      Ready, plus 30 seconds.
+                    minimum: 1
+                    maximum: 3600
+                  confidence:
+                    type: number
+                    format: double
+                    description: >-
+                      How sure to be, in percent, that the load stays under the target. More costs
+                      more pods. The default is 99.8.
+                    minimum: 50
+                    maximum: 99.99
+                description: >-
+                  Learns the load, and adds pods before they are needed. A target then is the
+                  level not to be crossed, so it can be high. It applies to CPU, and to averageValue
+                  targets other than memory, and never lowers their proposals.
             required:
             - scaleTargetRef
             - maxReplicas
@@ -1694,10 +1723,56 @@ spec:
                           description: Why it failed, abstained or may not shrink the workload.
                           type: string
                     description: What each metric contributed, in the order of spec.metrics.
+                  forecast:
+                    type: object
+                    properties:
+                      replicas:
+                        type: integer
+                        format: int32
+                        description: The count that it asks for, or as a shadow would ask for.
+                        default: 0
+                      load:
+                        type: number
+                        format: double
+                        description: How many pods the present load fills to their target.
+                        default: 0.0
+                      peak:
+                        type: number
+                        format: double
+                        description: The highest load that it expects within the lead time, in pods.
+                      headroom:
+                        type: number
+                        format: double
+                        description: The pods that it adds to that, to reach the confidence.
+                      throttled:
+                        type: boolean
+                        description: Whether most pods are at their CPU limit, for which it asks for 15% more.
+                      leadSeconds:
+                        type: integer
+                        format: int64
+                        description: How far ahead it looks.
+                        default: 0
+                      startupSeconds:
+                        type: integer
+                        format: int64
+                        description: The median time that the pods took from creation to Ready.
+                      learnedSeconds:
+                        type: integer
+                        format: int64
+                        description: >-
+                          How many seconds of load it has learned from. Absent while its ForecastModel is
+                          being read.
+                      missedPercent:
+                        type: number
+                        format: double
+                        description: >-
+                          How often the load went above peak and headroom together, over about the last
+                          two days.
+                    description: What spec.forecast expects.
                   recommended:
                     type: integer
                     format: int32
-                    description: The highest proposal.
+                    description: The highest proposal, an active forecast's included.
                   stabilized:
                     type: integer
                     format: int32
@@ -1744,3 +1819,75 @@ spec:
                   Recent recommendations and changes, kept so that windows and rate limits
                   survive a restart. Opaque.
             description: What the operator last saw and decided.
+    name: v1
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: forecastmodels.trimtab.dev
+spec:
+  group: trimtab.dev
+  names:
+    kind: ForecastModel
+    listKind: ForecastModelList
+    plural: forecastmodels
+    singular: forecastmodel
+    shortNames:
+    - fcm
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - name: LearnedSeconds
+      type: integer
+      jsonPath: .spec.learnedSeconds
+    - name: Saved
+      type: date
+      jsonPath: .spec.savedAt
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          A ForecastModel holds what the forecast of the Autoscaler with the same name
+          has learned, so that it survives a restart. It is deleted with that Autoscaler.
+        properties:
+          spec:
+            type: object
+            properties:
+              formatVersion:
+                type: integer
+                format: int64
+                description: The format of record.
+                default: 0
+              record:
+                type: string
+                description: A week of history, the weights and the errors. Opaque.
+              learnedSeconds:
+                type: integer
+                format: int64
+                description: How many seconds of load it has learned from.
+                default: 0
+              savedAt:
+                type: string
+                format: date-time
+                description: When it was last saved.
+              setAside:
+                type: object
+                properties:
+                  formatVersion:
+                    type: integer
+                    format: int64
+                    description: Its format.
+                    default: 0
+                  record:
+                    type: string
+                    description: The record.
+                description: The last record that the operator could not read, kept as it was.
+            description: What the forecast has learned. Only the operator writes it.
+    name: v1
+    served: true
+    storage: true

@@ -1,0 +1,108 @@
+//! How wrong the predictions are: the size of an ordinary error now, and how far the rare ones go beyond it.
+
+use serde::{Deserialize, Serialize};
+
+use super::TRAINING;
+use super::model::blend;
+
+const DAY: f64 = 86_400.0;
+const SPANS: [f64; 3] = [300.0, 3600.0, DAY];
+const TIMES_OF_DAY: usize = 288;
+/// Each time of day remembers about three days.
+const TIME_OF_DAY_SPAN: f64 = 3.0 * DAY / TIMES_OF_DAY as f64;
+const MEMORY_SECONDS: f64 = 2.0 * DAY;
+const BINS: usize = 96;
+/// The bins are a sixteenth of a scale wide around zero, and widen to reach from -1.6 to 54 scales.
+const ZERO_BIN: f64 = 20.0;
+const BINS_PER_SCALE: f64 = 16.0;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Errors {
+    /// Seconds of predictions that have been checked.
+    learned: f64,
+    /// The mean size of an error over each of `SPANS`.
+    sizes: [f64; 3],
+    /// The same for each time of day, or negative where it is not known yet.
+    by_time_of_day: Vec<f32>,
+    /// Errors in scales, weighted by time.
+    histogram: Vec<f32>,
+    /// The share of the histogram's weight at which the load exceeded the bound that was given out.
+    missed: f64,
+}
+
+impl Default for Errors {
+    fn default() -> Self {
+        Self {
+            learned: 0.0,
+            sizes: [0.0; 3],
+            by_time_of_day: vec![-1.0; TIMES_OF_DAY],
+            histogram: vec![0.0; BINS],
+            missed: 0.0,
+        }
+    }
+}
+
+fn time_of_day(time: f64) -> usize {
+    ((time.rem_euclid(DAY) / DAY * TIMES_OF_DAY as f64) as usize).min(TIMES_OF_DAY - 1)
+}
+
+impl Errors {
+    pub fn is_whole(&self) -> bool {
+        (self.by_time_of_day.len(), self.histogram.len()) == (TIMES_OF_DAY, BINS)
+    }
+
+    pub fn learned(&self) -> f64 {
+        self.learned
+    }
+
+    fn weight(&self) -> f64 {
+        self.histogram.iter().sum::<f32>().into()
+    }
+
+    pub fn missed(&self) -> Option<f64> {
+        (self.weight() > 0.0).then_some(self.missed)
+    }
+
+    pub fn scale(&self, now: f64) -> f64 {
+        let usual = f64::from(self.by_time_of_day[time_of_day(now)]);
+        (self.sizes.iter().sum::<f64>() + if usual < 0.0 { self.sizes[2] } else { usual }) / 4.0
+    }
+
+    pub fn measure(&mut self, size: f64, at: f64, span: f64) {
+        self.learned += span;
+        for (mean, over) in self.sizes.iter_mut().zip(SPANS) {
+            blend(mean, size, span, over.min(self.learned));
+        }
+        let slot = &mut self.by_time_of_day[time_of_day(at)];
+        let mut usual = if *slot < 0.0 { self.sizes[1] } else { f64::from(*slot) };
+        blend(&mut usual, size, span, TIME_OF_DAY_SPAN);
+        *slot = usual as f32;
+    }
+
+    pub fn count(&mut self, scales: f64, has_missed: bool, span: f64) {
+        let kept = (1.0 - span / MEMORY_SECONDS).max(0.0) as f32;
+        // Weights that fade for ever would become subnormal, which is slow to compute with.
+        self.histogram.iter_mut().for_each(|weight| *weight = if *weight < 1e-6 { 0.0 } else { *weight * kept });
+        self.histogram[((scales.asinh() * BINS_PER_SCALE + ZERO_BIN).ceil() as usize).min(BINS - 1)] += span as f32;
+        let weight = self.weight();
+        blend(&mut self.missed, has_missed.into(), span, weight);
+    }
+
+    /// How many scales cover this share of errors. `None` before the first error.
+    pub fn quantile(&self, confidence: f64) -> Option<f64> {
+        let mut beyond = (1.0 - confidence) * self.weight();
+        let mut seen = 0.0;
+        for (bin, weight) in self.histogram.iter().map(|weight| f64::from(*weight)).enumerate().rev() {
+            if weight > 0.0 && weight >= beyond {
+                seen = ((bin as f64 - beyond / weight - ZERO_BIN) / BINS_PER_SCALE).sinh();
+                break;
+            }
+            beyond -= weight;
+        }
+        // Until enough errors have been seen, assume a tail that falls exponentially.
+        let mut quantile = seen.max(-(2.0 * (1.0 - confidence)).ln());
+        blend(&mut quantile, seen, self.learned, TRAINING.as_secs_f64());
+        (self.learned > 0.0).then_some(quantile)
+    }
+}

@@ -1,0 +1,230 @@
+//! `spec.forecast`: how many pods keep the metrics under their targets one lead time from now. `docs/forecasting.md`
+//! has the method.
+//!
+//! One series is learned, the pods that the neediest metric calls for, so the cost is the same for any number of metrics.
+
+mod errors;
+mod history;
+mod model;
+mod record;
+mod regression;
+
+use std::time::Duration;
+
+use self::model::{Model, Prediction};
+pub use self::record::FORMAT_VERSION;
+use super::{Forecast, Load, Measure, Metric, Observation, Pod, PodTarget, Time, TotalTarget, Verdict};
+
+/// The 99.8th percentile needs about 500 errors that do not overlap, which at the usual lead time takes this long.
+pub const TRAINING: Duration = Duration::from_secs(12 * 3600);
+/// A forecast invites a high target, which is unsafe until it is trained.
+pub const UNTRAINED_UTILIZATION: i32 = 70;
+/// Throttled pods hide how much more they need. Doubling would waste pods on smooth traffic.
+const THROTTLED_GROWTH: f64 = 1.15;
+/// Smaller shrinks would only follow the noise.
+const SMALLEST_SHRINK: f64 = 0.1;
+/// How old a sample is by the time that the decision after this one is made.
+const SAMPLE_LAG: Duration = Duration::from_secs(30);
+const ASSUMED_STARTUP: Duration = Duration::from_secs(60);
+/// A pod that became Ready later than this had probably been Ready before.
+const LONGEST_STARTUP: Duration = Duration::from_secs(1800);
+const STARTUP_PERIOD: Duration = Duration::from_secs(300);
+/// By then the samples are from after a shrink, whatever their node's clock says.
+const SHRINK_SHOWS: Duration = Duration::from_secs(60);
+
+/// What a forecast says now. Loads are in pods at the target.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outlook {
+    pub replicas: i32,
+    /// The metric, by position, that calls for the most pods.
+    pub by: usize,
+    pub load: f64,
+    /// The peak within the lead time, and what is added to it to reach the confidence.
+    pub peak: Option<(f64, f64)>,
+    pub throttled: bool,
+    pub lead: Duration,
+    pub startup: Option<Duration>,
+    /// `None` while the stored model is still being fetched.
+    pub learned: Option<Duration>,
+    /// How often the load has lately exceeded peak and headroom together.
+    pub missed: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Forecaster {
+    model: Model,
+    /// The metric in whose terms the series is kept, and the amount of it that the model calls 1. That is fixed, so
+    /// that a new target or request leaves the series as it was.
+    yardstick: Option<Yardstick>,
+    startup: Option<Duration>,
+    startup_measured: Option<Time>,
+    latest: Option<Latest>,
+}
+
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+struct Yardstick {
+    metric: u16,
+    unit: f64,
+    /// What one pod could take at the last sample.
+    capacity: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Latest {
+    sampled: Time,
+    value: f64,
+    pods: u32,
+    /// When fewer pods were first seen.
+    shrank: Option<Time>,
+    prediction: Option<Prediction>,
+}
+
+/// The metrics' loads, as one.
+struct Demand {
+    pods: f64,
+    by: usize,
+    yardstick: (u16, f64),
+    sampled: Time,
+    serving: u32,
+    is_partial: bool,
+    throttled: Option<u32>,
+}
+
+impl Forecaster {
+    pub fn learned(&self) -> Duration {
+        Duration::try_from_secs_f64(self.model.learned()).unwrap_or_default()
+    }
+
+    /// `None` while no metric that can be forecast has a reading. `idle` says that the metrics ask for no pod at all.
+    pub(super) fn outlook(
+        &mut self,
+        rules: &Forecast,
+        (metrics, verdicts): (&[Metric], &[Verdict]),
+        seen: &Observation,
+        idle: bool,
+        now: Time,
+    ) -> Option<Outlook> {
+        let demand = Demand::of(metrics, verdicts)?;
+        self.measure_startup(&seen.pods, now);
+        let lead = rules.lead.unwrap_or(self.startup.unwrap_or(ASSUMED_STARTUP) + SAMPLE_LAG);
+        let mut outlook = Outlook {
+            replicas: seen.current,
+            by: demand.by,
+            load: demand.pods,
+            peak: None,
+            throttled: demand.throttled.is_some(),
+            lead,
+            startup: self.startup,
+            learned: None,
+            missed: None,
+        };
+        if !seen.awaits_model {
+            let pods_per_unit = self.pods_per_unit(demand.yardstick);
+            let prediction = self.take_in(&demand, demand.pods / pods_per_unit, lead, rules.confidence, now);
+            outlook.peak = prediction.map(|one| (one.peak * pods_per_unit, one.headroom * pods_per_unit));
+            (outlook.learned, outlook.missed) = (Some(self.learned()), self.model.missed());
+            outlook.replicas = match outlook.peak {
+                // Headroom alone must not keep a workload from zero.
+                Some((peak, _)) if idle && peak < demand.pods + 0.5 => 0,
+                Some((peak, headroom)) => steadied(pods_for(peak + headroom), seen.current),
+                None => 0,
+            };
+        }
+        if let Some(serving) = demand.throttled {
+            outlook.replicas = outlook.replicas.max(pods_for(f64::from(serving) * THROTTLED_GROWTH));
+        }
+        Some(outlook)
+    }
+
+    fn pods_per_unit(&mut self, (metric, capacity): (u16, f64)) -> f64 {
+        let unit = match self.yardstick {
+            Some(old) if old.metric == metric => old.unit,
+            // Another metric takes over at the same number of pods, so what was learned still holds.
+            Some(old) => old.unit / old.capacity * capacity,
+            None => capacity,
+        };
+        self.yardstick = Some(Yardstick { metric, unit, capacity });
+        unit / capacity
+    }
+
+    fn take_in(
+        &mut self,
+        demand: &Demand,
+        value: f64,
+        lead: Duration,
+        confidence: f64,
+        now: Time,
+    ) -> Option<Prediction> {
+        let before = self.latest;
+        if let Some(same) = before.filter(|latest| latest.sampled == demand.sampled) {
+            return same.prediction;
+        }
+        // A sample from before a shrink lacks the share of the pods that have gone.
+        let shrank = before.and_then(|old| if demand.serving < old.pods { Some(now) } else { old.shrank });
+        let shrank = shrank.filter(|at| demand.sampled < *at && (*at..*at + SHRINK_SHOWS).contains(&now));
+        let value = before.filter(|_| demand.is_partial || shrank.is_some()).map_or(value, |old| value.max(old.value));
+        let prediction = self.model.observe(now.0 as f64 / 1000.0, value, lead.as_secs_f64(), confidence);
+        self.latest = Some(Latest { sampled: demand.sampled, value, pods: demand.serving, shrank, prediction });
+        prediction
+    }
+
+    /// The median time from creation to Ready, so scheduling and image pulls count, and one odd pod does not.
+    fn measure_startup(&mut self, pods: &[&Pod], now: Time) {
+        if self.startup.is_some() && self.startup_measured.is_some_and(|at| (at..at + STARTUP_PERIOD).contains(&now)) {
+            return;
+        }
+        let startup = |pod: &&Pod| {
+            let ready = pod.readiness.filter(|_| pod.is_ready())?.changed;
+            Some(ready.since(pod.created)).filter(|took| ready >= pod.created && *took <= LONGEST_STARTUP)
+        };
+        let mut times: Vec<_> = pods.iter().filter_map(startup).collect();
+        times.sort_unstable();
+        self.startup = times.get(times.len() / 2).copied().or(self.startup);
+        self.startup_measured = Some(now);
+    }
+}
+
+fn pods_for(load: f64) -> i32 {
+    // Rounding errors must not buy a pod.
+    (load - 1e-6).ceil().max(0.0) as i32
+}
+
+fn steadied(wanted: i32, current: i32) -> i32 {
+    if f64::from(wanted) > f64::from(current) * (1.0 - SMALLEST_SHRINK) { wanted.max(current) } else { wanted }
+}
+
+impl Demand {
+    fn of(metrics: &[Metric], verdicts: &[Verdict]) -> Option<Self> {
+        let forecast = || metrics.iter().zip(verdicts).enumerate().filter(|(_, (metric, _))| metric.can_be_forecast());
+        let loads = || {
+            let load = |verdict: &Verdict| verdict.proposal().and_then(|one| Some((one.load?, one.sampled)));
+            forecast().filter_map(move |(at, (_, verdict))| load(verdict).map(|(load, sampled)| (at, load, sampled)))
+        };
+        let pods = |load: &Load| load.total / load.capacity;
+        let (by, neediest, _) = loads().max_by(|a, b| pods(&a.1).total_cmp(&pods(&b.1)))?;
+
+        // An absolute target makes the better yardstick, since it is known while there is no pod.
+        let absolute = forecast().find_map(|(_, (metric, _))| Some((metric.fingerprint(), absolute_target(metric)?)));
+        let relative =
+            || loads().next().and_then(|(at, load, _)| Some((metrics.get(at)?.fingerprint(), load.capacity)));
+        let has_failed = forecast().any(|(_, (_, verdict))| matches!(verdict, Verdict::Failed(_)));
+        Some(Self {
+            pods: pods(&neediest),
+            by,
+            yardstick: absolute.or_else(relative)?,
+            sampled: loads().map(|(.., sampled)| sampled).max()?,
+            serving: loads().map(|(_, load, _)| load.pods).max()?,
+            is_partial: has_failed || neediest.is_partial,
+            throttled: loads().find(|(_, load, _)| load.throttled).map(|(_, load, _)| load.pods),
+        })
+    }
+}
+
+fn absolute_target(metric: &Metric) -> Option<f64> {
+    match metric.measure {
+        Measure::Resource { target: PodTarget::Average(average), .. }
+        | Measure::Pods { average }
+        | Measure::Total(TotalTarget::Average(average)) => Some(average as f64),
+        _ => None,
+    }
+}

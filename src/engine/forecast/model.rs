@@ -1,0 +1,162 @@
+//! Predicts the peak of one series over the lead time, and the headroom that its past errors call for. Times are in
+//! seconds, and every average is weighted by time, so that the scrape interval does not matter.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::errors::Errors;
+use super::history::History;
+use super::regression::{Inputs, Regression};
+
+/// The series is compared with its means over these spans. The first stands for the sample before.
+const MEANS: [f64; 4] = [15.0, 120.0, 600.0, 3600.0];
+const VOLATILITY: f64 = 120.0;
+/// A silence is a gap if it is longer than both this and four usual intervals.
+const SHORTEST_GAP: f64 = 120.0;
+const MOST_OPEN: usize = 32;
+/// An error counts as at most this many scales when weights are fitted, so that one spike cannot bend them.
+const CLIP: f64 = 4.0;
+/// The larger the rise that is expected, the less sure is its size and its moment.
+const DOUBT_OF_RISE: f64 = 0.3;
+/// Peak and headroom together are at most this many times the load, its hourly mean or its usual peak at this time of
+/// day. Without a cap, one flash crowd would buy pods for days.
+const CAP: f64 = 4.0;
+const LARGEST_VALUE: f64 = 1e9;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Prediction {
+    pub peak: f64,
+    pub headroom: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Model {
+    regression: Regression,
+    errors: Errors,
+    history: History,
+    recent: Option<Recent>,
+    /// Predictions whose lead time has not passed yet, oldest first.
+    #[serde(skip)]
+    open: VecDeque<Open>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Recent {
+    at: f64,
+    interval: f64,
+    means: [f64; 4],
+    volatility: f64,
+}
+
+#[derive(Clone, Debug)]
+struct Open {
+    at: f64,
+    /// The time that it stands for.
+    span: f64,
+    value: f64,
+    inputs: Inputs,
+    rise: f64,
+    scale: f64,
+    /// Peak and headroom, if a prediction was given out.
+    bound: Option<f64>,
+    actual_peak: f64,
+}
+
+/// Moves a mean over `span` toward a value that held for `elapsed`.
+pub fn blend(mean: &mut f64, value: f64, elapsed: f64, span: f64) {
+    *mean += (value - *mean) * (elapsed / span).min(1.0);
+}
+
+fn spread(scale: f64, rise: f64) -> f64 {
+    scale + DOUBT_OF_RISE * rise.max(0.0)
+}
+
+impl Model {
+    pub fn learned(&self) -> f64 {
+        self.errors.learned()
+    }
+
+    pub fn missed(&self) -> Option<f64> {
+        self.errors.missed()
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.errors.is_whole()
+    }
+
+    /// `None` until a prediction has been checked, since before that nothing is known of the errors.
+    pub fn observe(&mut self, now: f64, value: f64, lead: f64, confidence: f64) -> Option<Prediction> {
+        let value = value.min(LARGEST_VALUE);
+        let (recent, change, elapsed) = self.follow(now, value);
+        self.history.record(now, value, elapsed.is_some());
+        self.check_open(now + recent.interval / 2.0 - lead, value);
+
+        let scale = self.errors.scale(now).max(value.max(1.0) / 500.0);
+        let seasons = self.history.seasons(lead);
+        let [_, short, medium, long] = recent.means.map(|mean| mean - value);
+        // The scale stands in for a constant. An error is never an input: fed back, it makes the forecast diverge.
+        let inputs = [
+            scale,
+            change,
+            change.max(0.0),
+            short,
+            medium,
+            long,
+            recent.volatility,
+            seasons.hourly,
+            seasons.daily,
+            seasons.weekly,
+        ];
+        let cap = CAP * value.max(recent.means[3]).max(seasons.usual_peak) + 1.0;
+        let rise = self.regression.predict(&inputs).min(cap - value).max(-value);
+        let prediction = self.errors.quantile(confidence).map(|scales| {
+            let peak = value + rise;
+            Prediction { peak, headroom: (scales * spread(scale, rise)).min(cap - peak).max(0.0) }
+        });
+
+        let span = self.open.back().map_or(elapsed.unwrap_or(recent.interval), |last| now - last.at);
+        if self.open.is_empty() || (span >= lead / MOST_OPEN as f64 && self.open.len() < MOST_OPEN) {
+            let bound = prediction.map(|one| one.peak + one.headroom);
+            self.open.push_back(Open { at: now, span, value, inputs, rise, scale, bound, actual_peak: 0.0 });
+        }
+        prediction
+    }
+
+    /// Updates the means. Returns them, the latest change, and the time since the last sample unless that was a gap.
+    fn follow(&mut self, now: f64, value: f64) -> (Recent, f64, Option<f64>) {
+        let Some(recent) = &mut self.recent else {
+            let first = Recent { at: now, interval: MEANS[0], means: [value; 4], volatility: 0.0 };
+            return (*self.recent.insert(first), 0.0, None);
+        };
+        let elapsed = now - std::mem::replace(&mut recent.at, now);
+        let longest = SHORTEST_GAP.max(4.0 * recent.interval);
+        blend(&mut recent.interval, elapsed.min(longest).max(0.0), 1.0, 4.0);
+        // A clock that was set looks the same. What happened meanwhile is unknown, so it is neither a trend nor an error.
+        if !(0.0..=longest).contains(&elapsed) {
+            recent.means = [value; 4];
+            self.open.clear();
+            return (*recent, 0.0, None);
+        }
+        let change = value - recent.means[0];
+        blend(&mut recent.volatility, change.abs(), elapsed, VOLATILITY);
+        recent.means.iter_mut().zip(MEANS).for_each(|(mean, span)| blend(mean, value, elapsed, span));
+        (*recent, change, Some(elapsed))
+    }
+
+    /// Learns from the predictions that were made by `due`.
+    fn check_open(&mut self, due: f64, value: f64) {
+        self.open.iter_mut().for_each(|open| open.actual_peak = open.actual_peak.max(value));
+        while let Some(open) = self.open.pop_front_if(|open| open.at <= due) {
+            let error = open.actual_peak - open.value - open.rise;
+            // The first predictions had no scale to be weighed by.
+            if let Some(bound) = open.bound {
+                let clipped = error.min(CLIP * open.scale).max(-CLIP * open.scale);
+                let inputs = open.inputs.map(|input| input / open.scale);
+                self.regression.learn(&inputs, (open.rise + clipped) / open.scale, open.span);
+                self.errors.count(error / spread(open.scale, open.rise), open.actual_peak > bound + 1e-6, open.span);
+            }
+            self.errors.measure(error.abs(), open.at, open.span);
+        }
+    }
+}
