@@ -14,6 +14,7 @@ mod engine;
 mod explain;
 mod lanes;
 mod manifest;
+mod simulate;
 mod sources;
 #[cfg(test)]
 mod testing;

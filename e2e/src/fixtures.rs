@@ -135,3 +135,9 @@ pub fn condition<'a>(status: &'a Value, kind: &str) -> &'a Value {
         .find(|condition| condition["type"] == kind)
         .unwrap_or(&Value::Null)
 }
+
+/// How many manifests `examples/` holds.
+pub fn example_count() -> usize {
+    let files = std::fs::read_dir(crate::repository().join("examples")).expect("the examples").flatten();
+    files.filter(|file| file.path().extension().is_some_and(|extension| extension == "yaml")).count()
+}

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{Cluster, Process, eventually, free_port, holds};
 
 /// `E2E_TRIMTAB` names a binary to use in place of one built from this checkout.
-pub(crate) fn given_binary() -> Option<PathBuf> {
+fn given_binary() -> Option<PathBuf> {
     std::env::var_os("E2E_TRIMTAB").map(PathBuf::from)
 }
 
@@ -18,6 +18,14 @@ pub fn trimtab_binary() -> &'static Path {
     static BINARY: LazyLock<PathBuf> =
         LazyLock::new(|| given_binary().unwrap_or_else(|| build(cargo().args(["build", "--workspace"]))));
     &BINARY
+}
+
+/// For measurements.
+pub fn release_binary() -> PathBuf {
+    given_binary().unwrap_or_else(|| {
+        crate::download::announce("building the release binary");
+        crate::image::static_binary()
+    })
 }
 
 pub fn trimtab() -> Command {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::{Process, Scratch, eventually, free_port, holds, http, tool};
+use crate::{Process, Scratch, eventually, free_port, holds, http, output, tool};
 
 pub struct Prometheus {
     pub url: String,
@@ -16,19 +16,35 @@ pub struct Prometheus {
 impl Prometheus {
     /// `target` is the URL of a server that has `/metrics`.
     pub fn scraping(target: &str, rule_files: &[&Path]) -> Self {
-        let (scratch, address) = (Scratch::default(), format!("127.0.0.1:{}", free_port()));
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": rule_files,
             "scrape_configs": [{"job_name": "e2e", "static_configs": [{"targets": [target.trim_start_matches("http://")]}]}],
         });
+        let prometheus = Self::start(&config, Scratch::default());
+        prometheus.await_series("up == 1");
+        prometheus
+    }
+
+    /// With the past already in its store: the gauge `load`, at these Unix seconds.
+    pub fn holding(samples: &[(i64, f64)]) -> Self {
+        let scratch = Scratch::default();
+        let lines: String = samples.iter().map(|(time, value)| format!("load {value} {time}\n")).collect();
+        let file = scratch.write("past.txt", format!("# TYPE load gauge\n{lines}# EOF\n"));
+        let backfill = ["tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=500h"];
+        output(Command::new(tool("promtool")).args(backfill).arg(file).arg(scratch.path("data")));
+        let prometheus = Self::start(&json!({}), scratch);
+        prometheus.await_series("vector(1)");
+        prometheus
+    }
+
+    fn start(config: &Value, scratch: Scratch) -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
         let mut command = Command::new(tool("prometheus"));
         command.arg("--config.file").arg(scratch.write("prometheus.yml", config.to_string()));
         command.arg("--storage.tsdb.path").arg(scratch.path("data")).args(["--web.listen-address", &address]);
         let process = Process::start(&mut command, scratch.path("prometheus.log"));
-        let prometheus = Self { url: format!("http://{address}"), _process: process, _scratch: scratch };
-        prometheus.await_series("up == 1");
-        prometheus
+        Self { url: format!("http://{address}"), _process: process, _scratch: scratch }
     }
 
     /// Waits until the query gives at least one series, and returns them.

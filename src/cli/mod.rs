@@ -9,6 +9,7 @@ mod output;
 mod pause;
 mod preflight;
 mod run;
+mod simulate;
 mod validate;
 
 use std::path::{Path, PathBuf};
@@ -41,6 +42,7 @@ enum Command {
     Resume(pause::Resume),
     Convert(convert::Convert),
     Validate(validate::Validate),
+    Simulate(Box<simulate::Simulate>),
     Manifests(manifests::Manifests),
     Run(run::Run),
     /// Print a script that completes commands and flags in your shell
@@ -87,6 +89,7 @@ fn execute() -> Result<(), String> {
             Command::Resume(resume) => resume.execute(cluster).await,
             Command::Convert(convert) => convert.execute(cluster).await,
             Command::Validate(validate) => validate.execute(),
+            Command::Simulate(simulate) => simulate.execute().await,
             Command::Manifests(manifests) => manifests.execute(),
             Command::Run(run) => {
                 let signals = early.unwrap_or_else(Signals::catch);

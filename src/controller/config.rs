@@ -62,7 +62,7 @@ impl ConfigFile {
     }
 }
 
-fn read(path: &Path, old: &Servers) -> Result<Servers, String> {
+pub fn read(path: &Path, old: &Servers) -> Result<Servers, String> {
     let in_file = |fault: String| format!("config file {}: {fault}", path.display());
     let mut bytes = Vec::new();
     let file = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));

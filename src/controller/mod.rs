@@ -33,6 +33,7 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 use self::config::ConfigFile;
+pub use self::config::read as read_config;
 use self::fleet::{Context, Fleet, Message};
 use self::leader::{Election, Mandate};
 use crate::api::selector::Selector;

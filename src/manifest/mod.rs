@@ -10,7 +10,7 @@ use std::fmt;
 
 #[cfg(test)]
 pub use read::parse;
-pub use read::read;
+pub use read::{contents, read};
 pub use schema::unknown_field;
 use serde_json::Value;
 pub use validate::{doubts, validate};

@@ -50,14 +50,19 @@ fn read_path(path: &Path, is_named: bool, recursive: bool, out: &mut Vec<Result<
         }
         return;
     }
-    match contents(path).map_err(|fault| format!("{origin}: {fault}")).and_then(|text| parse(&origin, &text)) {
+    match contents(path)
+        .and_then(|bytes| decode(&bytes))
+        .map_err(|fault| format!("{origin}: {fault}"))
+        .and_then(|text| parse(&origin, &text))
+    {
         // A folder may hold other YAML, such as a values file.
         Ok(documents) => out.extend(documents.into_iter().filter(|one| is_named || is_object(one)).map(typed)),
         Err(fault) => out.push(Err(fault)),
     }
 }
 
-fn contents(path: &Path) -> Result<String, String> {
+/// The bytes of a file, or of stdin for `-`.
+pub fn contents(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let source: std::io::Result<Box<dyn Read>> = if path == "-" {
         Ok(Box::new(std::io::stdin()))
@@ -68,7 +73,7 @@ fn contents(path: &Path) -> Result<String, String> {
     if size.map_err(|error| format!("cannot read it: {error}"))? as u64 > LARGEST_FILE {
         return Err(format!("it is larger than the limit of {} MiB; split it", LARGEST_FILE >> 20));
     }
-    decode(&bytes)
+    Ok(bytes)
 }
 
 fn is_object(document: &Document) -> bool {

@@ -7,7 +7,7 @@ pub mod usage;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use prometheus::{ServerConfig, Servers};
+pub use prometheus::{Range, ServerConfig, Servers, series_in};
 use tokio::sync::watch;
 
 use crate::api::Query;

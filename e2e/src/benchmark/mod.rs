@@ -40,10 +40,7 @@ pub struct Outcome {
 }
 
 pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
-    let binary = crate::operator::given_binary().unwrap_or_else(|| {
-        announce("building the release binary");
-        crate::image::static_binary()
-    });
+    let binary = crate::release_binary();
     let cluster = Cluster::start(ClusterOptions {
         node: false,
         workload_controllers: false,
@@ -195,8 +192,14 @@ fn stress(fleet: &Fleet, process: Process, start: &dyn Fn() -> Process) -> Vec<S
     let first = fleet.growth_after(witness, began);
     (0..2).for_each(|_| _ = fleet.next_scrape());
     let (writes, seconds) = (status_writes(cluster, mark, OPERATOR_USER), began.elapsed().as_secs());
+    let rescales = cluster
+        .audit_since(mark, OPERATOR_USER)
+        .iter()
+        .filter(|line| line.contains(r#""subresource":"scale""#))
+        .count();
     say(format!(
-        "After a restart, the first decision is written after {first:.1?}, and {writes} statuses in {seconds} s"
+        "After a restart, the first decision is written after {first:.1?}; in {seconds} s it makes {rescales} rescales, \
+         and writes {writes} statuses with theirs"
     ));
     remarks
 }

@@ -53,7 +53,7 @@ fn endless_input_is_refused_at_the_limit() {
 #[test]
 fn every_example_is_valid() {
     let said = output(offline("validate -f").arg(repository().join("examples")));
-    assert_eq!(said.lines().count(), std::fs::read_dir(repository().join("examples")).unwrap().count());
+    assert_eq!(said.lines().count(), e2e::fixtures::example_count());
 }
 
 #[test]

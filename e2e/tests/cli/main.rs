@@ -3,6 +3,7 @@
 mod files;
 mod live;
 mod migration;
+mod simulate;
 
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;

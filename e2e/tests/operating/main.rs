@@ -1,6 +1,7 @@
 //! Installing and running the operator, on good days and bad. Each test starts operators of its own.
 
 mod faults;
+mod forecast;
 mod harness;
 mod install;
 mod large_fleets;

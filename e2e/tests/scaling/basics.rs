@@ -164,5 +164,5 @@ fn kubectl_top_reads_the_same_samples() {
 #[test]
 fn every_example_is_accepted() {
     let applied = site("examples").kubectl(&["apply", "--dry-run=server", "-f", "examples/"]);
-    assert_eq!(applied.lines().count(), std::fs::read_dir(e2e::repository().join("examples")).unwrap().count());
+    assert_eq!(applied.lines().count(), example_count());
 }

@@ -25,6 +25,8 @@ pub struct Errors {
     sizes: [f64; 3],
     /// The same for each time of day, or negative where it is not known yet.
     by_time_of_day: Vec<f32>,
+    /// The most that the load has beaten a predicted peak by, fading like the histogram.
+    worst: f64,
     /// Errors in scales, weighted by time.
     histogram: Vec<f32>,
     /// The share of the histogram's weight at which the load exceeded the bound that was given out.
@@ -36,6 +38,7 @@ impl Default for Errors {
         Self {
             learned: 0.0,
             sizes: [0.0; 3],
+            worst: 0.0,
             by_time_of_day: vec![-1.0; TIMES_OF_DAY],
             histogram: vec![0.0; BINS],
             missed: 0.0,
@@ -69,7 +72,9 @@ impl Errors {
         (self.sizes.iter().sum::<f64>() + if usual < 0.0 { self.sizes[2] } else { usual }) / 4.0
     }
 
-    pub fn measure(&mut self, size: f64, at: f64, span: f64) {
+    pub fn measure(&mut self, error: f64, at: f64, span: f64) {
+        let size = error.abs();
+        self.worst = error.max(self.worst * (1.0 - span / MEMORY_SECONDS)).max(0.0);
         self.learned += span;
         for (mean, over) in self.sizes.iter_mut().zip(SPANS) {
             blend(mean, size, span, over.min(self.learned));
@@ -89,20 +94,24 @@ impl Errors {
         blend(&mut self.missed, has_missed.into(), span, weight);
     }
 
-    /// How many scales cover this share of errors. `None` before the first error.
-    pub fn quantile(&self, confidence: f64) -> Option<f64> {
+    /// What covers this share of errors, given their present scale. `None` before the first error.
+    pub fn headroom(&self, confidence: f64, scale: f64) -> Option<f64> {
+        // Until enough errors have been seen, assume a tail that falls exponentially.
+        let (assumed, seen) = (-(2.0 * (1.0 - confidence)).ln(), self.quantile(confidence));
+        let mut scales = seen.max(assumed);
+        blend(&mut scales, seen, self.learned, TRAINING.as_secs_f64());
+        // A spike out of calm is very many scales. Times the scale after it, that would dwarf any error ever made.
+        (self.learned > 0.0).then(|| (scales * scale).min(self.worst.max(assumed * scale)))
+    }
+
+    fn quantile(&self, confidence: f64) -> f64 {
         let mut beyond = (1.0 - confidence) * self.weight();
-        let mut seen = 0.0;
         for (bin, weight) in self.histogram.iter().map(|weight| f64::from(*weight)).enumerate().rev() {
             if weight > 0.0 && weight >= beyond {
-                seen = ((bin as f64 - beyond / weight - ZERO_BIN) / BINS_PER_SCALE).sinh();
-                break;
+                return ((bin as f64 - beyond / weight - ZERO_BIN) / BINS_PER_SCALE).sinh();
             }
             beyond -= weight;
         }
-        // Until enough errors have been seen, assume a tail that falls exponentially.
-        let mut quantile = seen.max(-(2.0 * (1.0 - confidence)).ln());
-        blend(&mut quantile, seen, self.learned, TRAINING.as_secs_f64());
-        (self.learned > 0.0).then_some(quantile)
+        0.0
     }
 }

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 const HOUR: i64 = 60;
 const DAY: i64 = 24 * HOUR;
 const WEEK: i64 = 7 * DAY;
-/// A rise starts from the minute before, so a week ago needs that one too.
-const MINUTES: i64 = WEEK + 2;
+
 const PAST_HOURS: i64 = 6;
 const UNKNOWN: u16 = 0;
 /// Values are 12-bit logarithms, in steps of 0.35%, up to about 90,000.
@@ -24,7 +23,7 @@ pub struct History {
     codes: Codes,
 }
 
-/// A ring. It is stored as two base-64 digits for each minute.
+/// A ring, in which the minute that is under way still has the value of a week ago. It is stored as two base-64 digits for each minute.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 struct Codes(Vec<u16>);
@@ -47,7 +46,7 @@ fn decode(code: u16) -> Option<f64> {
 }
 
 fn slot(minute: i64) -> usize {
-    minute.rem_euclid(MINUTES) as usize
+    minute.rem_euclid(WEEK) as usize
 }
 
 fn mean(values: impl Iterator<Item = f64>) -> f64 {
@@ -62,7 +61,7 @@ impl History {
         let (old, new) = (i64::from(std::mem::replace(&mut self.minute, minute)), i64::from(minute));
         if old != new {
             let code = if self.samples > 0.0 { encode(self.sum / self.samples) } else { UNKNOWN };
-            for passed in (old.min(new)..old.max(new)).take(MINUTES as usize) {
+            for passed in (old.min(new)..old.max(new)).take(WEEK as usize) {
                 self.codes.0[slot(passed)] = if unbroken { code } else { UNKNOWN };
             }
             (self.sum, self.samples) = (0.0, 0.0);
@@ -88,7 +87,7 @@ impl History {
 
     fn rise_and_peak(&self, ago: i64, lead: i64) -> Option<(f64, f64)> {
         let code = |offset: i64| self.codes.0[slot(i64::from(self.minute) - ago + offset)];
-        let start = (decode(code(-1))? + decode(code(0))?) / 2.0;
+        let start = decode(code(0))?;
         let peak = decode((1..=lead.min(ago - 1)).map(code).max()?)?;
         Some((peak - start, peak))
     }
@@ -96,7 +95,7 @@ impl History {
 
 impl Default for Codes {
     fn default() -> Self {
-        Self(vec![UNKNOWN; MINUTES as usize])
+        Self(vec![UNKNOWN; WEEK as usize])
     }
 }
 

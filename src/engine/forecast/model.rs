@@ -16,7 +16,7 @@ const VOLATILITY: f64 = 120.0;
 const SHORTEST_GAP: f64 = 120.0;
 const MOST_OPEN: usize = 32;
 /// An error counts as at most this many scales when weights are fitted, so that one spike cannot bend them.
-const CLIP: f64 = 4.0;
+const CLIP: f64 = 8.0;
 /// The larger the rise that is expected, the less sure is its size and its moment.
 const DOUBT_OF_RISE: f64 = 0.3;
 /// Peak and headroom together are at most this many times the load, its hourly mean or its usual peak at this time of
@@ -110,9 +110,9 @@ impl Model {
         ];
         let cap = CAP * value.max(recent.means[3]).max(seasons.usual_peak) + 1.0;
         let rise = self.regression.predict(&inputs).min(cap - value).max(-value);
-        let prediction = self.errors.quantile(confidence).map(|scales| {
+        let prediction = self.errors.headroom(confidence, spread(scale, rise)).map(|headroom| {
             let peak = value + rise;
-            Prediction { peak, headroom: (scales * spread(scale, rise)).min(cap - peak).max(0.0) }
+            Prediction { peak, headroom: headroom.min(cap - peak).max(0.0) }
         });
 
         let span = self.open.back().map_or(elapsed.unwrap_or(recent.interval), |last| now - last.at);
@@ -156,7 +156,7 @@ impl Model {
                 self.regression.learn(&inputs, (open.rise + clipped) / open.scale, open.span);
                 self.errors.count(error / spread(open.scale, open.rise), open.actual_peak > bound + 1e-6, open.span);
             }
-            self.errors.measure(error.abs(), open.at, open.span);
+            self.errors.measure(error, open.at, open.span);
         }
     }
 }

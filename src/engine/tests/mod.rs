@@ -2,6 +2,7 @@
 
 mod additions;
 mod calculator;
+mod forecast;
 mod pacing;
 mod pods;
 mod precedence;
@@ -86,6 +87,7 @@ struct Rig {
     readings: Vec<Option<Reading>>,
     rival: Option<String>,
     rolling_out: bool,
+    awaits_model: bool,
     /// Each write, with the seconds since the start.
     writes: Vec<(i64, i32)>,
 }
@@ -104,6 +106,7 @@ impl Rig {
             readings,
             rival: None,
             rolling_out: false,
+            awaits_model: false,
             writes: Vec::new(),
         }
     }
@@ -158,6 +161,7 @@ impl Rig {
             readings: self.readings.iter().map(Option::as_ref).collect(),
             rival: self.rival.clone(),
             rolling_out: self.rolling_out,
+            awaits_model: self.awaits_model,
             ..Observation::default()
         };
         let (decision, memory) = decide(&self.policy, std::mem::take(&mut self.memory), &seen, self.now);

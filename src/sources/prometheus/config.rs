@@ -87,7 +87,7 @@ impl ServerConfig {
             let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
             builder = builder.tls_certs_only(roots.ok_or("caFile holds no PEM certificate")?);
         }
-        if self.url()?.scheme() == "http" && certificates.authority.is_none() {
+        if self.url("query")?.scheme() == "http" && certificates.authority.is_none() {
             // Plain HTTP must work on a machine that has no CA roots.
             builder = builder.tls_certs_only([]);
         }
@@ -98,13 +98,13 @@ impl ServerConfig {
         builder.build().map_err(|error| with_causes(&error))
     }
 
-    fn url(&self) -> Result<Url, String> {
+    fn url(&self, endpoint: &str) -> Result<Url, String> {
         let url = Url::parse(&self.address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut url = url.ok_or("address must be an http or https URL, such as http://prometheus.monitoring:9090")?;
         if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
             return Err("address must hold no credentials and no query; use basicAuth or queryParameters".into());
         }
-        url.set_path(&format!("{}/api/v1/query", url.path().trim_end_matches('/')));
+        url.set_path(&format!("{}/api/v1/{endpoint}", url.path().trim_end_matches('/')));
         if !self.query_parameters.is_empty() {
             url.query_pairs_mut().extend_pairs(&self.query_parameters);
         }
@@ -112,10 +112,14 @@ impl ServerConfig {
     }
 
     /// The request, and the texts in it that no message may repeat. Credentials are read each time, as they rotate.
-    pub(super) async fn request(&self, client: &Client, query: &str) -> Result<(RequestBuilder, Vec<String>), String> {
-        // No `time` is sent, so that clock skew cannot matter.
+    pub(super) async fn request(
+        &self,
+        client: &Client,
+        endpoint: &str,
+        form: &[(&str, &str)],
+    ) -> Result<(RequestBuilder, Vec<String>), String> {
         let timeout = self.timeout().as_secs().to_string();
-        let mut request = client.post(self.url()?).form(&[("query", query), ("timeout", &timeout)]);
+        let mut request = client.post(self.url(endpoint)?).form(&[form, &[("timeout", &timeout)]].concat());
         let mut secrets: Vec<String> = self.headers.values().cloned().collect();
         if let Some(path) = &self.bearer_token_file {
             request = request.bearer_auth(read_secret(path).await?);

@@ -2,6 +2,7 @@
 //! only the name and the query, so it can never direct our credentials anywhere else.
 
 mod config;
+mod range;
 mod reply;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use config::ServerConfig;
+pub use range::{Range, series_in};
 
 use super::FetchError;
 use crate::backoff::Backoff;
@@ -31,6 +33,22 @@ struct Server {
     client: reqwest::Client,
     lanes: Lanes,
     overload: Mutex<Overload>,
+}
+
+#[derive(Default)]
+struct Answer {
+    status: u16,
+    asked_wait: Option<Duration>,
+    body: Vec<u8>,
+    secrets: Vec<String>,
+}
+
+impl Answer {
+    /// A server or a proxy may echo what it was sent.
+    fn redact(&self, text: &str) -> String {
+        let hide = |text: String, secret: &String| text.replace(secret, "<redacted>");
+        clipped(&self.secrets.iter().fold(text.to_owned(), hide), 400)
+    }
 }
 
 #[derive(Default)]
@@ -94,32 +112,38 @@ impl Server {
             let message = "it is overloaded or down, so queries are held back for a moment".into();
             return Err(FetchError { message, retry_after: Some(wait), ..FetchError::default() });
         }
-        let (request, secrets) = self.config.request(&self.client, query).await?;
-        // A server or a proxy may echo what it was sent.
-        let redact = |text: &str| {
-            let hide = |text: String, secret: &String| text.replace(secret, "<redacted>");
-            clipped(&secrets.iter().fold(text.to_owned(), hide), 400)
-        };
-        let unreachable = |error: reqwest::Error| {
-            format!("{}; check its address and that it is running", redact(&with_causes(&error.without_url())))
+        // No `time` is sent, so that clock skew cannot matter.
+        let answer = self.ask("query", &[("query", query)]).await?;
+        let Answer { status, asked_wait, .. } = answer;
+        reply::read(status, &answer.body, empty_is_zero, crate::clock::now(), &|text| answer.redact(text)).map_err(
+            |message| {
+                // A query that does not parse will not parse a second later either.
+                let retry_after = asked_wait.or((status == 400).then_some(Duration::from_secs(30)));
+                FetchError { message, timed_out: false, retry_after, answered: matches!(status, 200 | 422) }
+            },
+        )
+    }
+
+    async fn ask(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Answer, String> {
+        let (request, secrets) = self.config.request(&self.client, endpoint, form).await?;
+        let mut answer = Answer { secrets, ..Answer::default() };
+        let unreachable = |answer: &Answer, error: reqwest::Error| {
+            format!("{}; check its address and that it is running", answer.redact(&with_causes(&error.without_url())))
         };
 
-        let mut response = request.send().await.map_err(unreachable)?;
-        let (status, asked_wait) = (response.status().as_u16(), retry_after(response.headers()));
-        self.note_load(status, asked_wait);
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            if body.len() + chunk.len() > LARGEST_REPLY {
-                let limit = LARGEST_REPLY >> 20;
-                return Err(format!("the reply is larger than the limit of {limit} MiB; aggregate the query").into());
+        let mut response = request.send().await.map_err(|error| unreachable(&answer, error))?;
+        (answer.status, answer.asked_wait) = (response.status().as_u16(), retry_after(response.headers()));
+        self.note_load(answer.status, answer.asked_wait);
+        while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&answer, error))? {
+            if answer.body.len() + chunk.len() > LARGEST_REPLY {
+                return Err(format!(
+                    "the reply is larger than the limit of {} MiB; aggregate the query",
+                    LARGEST_REPLY >> 20
+                ));
             }
-            body.extend_from_slice(&chunk);
+            answer.body.extend_from_slice(&chunk);
         }
-        reply::read(status, &body, empty_is_zero, crate::clock::now(), &redact).map_err(|message| {
-            // A query that does not parse will not parse a second later either.
-            let retry_after = asked_wait.or((status == 400).then_some(Duration::from_secs(30)));
-            FetchError { message, timed_out: false, retry_after, answered: matches!(status, 200 | 422) }
-        })
+        Ok(answer)
     }
 
     fn overload(&self) -> std::sync::MutexGuard<'_, Overload> {

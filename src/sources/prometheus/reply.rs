@@ -19,20 +19,13 @@ struct Reply {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Data {
-    result_type: String,
-    result: Value,
+pub struct Data {
+    pub result_type: String,
+    pub result: Value,
 }
 
-/// A result carries only the time of the query, so it is stamped `now`, which keeps the server's clock out of it.
-/// `redact` is applied to all text that comes from the server.
-pub fn read(
-    status: u16,
-    body: &[u8],
-    empty_is_zero: bool,
-    now: Time,
-    redact: &dyn Fn(&str) -> String,
-) -> Result<Samples, String> {
+/// The data of a reply that succeeded, and why it may be partial. `redact` is applied to all text from the server.
+pub fn open(status: u16, body: &[u8], redact: &dyn Fn(&str) -> String) -> Result<(Data, Option<String>), String> {
     let reply = serde_json::from_slice::<Reply>(body).ok();
     let said = reply.as_ref().and_then(|reply| reply.error.as_deref()).map(|error| format!(": {}", redact(error)));
     let said = said.unwrap_or_default();
@@ -53,7 +46,18 @@ pub fn read(
     let warnings = reply.warnings.filter(|warnings| !warnings.is_empty()).map(|warnings| redact(&warnings.join("; ")));
     let partial = warnings.or(reply.is_partial.filter(|partial| *partial).map(|_| "the server says so".into()));
 
-    let data = reply.data.ok_or("the reply has no data; check the address and any proxy")?;
+    Ok((reply.data.ok_or("the reply has no data; check the address and any proxy")?, partial))
+}
+
+/// A result carries only the time of the query, so it is stamped `now`, which keeps the server's clock out of it.
+pub fn read(
+    status: u16,
+    body: &[u8],
+    empty_is_zero: bool,
+    now: Time,
+    redact: &dyn Fn(&str) -> String,
+) -> Result<Samples, String> {
+    let (data, partial) = open(status, body, redact)?;
     let pair = match (data.result_type.as_str(), data.result.as_array().map(Vec::as_slice)) {
         ("scalar", _) => &data.result,
         ("vector", Some([])) if empty_is_zero => {

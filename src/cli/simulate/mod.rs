@@ -1,0 +1,228 @@
+//! `trimtab simulate`.
+
+mod jobs;
+mod report;
+mod source;
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use self::jobs::replay_all;
+use self::source::Source;
+use super::Files;
+use super::output::{Format, print, tell};
+use crate::api::check;
+use crate::api::quantity::parse_milli;
+use crate::convert::{Converter, is_autoscaler};
+use crate::engine::Settings;
+use crate::manifest::{Document, read, validate};
+use crate::simulate::plot::svg;
+use crate::simulate::{Candidate, Demand, Frontier, Plant, Replay, variants};
+use crate::text::clipped;
+
+const MOST_SPECS: usize = 50;
+
+/// Replay a load trace through the operator's own engine, for one spec or several side by side
+#[derive(clap::Args)]
+#[command(
+    after_help = "-f takes Autoscalers, HPAs and ScaledObjects. No cluster is needed.\n\nExamples:\n  \
+                  trimtab simulate -f hpa.yaml -f forecast.yaml --trace load.csv --request 500m --startup 3m --skip 2d\n  \
+                  trimtab simulate -f hpa.yaml --trace load.csv --peak-pods 40 --sweep --goal 99.5 --plot frontier.svg",
+    mut_arg("filename", |files| files.required(true))
+)]
+pub struct Simulate {
+    #[command(flatten)]
+    files: Files,
+    /// Each pod's CPU request. Demand above the Ready pods' requests counts as under-provisioned
+    #[arg(long, value_name = "CORES", default_value = "1", value_parser = amount)]
+    request: i64,
+    /// Each pod's CPU limit, at which its measured usage stops [default: none]
+    #[arg(long, value_name = "CORES", value_parser = amount)]
+    limit: Option<i64>,
+    /// From a pod's creation until it is Ready
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
+    startup: Duration,
+    /// Rescale the trace so that its 99th percentile needs this many pods at 100% of their request
+    #[arg(long, value_name = "PODS", value_parser = clap::value_parser!(u16).range(1..=5000))]
+    peak_pods: Option<u16>,
+    /// Leave the start of the trace out of the scores and plots, while a forecast learns
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = duration)]
+    skip: Duration,
+    /// Try each spec at targets from 30% to 90%, or with a forecast at confidences from 50 to 99.99
+    #[arg(long, conflicts_with = "timeline")]
+    sweep: bool,
+    /// Recommend the cheapest setting that has enough capacity for this share of the time [default: 99]
+    #[arg(long, value_name = "PERCENT", requires = "sweep", value_parser = percentage)]
+    goal: Option<f64>,
+    /// Write time,demand,desired,ready for every 5 s as CSV
+    #[arg(long, value_name = "FILE")]
+    timeline: Option<PathBuf>,
+    /// Write the plot as SVG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    /// Print the figures alone, as a list with one object for each spec
+    #[arg(short, long, value_enum)]
+    output: Option<Format>,
+    #[command(flatten)]
+    source: Source,
+}
+
+impl Simulate {
+    pub async fn execute(self) -> Result<(), String> {
+        let plant = self.plant()?;
+        self.check_outputs()?;
+        let (candidates, labels) = self.candidates(&plant)?;
+        let mut trace = self.source.trace().await?;
+        trace.remark_on_gaps().iter().for_each(|remark| tell("note", remark));
+        if let Some(pods) = self.peak_pods {
+            trace.rescale(plant.capacity(pods))?;
+        }
+        let demand = trace.demand(self.skip)?;
+        candidates.iter().zip(&labels).for_each(|(candidate, label)| report::warn(candidate, label, &demand, &plant));
+        let replays = replay_all(&candidates.iter().collect::<Vec<_>>(), &demand, &plant, |replay| replay)?;
+        let named: Vec<_> = labels.iter().map(String::as_str).zip(&replays).collect();
+        let mut figures = report::figures(&candidates, &replays);
+        let mut text = report::summary(&demand, &named);
+
+        if self.sweep {
+            let (frontiers, goal) = (sweep(&candidates, &labels, &demand, &plant)?, self.goal.unwrap_or(99.0));
+            let allowed = (100.0 - goal) / 100.0;
+            save(self.plot.as_deref(), |file| file.write_all(svg::frontiers(&frontiers, allowed).as_bytes()))?;
+            report::add_sweeps(&mut figures, &frontiers, allowed);
+            text += &report::sweeps(&frontiers, goal, allowed);
+        } else {
+            let unit = if candidates.iter().all(Candidate::is_on_cpu) { "Cores" } else { "The trace's unit" };
+            save(self.plot.as_deref(), |file| {
+                file.write_all(svg::timelines(&demand, &named, &plant, unit).as_bytes())
+            })?;
+            save(self.timeline.as_deref(), |file| write_timeline(file, &demand, &named))?;
+            text += &report::charts(&demand, &labels, &replays, &plant, unit);
+        }
+        print(&self.output.map_or(Ok(text), |format| format.one(&figures.into()))?)
+    }
+
+    fn plant(&self) -> Result<Plant, String> {
+        if self.limit.is_some_and(|limit| limit < self.request) {
+            return Err(
+                "--limit is below --request, which Kubernetes does not allow; raise it, or lower --request".into()
+            );
+        }
+        if self.startup > Duration::from_secs(3600) {
+            return Err("--startup is longer than the limit of 1h; check its unit".into());
+        }
+        Ok(Plant { request: self.request, limit: self.limit, startup: self.startup })
+    }
+
+    fn check_outputs(&self) -> Result<(), String> {
+        let inputs = || self.files.paths.iter().chain(&self.source.trace);
+        if inputs().filter(|path| *path == "-").count() > 1 {
+            return Err("only one input can come from stdin; name a file for the other".into());
+        }
+        if self.plot.is_some() && self.plot == self.timeline {
+            return Err("--plot and --timeline name the same file; give each its own".into());
+        }
+        let is_input = |output: &&PathBuf| {
+            output
+                .canonicalize()
+                .is_ok_and(|output| inputs().any(|input| input.canonicalize().is_ok_and(|input| input == output)))
+        };
+        match self.plot.iter().chain(&self.timeline).find(is_input) {
+            Some(path) => {
+                Err(format!("{} is also an input, and would be overwritten; name another file", path.display()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Also returns a label for each, which tells apart those of the same name.
+    fn candidates(&self, plant: &Plant) -> Result<(Vec<Candidate>, Vec<String>), String> {
+        let (mut candidates, mut origins) = (Vec::new(), Vec::new());
+        for document in read(&self.files.paths, self.files.recursive) {
+            let document = document?;
+            let Some(spec) = spec_of(&document)? else { continue };
+            let (name, policy) =
+                (clipped(document.text("/metadata/name"), 253), check(&spec, 1, &Settings::STOCK).policy);
+            let about = |text: &str| format!("{}: {name}: {text}", document.origin);
+            let (candidate, notes) = Candidate::new(name.clone(), policy, plant).map_err(|fault| about(&fault))?;
+            notes.iter().for_each(|note| tell("note", &about(note)));
+            candidates.push(candidate);
+            origins.push(document.origin);
+        }
+        let label = |(candidate, origin): (&Candidate, &String)| {
+            let is_shared = candidates.iter().filter(|other| other.name == candidate.name).count() > 1;
+            let file = origin.rsplit('/').next().unwrap_or(origin);
+            if is_shared { format!("{} ({file})", candidate.name) } else { candidate.name.clone() }
+        };
+        let labels = candidates.iter().zip(&origins).map(label).collect();
+        match candidates.len() {
+            0 => Err("the input holds no Autoscaler, HPA or ScaledObject; name a file that does with -f".into()),
+            1..=MOST_SPECS => Ok((candidates, labels)),
+            count => Err(format!("the input holds {count} specs, and the limit is {MOST_SPECS}; name fewer")),
+        }
+    }
+}
+
+/// As JSON; `None` for an object of another kind.
+fn spec_of(document: &Document) -> Result<Option<String>, String> {
+    let (object, faults) = if is_autoscaler(document) {
+        (Some(document.value.clone()), validate(&document.value))
+    } else {
+        let Some(conversion) = Converter::default().autoscaler_from(document) else { return Ok(None) };
+        conversion.losses.iter().for_each(|loss| tell("note", &document.locate(loss).to_string()));
+        (conversion.object, conversion.faults)
+    };
+    match faults.as_slice() {
+        [] => Ok(object.map(|object| object["spec"].to_string())),
+        _ => Err(faults.iter().map(|fault| document.locate(fault).to_string()).collect::<Vec<_>>().join("\n")),
+    }
+}
+
+fn sweep(candidates: &[Candidate], labels: &[String], demand: &Demand, plant: &Plant) -> Result<Vec<Frontier>, String> {
+    let all: Vec<_> = candidates.iter().map(|candidate| variants(candidate, plant)).collect();
+    let runs: Vec<_> = all.iter().flatten().map(|(_, variant)| variant).collect();
+    let mut scores = replay_all(&runs, demand, plant, |replay| replay.score)?.into_iter();
+    let frontier = |(variants, label): (Vec<_>, &String)| Frontier {
+        name: label.clone(),
+        points: variants.into_iter().map(|(knob, _)| knob).zip(&mut scores).collect(),
+    };
+    Ok(all.into_iter().zip(labels).map(frontier).collect())
+}
+
+fn save(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), String> {
+    let Some(path) = path else { return Ok(()) };
+    let saved = std::fs::File::create(path).map(BufWriter::new).and_then(|mut file| write(&mut file).and(file.flush()));
+    saved.map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
+
+/// With several specs, each has its own run of rows, and a last column names it.
+fn write_timeline(file: &mut dyn Write, demand: &Demand, replays: &[(&str, &Replay)]) -> std::io::Result<()> {
+    let (mut table, columns) = (csv::Writer::from_writer(file), if replays.len() > 1 { 5 } else { 4 });
+    table.write_record(&["time", "demand", "desired", "ready", "name"][..columns])?;
+    for (name, replay) in replays {
+        for ((step, value), (desired, ready)) in (demand.scored_from..).zip(demand.scored()).zip(&replay.counts) {
+            let row =
+                [&demand.time(step).timestamp(), value as &dyn ToString, desired, ready, name].map(ToString::to_string);
+            table.write_record(&row[..columns])?;
+        }
+    }
+    table.flush()
+}
+
+fn amount(text: &str) -> Result<i64, String> {
+    parse_milli(text.trim())
+        .ok()
+        .filter(|milli| *milli > 0)
+        .ok_or_else(|| "write an amount above 0, such as 500m or 2.5".into())
+}
+
+fn percentage(text: &str) -> Result<f64, String> {
+    let percent = text.trim().trim_end_matches('%').parse().ok().filter(|percent| (50.0..=100.0).contains(percent));
+    percent.ok_or_else(|| "write a percentage from 50 to 100, such as 99.5".into())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let span = if text.trim() == "0" { Ok(jiff::Span::new()) } else { text.trim().parse::<jiff::Span>() };
+    let exact = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    exact.and_then(Duration::try_from).map_err(|_| "write a duration with its unit, such as 90s, 3m, 48h or 14d".into())
+}

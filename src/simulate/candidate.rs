@@ -1,0 +1,91 @@
+//! A spec, reduced to what one load trace can drive.
+
+use super::Plant;
+use crate::engine::{Allowance, Measure, Metric, PodTarget, Policy, Resource, Rules, TotalTarget};
+
+#[derive(Clone)]
+pub struct Candidate {
+    pub name: String,
+    /// Its metrics all read the same samples.
+    pub rules: Rules,
+}
+
+/// For a CPU metric, the container that it names, if any.
+fn cpu_container(metric: &Metric) -> Option<Option<&str>> {
+    match &metric.measure {
+        Measure::Resource { resource: Resource::Cpu, container, .. } => Some(container.as_deref()),
+        _ => None,
+    }
+}
+
+impl Candidate {
+    /// The trace drives the CPU metrics, or else the first metric with a target for each pod. The notes say what differs
+    /// from the spec.
+    pub fn new(name: String, policy: Policy, plant: &Plant) -> Result<(Self, Vec<String>), String> {
+        let (mut rules, mut notes) = (policy.rules?, Vec::new());
+        let all = std::mem::take(&mut rules.metrics);
+        let container = all.iter().find_map(|metric| cpu_container(metric).flatten());
+        let stand_in = all.iter().position(Metric::can_be_forecast);
+        let has_cpu = all.iter().any(|metric| cpu_container(metric).is_some());
+        for (position, metric) in all.iter().enumerate() {
+            match cpu_container(metric) {
+                Some(named) if named.is_none() || named == container => rules.metrics.push(metric.clone()),
+                None if !has_cpu && Some(position) == stand_in => {
+                    notes.push(format!(
+                        "the trace stands for the total of {}, and --request for what one pod can take",
+                        metric.name()
+                    ));
+                    rules.metrics.push(metric.clone());
+                }
+                _ => notes.push(format!("{} is left out, since the trace says nothing of it", metric.name())),
+            }
+        }
+        if rules.metrics.is_empty() {
+            return Err(
+                "a trace can drive only CPU, or an averageValue target other than memory; add such a metric".into()
+            );
+        }
+        if rules.metrics.iter().any(|metric| capacity(metric, plant).is_none()) {
+            return Err("its target is relative to the CPU limit; give that with --limit".into());
+        }
+        if rules.bounds.min == 0 && rules.metrics.iter().all(Metric::is_per_pod) {
+            notes.push("minReplicas counts as 1, since no metric that could wake it is left".into());
+            rules.bounds.min = 1;
+        }
+        if rules.forecast.is_some_and(|forecast| !forecast.active) {
+            notes.push(
+                "its forecast is a shadow, and changes nothing; set forecast.mode: Active to see its effect".into(),
+            );
+        }
+        rules.pods.excluded_containers.clear();
+        Ok((Self { name, rules }, notes))
+    }
+
+    pub fn is_on_cpu(&self) -> bool {
+        self.rules.metrics.iter().any(|metric| cpu_container(metric).is_some())
+    }
+
+    pub(super) fn container(&self) -> &str {
+        self.rules.metrics.iter().find_map(|metric| cpu_container(metric).flatten()).unwrap_or("app")
+    }
+
+    /// The count at which the metrics are at their targets.
+    pub(super) fn balanced_count(&self, demand: f64, plant: &Plant) -> i32 {
+        let needed = self.rules.metrics.iter().filter_map(|metric| Some(demand / capacity(metric, plant)?));
+        (needed.fold(0.0, f64::max).ceil() as i32).min(self.rules.bounds.max).max(self.rules.bounds.min)
+    }
+}
+
+/// How much demand one pod takes at the metric's target.
+fn capacity(metric: &Metric, plant: &Plant) -> Option<f64> {
+    match metric.measure {
+        Measure::Resource { target: PodTarget::Utilization { percent, of }, .. } => {
+            let allowance = if of == Allowance::Limits { plant.limit? } else { plant.request };
+            Some(allowance as f64 / 1000.0 * f64::from(percent) / 100.0)
+        }
+        Measure::Resource { target: PodTarget::Average(milli), .. }
+        | Measure::Pods { average: milli }
+        | Measure::Total(TotalTarget::Average(milli)) => Some(milli as f64 / 1000.0),
+        _ => None,
+    }
+}

@@ -1,0 +1,18 @@
+//! A virtual workload around the same engine that the operator runs, with its scores and plots. `docs/simulating.md`
+//! states the model.
+
+mod candidate;
+pub mod plot;
+mod replay;
+mod sweep;
+pub mod table;
+#[cfg(test)]
+mod tests;
+mod trace;
+mod workload;
+
+pub use candidate::Candidate;
+pub use replay::{Replay, Score, replay};
+pub use sweep::{Frontier, Knob, variants};
+pub use trace::{Demand, Trace};
+pub use workload::Plant;

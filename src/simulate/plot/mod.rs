@@ -1,0 +1,64 @@
+//! Demand against capacity, and cost against quality, in the terminal and as SVG.
+
+mod axes;
+pub mod svg;
+pub mod terminal;
+
+use super::{Demand, Plant, Replay, Score};
+
+/// What happened within one column of a plot.
+#[derive(Clone, Copy)]
+struct Column {
+    demand: Extent,
+    /// Of the Ready pods.
+    capacity: Extent,
+    /// Of all pods, which are paid for from their creation.
+    paid: f64,
+    /// The capacity and the demand at the worst shortfall.
+    shortfall: Option<Extent>,
+}
+
+#[derive(Clone, Copy)]
+struct Extent {
+    low: f64,
+    high: f64,
+}
+
+impl Extent {
+    fn of(values: impl Iterator<Item = f64>) -> Self {
+        let widened = |old: Self, value: f64| Self { low: old.low.min(value), high: old.high.max(value) };
+        values.fold(Self { low: f64::MAX, high: 0.0 }, widened)
+    }
+}
+
+/// Extremes are kept, so that a short peak or shortfall is not lost in a long trace.
+fn columns(demand: &Demand, replay: &Replay, plant: &Plant, count: usize) -> Vec<Column> {
+    let steps = replay.counts.len();
+    let column = |column: usize| {
+        let from = column * steps / count;
+        let range = from..((column + 1) * steps / count).max(from + 1);
+        let (demand, counts) = (&demand.scored()[range.clone()], &replay.counts[range]);
+        let capacities = || counts.iter().map(|(_, ready)| plant.capacity(*ready));
+        let shortfalls = capacities().zip(demand).map(|(low, high)| Extent { low, high: *high });
+        Column {
+            demand: Extent::of(demand.iter().copied()),
+            capacity: Extent::of(capacities()),
+            paid: Extent::of(counts.iter().map(|(desired, _)| plant.capacity(*desired))).high,
+            shortfall: shortfalls
+                .filter(|one| one.high > one.low)
+                .max_by(|a, b| (a.high - a.low).total_cmp(&(b.high - b.low))),
+        }
+    };
+    (0..count).map(column).collect()
+}
+
+/// With at least two significant digits.
+pub fn percent(share: f64) -> String {
+    let percent = share * 100.0;
+    let decimals = if percent <= 0.0 { 0.0 } else { (1.0 - percent.log10().floor()).clamp(1.0, 6.0) };
+    format!("{percent:.*}%", if percent >= 1.0 && percent < 10.0 { 2 } else { decimals as usize })
+}
+
+pub fn hours(score: &Score) -> String {
+    format!("{:.*}", usize::from(score.replica_hours < 100.0), score.replica_hours)
+}

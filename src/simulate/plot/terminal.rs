@@ -1,0 +1,76 @@
+//! Plots in block characters, within 80 columns and with no colour.
+
+use super::axes::{FrontierAxes, Linear, Ticks, time_ticks};
+use super::{Column, Extent, columns};
+use crate::simulate::{Demand, Frontier, Plant, Replay};
+
+const WIDTH: usize = 68;
+const MARGIN: usize = 8;
+const ROWS: usize = 10;
+const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const MARKS: [char; 6] = ['o', 'x', '+', '#', '*', '@'];
+
+pub const LEGEND: &str = "█ peak demand   ─ most capacity   ! a shortfall   (times in UTC)";
+
+fn line(label: &str, edge: char, cells: impl IntoIterator<Item = char>) -> String {
+    format!("{label:>MARGIN$} {edge}{}", cells.into_iter().collect::<String>()).trim_end().to_owned() + "\n"
+}
+
+fn cell(position: f64, cells: usize) -> usize {
+    ((position * (cells - 1) as f64).round() as usize).min(cells - 1)
+}
+
+fn bottom_axis(ticks: &Ticks) -> String {
+    let (mut rule, mut labels) = (['─'; WIDTH], String::new());
+    for (position, label) in ticks {
+        let column = cell(*position, WIDTH);
+        let start = column.saturating_sub(label.len() / 2);
+        if labels.is_empty() || start > labels.len() {
+            rule[column] = '┬';
+            labels = format!("{labels:start$}{label}");
+        }
+    }
+    line("", '└', rule) + &line("", ' ', labels.chars())
+}
+
+/// One chart for each replay, all to one scale.
+pub fn timelines(demand: &Demand, replays: &[Replay], plant: &Plant) -> Vec<String> {
+    let all: Vec<_> = replays.iter().map(|replay| columns(demand, replay, plant, WIDTH)).collect();
+    let highest = Extent::of(all.iter().flatten().map(|column| column.demand.high.max(column.capacity.high))).high;
+    let scale = Linear::covering(0.0, highest);
+    let eighths = |value: f64| (scale.position(value) * (8 * ROWS) as f64).round() as usize;
+    let chart = |columns: &Vec<Column>| {
+        let row = |row: usize| {
+            let glyph = |column: &Column| match eighths(column.demand.high).saturating_sub(8 * row).min(8) {
+                filled if filled < 5 && eighths(column.capacity.high).saturating_sub(1) / 8 == row => '─',
+                filled => BLOCKS[filled],
+            };
+            let label = if row == ROWS - 1 { scale.label(scale.high) } else { String::new() };
+            line(&label, '│', columns.iter().map(glyph))
+        };
+        let shortfalls = columns.iter().map(|column| if column.shortfall.is_some() { '!' } else { ' ' });
+        (0..ROWS).rev().map(row).chain([line("0", '│', shortfalls), bottom_axis(&time_ticks(demand, 9))]).collect()
+    };
+    all.iter().map(chart).collect()
+}
+
+pub fn frontiers(frontiers: &[Frontier], allowed: f64) -> String {
+    let (axes, rows) = (FrontierAxes::covering(frontiers, allowed), 16);
+    let mut grid = vec![[' '; WIDTH]; rows];
+    grid[cell(axes.height(allowed), rows)] = ['·'; WIDTH];
+    let marked = || frontiers.iter().zip(MARKS.into_iter().cycle());
+    for (frontier, mark) in marked() {
+        for (_, score) in &frontier.points {
+            let row = cell(axes.height(score.under_provisioned_share), rows);
+            grid[row][cell(axes.cost.position(score.replica_hours), WIDTH)] = mark;
+        }
+    }
+    let ticks = axes.share_ticks();
+    let label = |row| ticks.iter().find(|(height, _)| cell(*height, rows) == row).map_or("", |(_, label)| label);
+    let plot: String = grid.into_iter().enumerate().rev().map(|(row, cells)| line(label(row), '│', cells)).collect();
+    let legend: String = marked().map(|(frontier, mark)| format!("{mark} {}   ", frontier.name)).collect();
+    format!(
+        "Time under-provisioned, against replica-hours\n{plot}{}{legend}· the goal\n",
+        bottom_axis(&axes.cost.ticks())
+    )
+}

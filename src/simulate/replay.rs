@@ -1,0 +1,127 @@
+//! One candidate in front of one trace, step by step.
+
+use serde::Serialize;
+
+use super::trace::STEP;
+use super::workload::{SAMPLE_STEPS, Workload};
+use super::{Candidate, Demand, Plant};
+use crate::engine::{Memory, Observation, Policy, Reading, Time, decide};
+
+const MOST_PODS: i32 = 10_000;
+const PROGRESS_STEPS: usize = 4096;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Score {
+    pub under_provisioned_share: f64,
+    pub unserved_share: f64,
+    pub replica_hours: f64,
+    pub actions: u32,
+}
+
+pub struct Replay {
+    pub score: Score,
+    /// The desired and the Ready count at each step that is scored.
+    pub counts: Vec<(u16, u16)>,
+}
+
+struct Autoscaler {
+    policy: Policy,
+    metrics: usize,
+    memory: Memory,
+    reading: Option<Reading>,
+    look_again: Option<Time>,
+}
+
+/// `progress` is told of each further number of steps.
+pub fn replay(
+    candidate: &Candidate,
+    demand: &Demand,
+    plant: &Plant,
+    progress: &dyn Fn(usize),
+) -> Result<Replay, String> {
+    let (values, rules) = (&demand.values, &candidate.rules);
+    let count = within_reach(candidate.balanced_count(values[0], plant))?;
+    let mut workload = Workload::new(*plant, candidate.container(), count, values[0], demand.start);
+    let mut autoscaler = Autoscaler {
+        policy: Policy { revision: 1, shadow: false, pause: None, rules: Ok(rules.clone()) },
+        metrics: rules.metrics.len(),
+        memory: Memory::default(),
+        reading: None,
+        look_again: None,
+    };
+
+    let (mut counts, mut actions) = (Vec::with_capacity(demand.scored().len()), 0);
+    for (step, value) in values.iter().enumerate() {
+        let now = demand.time(step);
+        workload.start_pods(now);
+        if step % SAMPLE_STEPS == 0 {
+            autoscaler.reading = Some(workload.reading(&rules.metrics[0].measure, autoscaler.reading.take(), now));
+            autoscaler.look_again = Some(now);
+        }
+        // Like the operator, it also acts between readings, when a window or a rate limit ends.
+        while let Some(at) = autoscaler.look_again.filter(|at| *at < now + STEP) {
+            if let Some(count) = autoscaler.pass(&workload, at) {
+                workload.scale(within_reach(count)?, now);
+                workload.start_pods(now);
+                actions += u32::from(step >= demand.scored_from);
+            }
+        }
+        workload.serve(value.midpoint(*values.get(step + 1).unwrap_or(value)));
+        if step >= demand.scored_from {
+            counts.push((workload.pods.len() as u16, workload.ready as u16));
+        }
+        if step % PROGRESS_STEPS == 0 {
+            progress(PROGRESS_STEPS.min(values.len() - step));
+        }
+    }
+    Ok(Replay { score: score(demand.scored(), &counts, plant, actions), counts })
+}
+
+fn within_reach(count: i32) -> Result<i32, String> {
+    match count {
+        ..=MOST_PODS => Ok(count),
+        _ => Err(format!(
+            "it asks for {count} pods, and the limit is {MOST_PODS}; if the trace is not in cores, pass --peak-pods"
+        )),
+    }
+}
+
+impl Autoscaler {
+    /// Returns the count that it writes.
+    fn pass(&mut self, workload: &Workload, now: Time) -> Option<i32> {
+        let current = workload.pods.len() as i32;
+        let seen = Observation {
+            current,
+            observed: current,
+            pods: workload.pods.iter().collect(),
+            readings: vec![self.reading.as_ref(); self.metrics],
+            ..Observation::default()
+        };
+        let decision;
+        (decision, self.memory) = decide(&self.policy, std::mem::take(&mut self.memory), &seen, now);
+        self.look_again = decision.look_again;
+        let rescale = decision.rescale()?;
+        self.memory.intend(rescale, now);
+        self.memory.confirm(&self.policy, now);
+        Some(rescale.to)
+    }
+}
+
+impl Plant {
+    /// The demand that this many pods take at 100% of their request.
+    pub fn capacity(&self, pods: u16) -> f64 {
+        f64::from(pods) * self.request as f64 / 1000.0
+    }
+}
+
+fn score(demand: &[f64], counts: &[(u16, u16)], plant: &Plant, actions: u32) -> Score {
+    let excesses = || demand.iter().zip(counts).map(|(demand, (_, ready))| (demand - plant.capacity(*ready)).max(0.0));
+    let pod_steps: f64 = counts.iter().map(|(desired, _)| f64::from(*desired)).sum();
+    Score {
+        under_provisioned_share: excesses().filter(|excess| *excess > 0.0).count() as f64 / demand.len() as f64,
+        unserved_share: excesses().sum::<f64>() / demand.iter().sum::<f64>().max(f64::MIN_POSITIVE),
+        replica_hours: pod_steps * STEP.as_secs_f64() / 3600.0,
+        actions,
+    }
+}

@@ -1,0 +1,132 @@
+//! The virtual pods, and the samples that a metrics API would have of them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::trace::STEP;
+use crate::engine::{
+    Amounts, Container, ContainerKind, Measure, Phase, Pod, PodUsage, Readiness, Reading, Sample, Samples, Shape, Time,
+};
+
+/// A sample is the mean of this many steps, and ends as many steps ago.
+pub const SAMPLE_STEPS: usize = 3;
+const WINDOW: Duration = Duration::from_secs(STEP.as_secs() * SAMPLE_STEPS as u64);
+const LONG_AGO_MS: i64 = 86_400_000;
+
+/// What the pods are like. Amounts are milli-values.
+#[derive(Clone, Copy)]
+pub struct Plant {
+    pub request: i64,
+    pub limit: Option<i64>,
+    pub startup: Duration,
+}
+
+#[derive(Clone, Copy)]
+struct Served {
+    demand: f64,
+    /// By each of the first `ready` pods.
+    each: f64,
+    ready: usize,
+}
+
+pub struct Workload {
+    plant: Plant,
+    container: Arc<str>,
+    shape: Arc<Shape>,
+    /// Oldest first, so the Ready ones come first, and the youngest go first.
+    pub pods: Vec<Pod>,
+    pub ready: usize,
+    /// The last steps, oldest first.
+    served: [Served; 2 * SAMPLE_STEPS],
+}
+
+impl Workload {
+    /// With pods that have long been serving this demand.
+    pub fn new(plant: Plant, container: &str, count: i32, demand: f64, now: Time) -> Self {
+        let cpu = |cpu| Amounts { cpu, memory: None };
+        let (requests, limits) = (cpu(Some(plant.request)), cpu(plant.limit));
+        let containers = vec![Container { name: container.into(), kind: ContainerKind::Ordinary, requests, limits }];
+        let mut workload = Self {
+            plant,
+            container: container.into(),
+            shape: Arc::new(Shape { containers, ..Shape::default() }),
+            pods: Vec::new(),
+            ready: 0,
+            served: [Served { demand, each: 0.0, ready: 0 }; 2 * SAMPLE_STEPS],
+        };
+        let long_ago = Time(now.0 - LONG_AGO_MS);
+        workload.scale(count, long_ago);
+        workload.start_pods(long_ago + plant.startup);
+        (0..2 * SAMPLE_STEPS).for_each(|_| workload.serve(demand));
+        workload
+    }
+
+    pub fn scale(&mut self, count: i32, now: Time) {
+        let count = usize::try_from(count).unwrap_or(0);
+        self.pods.truncate(count);
+        self.ready = self.ready.min(count);
+        // A successor of a pod that has gone does not inherit its samples.
+        self.served.iter_mut().for_each(|served| served.ready = served.ready.min(count));
+        let pod = |number| Pod {
+            name: format!("pod-{number}").into(),
+            phase: Phase::Pending,
+            deleting: false,
+            created: now,
+            started: Some(now),
+            readiness: None,
+            shape: self.shape.clone(),
+        };
+        self.pods.extend((self.pods.len()..count).map(pod));
+    }
+
+    pub fn start_pods(&mut self, now: Time) {
+        while let Some(pod) = self.pods.get_mut(self.ready).filter(|pod| pod.created + self.plant.startup <= now) {
+            (pod.phase, pod.readiness) = (Phase::Running, Some(Readiness { ready: Some(true), changed: now }));
+            self.ready += 1;
+        }
+    }
+
+    /// Lets one step of this demand go by.
+    pub fn serve(&mut self, demand: f64) {
+        let each =
+            (demand * 1000.0 / self.ready.max(1) as f64).min(self.plant.limit.map_or(f64::MAX, |limit| limit as f64));
+        self.served.rotate_left(1);
+        self.served[2 * SAMPLE_STEPS - 1] = Served { demand, each, ready: self.ready };
+    }
+
+    /// `old` lends its allocations, which are most of a replay's cost otherwise.
+    pub fn reading(&self, measure: &Measure, old: Option<Reading>, now: Time) -> Reading {
+        let (window, time) = (&self.served[..SAMPLE_STEPS], Time(now.0 - WINDOW.as_millis() as i64));
+        let mean = |sum: f64| (sum / SAMPLE_STEPS as f64).round() as i64;
+        let usage_of = |pod: usize| mean(window.iter().filter(|step| pod < step.ready).map(|step| step.each).sum());
+        let ready = self.pods[..self.ready].iter().enumerate();
+        let samples = match measure {
+            Measure::Resource { .. } => {
+                let mut usage =
+                    if let Some(Ok(Samples::Usage(old))) = old.map(|old| old.samples) { old } else { Vec::new() };
+                usage.truncate(self.ready);
+                usage.extend(ready.skip(usage.len()).map(|(_, pod)| PodUsage {
+                    pod: pod.name.clone(),
+                    time,
+                    window: WINDOW,
+                    containers: [(self.container.clone(), Amounts::default())].into(),
+                }));
+                for (number, item) in usage.iter_mut().enumerate() {
+                    (item.time, item.containers[0].1.cpu) = (time, Some(usage_of(number)));
+                }
+                Samples::Usage(usage)
+            }
+            Measure::Pods { .. } => {
+                let sampled = ready.take(window[SAMPLE_STEPS - 1].ready);
+                Samples::PerPod(
+                    sampled.map(|(at, pod)| (pod.name.to_string(), Sample { value: usage_of(at), time })).collect(),
+                )
+            }
+            _ => {
+                let value = mean(window.iter().map(|step| step.demand * 1000.0).sum());
+                Samples::Series { items: vec![Sample { value, time }], partial: None }
+            }
+        };
+        Reading { fetched: now, samples: Ok(samples) }
+    }
+}
