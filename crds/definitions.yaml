@@ -1886,7 +1886,9 @@ spec:
                   record:
                     type: string
                     description: The record.
-                description: The last record that the operator could not read, kept as it was.
+                description: >-
+                  The last record that the operator could not read, kept as it was until the new
+                  one is trained.
             description: What the forecast has learned. Only the operator writes it.
     name: v1
     served: true

@@ -1,21 +1,28 @@
 //! A concurrency limit that slow calls cannot fill.
 //!
-//! A call starts in the main lane. If it drags on, it moves to the overflow lane and frees its place; if it times
-//! out, its retries queue in a narrow lane of their own. So calls that hang cost the others half a second, once.
+//! A call starts in the main lane. If it drags on, it moves to the overflow lane and frees its place; if that is full,
+//! it is dropped, and made again after a pause. If it times out, its retries queue in a narrow lane of their own. So
+//! calls that hang cost the others half a second at a time.
+//!
+//! The API server gives all service accounts together 56 seats until it has seen more demand, and a call that hangs
+//! keeps its seat. So the overflow lane is narrow too, and widens only while slow calls do end.
 
-use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 const DRAGGING: Duration = Duration::from_millis(500);
-const OVERFLOW: usize = 128;
+const NARROWEST_OVERFLOW: usize = 12;
+const WIDEST_OVERFLOW: usize = 128;
 
 #[derive(Debug)]
 pub struct Lanes {
     main: Semaphore,
     overflow: Semaphore,
+    /// How many of the overflow lane's places may be used now.
+    overflow_width: AtomicUsize,
     retries: Semaphore,
 }
 
@@ -29,27 +36,53 @@ pub enum Missed {
 
 impl Lanes {
     pub fn new(width: usize) -> Self {
-        Self { main: Semaphore::new(width), overflow: Semaphore::new(OVERFLOW), retries: Semaphore::new(width / 2) }
+        Self {
+            main: Semaphore::new(width),
+            overflow: Semaphore::new(WIDEST_OVERFLOW),
+            overflow_width: NARROWEST_OVERFLOW.into(),
+            retries: Semaphore::new(width / 2),
+        }
     }
 
-    pub async fn run<T>(&self, retry: bool, deadline: Duration, call: impl Future<Output = T>) -> Result<T, Missed> {
+    /// `call` may be made several times, so it must only read.
+    pub async fn run<F: Future>(
+        &self,
+        retry: bool,
+        deadline: Duration,
+        call: impl Fn() -> F,
+    ) -> Result<F::Output, Missed> {
         if retry {
             // Its failure is already known, so nobody is waiting for this one's turn.
             let _place = self.retries.acquire().await;
-            return timeout(deadline, call).await.map_err(|_| Missed::Deadline(deadline));
+            return timeout(deadline, call()).await.map_err(|_| Missed::Deadline(deadline));
         }
-        let mut _place = timeout(deadline, self.main.acquire()).await.map_err(|_| Missed::Turn(deadline))?;
-        let mut call = pin!(timeout(deadline, call));
-        let result = match timeout(DRAGGING, &mut call).await {
-            Ok(result) => result,
-            Err(_) => {
-                if let Ok(aside) = self.overflow.try_acquire() {
-                    _place = Ok(aside);
+        let mut place = timeout(deadline, self.main.acquire()).await.map_err(|_| Missed::Turn(deadline))?;
+        let attempts = async {
+            let mut pause = DRAGGING;
+            loop {
+                let mut attempt = Box::pin(call());
+                let early = timeout(DRAGGING, &mut attempt).await;
+                drop(place);
+                if let Ok(result) = early {
+                    return result;
                 }
-                call.await
+                let has_room =
+                    WIDEST_OVERFLOW - self.overflow.available_permits() < self.overflow_width.load(Ordering::Relaxed);
+                if let Some(_aside) = self.overflow.try_acquire().ok().filter(|_| has_room) {
+                    let result = attempt.await;
+                    self.overflow_width.fetch_add(2, Ordering::Relaxed);
+                    return result;
+                }
+                drop(attempt);
+                pause *= 2;
+                sleep(pause).await;
+                place = self.main.acquire().await;
             }
         };
-        result.map_err(|_| Missed::Deadline(deadline))
+        timeout(deadline, attempts).await.map_err(|_| {
+            self.overflow_width.store(NARROWEST_OVERFLOW, Ordering::Relaxed);
+            Missed::Deadline(deadline)
+        })
     }
 }
 
@@ -69,11 +102,11 @@ mod tests {
         let lanes = Arc::new(Lanes::new(32));
         for _ in 0..hanging {
             let lanes = lanes.clone();
-            tokio::spawn(async move { lanes.run(retry, DEADLINE, pending::<()>()).await });
+            tokio::spawn(async move { lanes.run(retry, DEADLINE, pending::<()>).await });
         }
         tokio::time::sleep(Duration::from_millis(1)).await;
         let start = Instant::now();
-        assert_eq!(lanes.run(false, DEADLINE, async { 7 }).await, Ok(7));
+        assert_eq!(lanes.run(false, DEADLINE, || async { 7 }).await, Ok(7));
         start.elapsed()
     }
 
@@ -83,12 +116,42 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn calls_that_hang_leave_the_api_server_most_of_its_seats() {
+        let (lanes, seat) = (Arc::new(Lanes::new(32)), Arc::new(()));
+        for _ in 0..60 {
+            let (lanes, seat) = (lanes.clone(), Arc::downgrade(&seat));
+            let hang = move || {
+                let seat = seat.upgrade();
+                async move { (pending::<()>().await, seat) }
+            };
+            tokio::spawn(async move { lanes.run(false, DEADLINE, hang).await });
+        }
+        let mut taken = Vec::new();
+        for _ in 0..99 {
+            sleep(DEADLINE / 100).await;
+            taken.push(Arc::strong_count(&seat) - 1);
+        }
+        assert!(taken.iter().all(|seats| *seats < 56) && taken.last() == Some(&NARROWEST_OVERFLOW), "{taken:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_source_that_is_slow_and_well_serves_300_queries_in_15_s_from_the_start() {
+        let (lanes, mut calls) = (Arc::new(Lanes::new(32)), tokio::task::JoinSet::new());
+        for _ in 0..300 {
+            let lanes = lanes.clone();
+            calls.spawn(async move { lanes.run(false, DEADLINE, || tokio::time::sleep(Duration::from_secs(2))).await });
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        assert_eq!(calls.join_all().await.into_iter().filter(Result::is_err).count(), 0);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn retries_never_take_a_place_in_the_main_lane() {
         assert_eq!(wait_behind(1000, true).await, Duration::ZERO);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_call_that_hangs_ends_at_its_deadline() {
-        assert_eq!(Lanes::new(2).run(false, DEADLINE, pending::<()>()).await, Err(Missed::Deadline(DEADLINE)));
+        assert_eq!(Lanes::new(2).run(false, DEADLINE, pending::<()>).await, Err(Missed::Deadline(DEADLINE)));
     }
 }

@@ -60,7 +60,13 @@ impl Site<'_> {
         let path = self.path(text(&created, "/kind"), text(&created, "/metadata/name"));
         eventually("the workload's pods", || {
             let ready = self.cluster.api.try_get(&path)?["status"]["readyReplicas"].as_i64().unwrap_or(0);
-            holds!(created["spec"]["replicas"] == ready, "{ready} ready")
+            holds!(created["spec"]["replicas"] == ready, "{ready} ready")?;
+            // The metrics backend learns of them on a watch of its own.
+            let app = text(&created, "/spec/template/metadata/labels/app");
+            let pods = self.cluster.metrics.pods(&self.namespace);
+            let known =
+                pods.iter().filter(|pod| pod.ready && pod.labels.get("app").is_some_and(|label| label == app)).count();
+            holds!(known as i64 >= ready, "{known} known to the metrics backend")
         });
         self.cluster.metrics.await_scrape();
     }

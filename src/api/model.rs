@@ -21,7 +21,7 @@ pub struct ModelSpec {
     /// When it was last saved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saved_at: Option<Timestamp>,
-    /// The last record that the operator could not read, kept as it was.
+    /// The last record that the operator could not read, kept as it was until the new one is trained.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub set_aside: Option<SetAside>,
 }

@@ -2,7 +2,7 @@
 //! standbys hold none. Nothing is saved over a record that has not been read.
 
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use super::entry::{Entry, Id, Run};
 use super::events::Notice;
 use super::fleet::{Fleet, Message};
+use super::queue::Budget;
 use crate::api::model::{MODEL_KIND, MODEL_PLURAL, ModelSpec, SetAside};
 use crate::api::{API_VERSION, GROUP, KIND};
 use crate::backoff::Backoff;
 use crate::cluster::{ApiError, Call, Collection, Object};
-use crate::engine::{FORMAT_VERSION, Forecaster, Time};
+use crate::engine::{FORMAT_VERSION, Forecaster, TRAINING, Time};
 
 /// A young model is saved each time its age doubles, from the shorter period to the longer.
 const SAVE_PERIODS: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(1800));
@@ -23,10 +24,15 @@ const RETRY: Backoff = Backoff { first: Duration::from_secs(2), cap: Duration::f
 /// After this many failed reads the forecast stops holding the count, and starts to learn anew.
 const READS_AWAITED: u32 = 3;
 const CONCURRENT: usize = 8;
+/// 10,000 forecasts need 6.
+const SAVES_PER_SECOND: f64 = 10.0;
 
-#[derive(Default)]
 pub struct Models {
-    waiting: VecDeque<Id>,
+    /// First reads, which decisions wait for.
+    awaited: VecDeque<Id>,
+    /// Saves and retries, which keep to the budget and let growth go first.
+    others: VecDeque<Id>,
+    budget: Budget,
     in_flight: usize,
     serial: u64,
 }
@@ -54,9 +60,16 @@ pub struct Exchanged {
     result: Result<Object<Value, IgnoredAny>, ApiError>,
 }
 
+impl Default for Models {
+    fn default() -> Self {
+        let budget = Budget::new(SAVES_PER_SECOND, SAVES_PER_SECOND, Instant::now());
+        Self { awaited: VecDeque::new(), others: VecDeque::new(), budget, in_flight: 0, serial: 0 }
+    }
+}
+
 impl Models {
     pub fn is_idle(&self) -> bool {
-        self.waiting.is_empty() && self.in_flight == 0
+        self.others.is_empty() && self.in_flight == 0
     }
 }
 
@@ -85,17 +98,16 @@ impl Fleet {
         let is_backing_off = now < keeping.not_before && keeping.not_before.since(now) <= 2 * RETRY.cap;
         if is_due && !is_backing_off && !keeping.queued && keeping.in_flight.is_none() {
             keeping.queued = true;
-            if keeping.stored.is_none() {
-                self.models.waiting.push_front(id)
-            } else {
-                self.models.waiting.push_back(id)
-            }
+            let is_first = !keeping.was_ever_read && keeping.failures == 0;
+            if is_first { self.models.awaited.push_back(id) } else { self.models.others.push_back(id) }
         }
     }
 
     pub(super) fn exchange_models(&mut self, now: Time) {
-        while self.models.in_flight < CONCURRENT && !self.queue.has_growth() {
-            let Some(id) = self.models.waiting.pop_front() else { break };
+        while self.models.in_flight < CONCURRENT {
+            let Models { awaited, others, budget, .. } = &mut self.models;
+            let may_go = |_: &mut Id| self.stopping || (!self.queue.has_growth() && budget.take(Instant::now()));
+            let Some(id) = awaited.pop_front().or_else(|| others.pop_front_if(may_go)) else { break };
             let (Some(entry), Some(run)) = (self.entries.get(&id), self.runs.get_mut(&id)) else { continue };
             let Some(keeping) = run.model.as_mut().filter(|keeping| keeping.queued) else { continue };
             let forecaster = run.memory.as_ref().and_then(|(_, memory)| memory.forecaster.as_deref());
@@ -157,7 +169,7 @@ impl Fleet {
                 let is_stale = error.code() == Some(409) || (error.code() == Some(404) && keeping.stored != Some(None));
                 keeping.stored.take_if(|_| is_stale);
                 keeping.failures += 1;
-                keeping.not_before = now + RETRY.delay(keeping.failures);
+                keeping.not_before = now + RETRY.delay(keeping.failures).max(error.retry_after().unwrap_or_default());
                 let remedy = match error.code() {
                     Some(403) => "grant the operator's account get, create and patch on forecastmodels",
                     Some(404) => "install its CRD: trimtab manifests --crds-only | kubectl apply -f -",
@@ -190,7 +202,10 @@ fn save(entry: &Entry, version: Option<&str>, forecaster: &Forecaster, keeping: 
     let owner =
         json!({"apiVersion": API_VERSION, "kind": KIND, "name": entry.name, "uid": entry.uid, "controller": true});
     let metadata = json!({"name": entry.name, "resourceVersion": version, "ownerReferences": [owner]});
-    let object = json!({"apiVersion": API_VERSION, "kind": MODEL_KIND, "metadata": metadata, "spec": spec});
+    let mut object = json!({"apiVersion": API_VERSION, "kind": MODEL_KIND, "metadata": metadata, "spec": spec});
+    if forecaster.learned() >= TRAINING && keeping.set_aside.is_none() {
+        object["spec"]["setAside"] = Value::Null;
+    }
     let call = match version {
         Some(_) => Call::merge_patch(collection().object(&entry.namespace, &entry.name), &object),
         None => Call::post(collection().path(Some(&entry.namespace)), &object),

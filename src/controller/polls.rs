@@ -164,11 +164,9 @@ async fn ask(poll: &Poll, context: &Context, retry: bool) -> (Answer, Option<Fet
             (Answer::Scale(result), error)
         }
         Poll::CreateFailure { namespace, uid, since } => {
-            let read = context.scale_reads.run(
-                true,
-                READ_DEADLINE,
-                scale::create_failure(&context.api, namespace, uid, *since),
-            );
+            let read = context
+                .scale_reads
+                .run(true, READ_DEADLINE, || scale::create_failure(&context.api, namespace, uid, *since));
             (Answer::CreateFailure(read.await.ok().flatten()), None)
         }
     }
@@ -178,7 +176,7 @@ async fn read_scale(key: &TargetKey, context: &Context) -> Result<Scale, String>
     let collection = context.discovery.find(&key.target.kind, true).await?;
     let path = collection.object(&key.namespace, &key.target.name);
 
-    let result = context.scale_reads.run(false, READ_DEADLINE, scale::read(&context.api, &path)).await;
+    let result = context.scale_reads.run(false, READ_DEADLINE, || scale::read(&context.api, &path)).await;
     let result = result.unwrap_or(Err(ApiError::Timeout(READ_DEADLINE)));
     if result.as_ref().is_err_and(|error| error.code() == Some(404)) {
         context.discovery.doubt(&key.target.kind.group).await;

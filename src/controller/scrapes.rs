@@ -138,7 +138,9 @@ impl Fleet {
         Some(Reader { id, namespace: entry.namespace.clone(), selector, pods: run.pod_count })
     }
 
-    fn read_usage(&mut self, ids: Vec<Id>) {
+    fn read_usage(&mut self, mut ids: Vec<Id>) {
+        // In the order in which they were allocated, a large fleet's state misses the processor's caches less.
+        ids.sort_unstable();
         let readers = ids.into_iter().filter_map(|id| self.reader(id)).collect();
         let has_failed = self.scrapes.whole_cluster_failed.is_some_and(|at| at.elapsed() < WHOLE_CLUSTER_RETRY);
         let whole_cluster = self.context.scopes == [None] && !has_failed;
@@ -182,10 +184,12 @@ impl Fleet {
             let Some(run) = run.filter(|run| run.usage.as_ref().is_none_or(|(_, known)| *known <= began)) else {
                 continue;
             };
+            let mut is_news = true;
             if let (Ok(fresh), Some((Reading { samples: Ok(Samples::Usage(known)), .. }, _))) =
                 (&mut samples, &run.usage)
             {
                 keep_the_later(fresh, known);
+                is_news = fresh != known;
             }
             let chosen = fastrand::choose_multiple(samples.iter().flatten(), probes_each).into_iter();
             let probe = |usage: &PodUsage| Probe {
@@ -195,7 +199,8 @@ impl Fleet {
             };
             candidates.extend(chosen.map(probe));
             run.usage = Some((Reading { fetched, samples: samples.map(Samples::Usage) }, began));
-            self.dirty.insert(reader.id);
+            // The same samples again can wait for the pass that ends the longest rest.
+            self.dirty.extend(is_news.then_some(reader.id));
         }
 
         self.dirty.mark_scrape();

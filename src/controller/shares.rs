@@ -61,7 +61,7 @@ impl<'a> Shares<'a> {
 /// Replicas of metrics-server scrape at different moments, and one that is behind must not bring an old load back.
 pub fn keep_the_later(fresh: &mut [PodUsage], known: &[PodUsage]) {
     let newest = known.iter().map(|usage| usage.time).max();
-    if fresh.iter().all(|usage| Some(usage.time) >= newest) {
+    if fresh == known || fresh.iter().all(|usage| Some(usage.time) >= newest) {
         return;
     }
     let known: HashMap<_, _> = known.iter().map(|usage| (&usage.pod, usage)).collect();

@@ -146,7 +146,7 @@ impl Pass<'_> {
     fn forecast(&mut self, rules: &Rules, verdicts: &[Verdict], idle: bool) -> Option<Outlook> {
         let forecast = rules.forecast?;
         let forecaster = self.memory.forecaster.get_or_insert_default();
-        self.decision.outlook = forecaster.outlook(&forecast, (&rules.metrics, verdicts), self.seen, idle, self.now);
+        self.decision.outlook = forecaster.outlook(rules, verdicts, self.seen, idle, self.now);
         self.decision.outlook.filter(|_| forecast.active)
     }
 
@@ -171,6 +171,9 @@ impl Pass<'_> {
         let last_shrink = self.memory.last_shrink;
         let is_trained = self.memory.forecaster.as_ref().is_some_and(|forecaster| forecaster.learned() >= TRAINING);
         let untrained = rules.forecast.is_some_and(|forecast| forecast.active) && !is_trained && !seen.awaits_model;
+        if std::mem::replace(&mut self.memory.untrained, untrained) != untrained {
+            self.memory.metrics.iter_mut().for_each(|metric| metric.recompute(now));
+        }
         let metrics = rules.metrics.iter().zip(&mut self.memory.metrics).enumerate();
         let verdicts = metrics.map(|(position, (metric, memory))| {
             if is_dormant(metric) {

@@ -36,6 +36,8 @@ pub struct Memory {
     pub(super) tolerated: Option<(i32, i32)>,
     /// Whether the last pass was a shadow's, or a waiting rival's.
     pub(super) bystander: bool,
+    /// Whether the proposals at hand were made for an untrained forecast.
+    pub(super) untrained: bool,
     /// Stored apart from the rest, and kept when that is forgotten.
     pub forecaster: Option<Box<Forecaster>>,
 }

@@ -144,7 +144,7 @@ pub struct Sample {
 }
 
 /// One item of `metrics.k8s.io`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PodUsage {
     pub pod: Arc<str>,
     pub time: Time,

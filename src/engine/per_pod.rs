@@ -8,16 +8,14 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::forecast::Serving;
 use super::grouping::{Group, group};
 use super::proposal::{Inputs, replicas};
 use super::requests::Counted;
 use super::{
-    Caveat, Failure, Load, Measured, Pod, PodCounts, PodTarget, PodUsage, Proposal, Resource, Sample, Time,
+    Caveat, Failure, Measured, Pod, PodCounts, PodTarget, PodUsage, Proposal, Resource, Sample, Time,
     UNTRAINED_UTILIZATION,
 };
-
-/// A pod that has no sample counts as serving once it has been Ready for this long.
-const USUAL_WINDOW: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
 struct PodSample<'a> {
@@ -70,10 +68,7 @@ struct Tally {
     missing: Sum,
     skipped_usage: i128,
     allowance_fault: Option<Failure>,
-    /// For a forecast: Ready pods whose samples do not count, by whether they served all through the samples' window.
-    serving_unseen: u32,
-    just_serving: u32,
-    throttled: u32,
+    serving: Serving,
 }
 
 /// How a metric looks at one pod.
@@ -81,7 +76,7 @@ struct Gauge<'a> {
     is_cpu: bool,
     target: PodTarget,
     allowance: &'a dyn Fn(&Pod) -> Result<i64, Failure>,
-    is_throttled: &'a dyn Fn(&Pod, &PodUsage) -> bool,
+    throttled_usage: &'a dyn Fn(&Pod, &PodUsage) -> i64,
 }
 
 pub fn from_usage<'a>(
@@ -128,9 +123,9 @@ pub fn from_usage<'a>(
     samples.extend(usage.iter().filter_map(|item| Some((&*item.pod, sample_of(item)?))));
 
     let allowance = |pod: &Pod| of.map_or(Ok(0), |of| counted.allowance(pod, of));
-    let is_throttled = |pod: &Pod, usage: &PodUsage| counted.is_throttled(&pod.shape, usage);
+    let throttled_usage = |pod: &Pod, usage: &PodUsage| counted.throttled_usage(&pod.shape, usage);
     let proposal =
-        propose(inputs, samples, Gauge { is_cpu, target, allowance: &allowance, is_throttled: &is_throttled })?;
+        propose(inputs, samples, Gauge { is_cpu, target, allowance: &allowance, throttled_usage: &throttled_usage })?;
     Ok(Proposal { skipped_containers: skipped_containers.into_iter().collect(), ..proposal })
 }
 
@@ -145,7 +140,7 @@ pub fn from_custom(inputs: Inputs, samples: &[(String, Sample)], average: i64) -
     propose(
         inputs,
         samples.collect(),
-        Gauge { is_cpu: false, target, allowance: &|_| Ok(0), is_throttled: &|_, _| false },
+        Gauge { is_cpu: false, target, allowance: &|_| Ok(0), throttled_usage: &|_, _| 0 },
     )
 }
 
@@ -192,28 +187,18 @@ fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) 
     let (ratio, measured) = measure(tally.ready, tally.strays, target)?;
     let replicas = replicas_for(inputs, &tally, ratio, target)?;
     let caveat = (tally.skipped_usage > tally.ready.usage).then_some(Caveat::MostlySkipped);
-    let load = inputs.rules.forecast.and_then(|_| load(&tally, gauge.target));
+    let capacity = match gauge.target {
+        PodTarget::Utilization { percent, .. } => {
+            tally.ready.allowance as f64 / f64::from(tally.ready.pods) * f64::from(percent) / 100.0
+        }
+        PodTarget::Average(average) => average as f64,
+    };
+    let load = tally.serving.load(capacity);
     Ok(Proposal { replicas, ratio, measured, caveat, load, ..held })
 }
 
-/// Pods that serve without a usable sample are taken to do as much as the others.
-fn load(tally: &Tally, target: PodTarget) -> Option<Load> {
-    let (counted, pods) = (f64::from(tally.ready.pods), tally.ready.pods + tally.serving_unseen);
-    let capacity = match target {
-        PodTarget::Utilization { percent, .. } => tally.ready.allowance as f64 / counted * f64::from(percent) / 100.0,
-        PodTarget::Average(average) => average as f64,
-    };
-    (counted > 0.0 && capacity > 0.0).then(|| Load {
-        total: tally.ready.usage as f64 / counted * f64::from(pods),
-        capacity,
-        pods,
-        is_partial: tally.just_serving > 0,
-        throttled: 2 * tally.throttled > tally.ready.pods,
-    })
-}
-
 fn tally(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: &Gauge, newest: Time) -> Tally {
-    let Gauge { is_cpu, target, allowance, is_throttled } = *gauge;
+    let Gauge { is_cpu, target, allowance, throttled_usage } = *gauge;
     let mut tally = Tally::default();
     tally.counts.foreign = inputs.seen.foreign_pods;
     for pod in &inputs.seen.pods {
@@ -226,15 +211,12 @@ fn tally(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: &Gauge, n
         let span = sample.map(|sample| (sample.time, sample.window));
         let group = group(pod, span, is_cpu, &inputs.rules.pods, inputs.now);
         if inputs.rules.forecast.is_some() {
-            let (end, window) = span.unwrap_or((newest, USUAL_WINDOW));
-            match (group, pod.readiness.filter(|_| pod.is_ready())) {
-                (Group::Ready, _) => {
-                    tally.throttled +=
-                        u32::from(sample.and_then(|one| one.item).is_some_and(|item| is_throttled(pod, item)))
+            match (group, sample) {
+                (Group::Ignored, _) => {}
+                (Group::Ready, Some(sample)) if sample.counts => {
+                    tally.serving.add_counted(sample.value, sample.item.map_or(0, |item| throttled_usage(pod, item)));
                 }
-                (Group::Ignored, _) | (_, None) => {}
-                (_, Some(ready)) if ready.changed + window <= end => tally.serving_unseen += 1,
-                (_, Some(ready)) => tally.just_serving += u32::from(ready.changed < end),
+                _ => tally.serving.add_other(pod, sample.map(|sample| sample.value), span, newest),
             }
         }
         match (group, sample) {

@@ -2,8 +2,8 @@
 
 use super::{Allowance, Amounts, Container, ContainerKind, Failure, Pod, PodRules, PodUsage, Resource, Shape};
 
-/// A throttled container reads as a little under its limit.
-const THROTTLED: f64 = 0.99;
+/// A throttled container can read a few percent under its limit, and to miss that would stop all growth.
+const THROTTLED: f64 = 0.95;
 
 #[derive(Clone, Copy)]
 pub struct Counted<'a> {
@@ -52,15 +52,17 @@ impl Counted<'_> {
         Ok(sum)
     }
 
-    /// Whether a container that counts, or the whole pod, uses all the CPU that its limit lets it.
-    pub fn is_throttled(&self, shape: &Shape, usage: &PodUsage) -> bool {
+    /// The CPU of the counted containers that use all that their own limit, or the pod's, lets them.
+    pub fn throttled_usage(&self, shape: &Shape, usage: &PodUsage) -> i64 {
         let reaches = |used: Option<i64>, limit: Option<i64>| {
             used.zip(limit).is_some_and(|(used, limit)| limit > 0 && used as f64 >= THROTTLED * limit as f64)
         };
         let limit = |name: &str| long_running(shape).find(|one| one.name == name).and_then(|one| one.limits.cpu);
         let all = usage.containers.iter().map(|(_, used)| used.cpu).fold(None, add);
-        reaches(all, shape.pod_limits.and_then(|limits| limits.cpu))
-            || usage.containers.iter().any(|(name, used)| self.includes(name) && reaches(used.cpu, limit(name)))
+        let is_pod_throttled = reaches(all, shape.pod_limits.and_then(|limits| limits.cpu));
+        let counted = usage.containers.iter().filter(|(name, _)| self.includes(name));
+        let throttled = counted.filter(|(name, used)| is_pod_throttled || reaches(used.cpu, limit(name)));
+        throttled.map(|(_, used)| used.cpu).fold(None, add).unwrap_or(0)
     }
 
     fn pod_level(&self, shape: &Shape, of: Allowance) -> Option<Amounts> {

@@ -43,6 +43,10 @@ impl MetricMemory {
         (self.outcome, self.standing, self.due) = (None, None, None);
     }
 
+    pub fn recompute(&mut self, now: Time) {
+        self.due = Some(now);
+    }
+
     /// Every time in here that was read from our own clock and is compared with it.
     pub fn times(&mut self) -> impl Iterator<Item = &mut Time> {
         let writes =

@@ -133,6 +133,7 @@ fn wrong_type(value: &Value, schema: &Value) -> Option<String> {
     let (fits, wanted) = match schema["type"].as_str()? {
         "object" => (value.is_object(), "a mapping"),
         "array" => (value.is_array(), "a list"),
+        "number" => (value.is_number(), "a number, with no quotes or unit"),
         "boolean" => (value.is_boolean(), "true or false, without quotes"),
         "integer" => (
             value.as_i64().is_some_and(|number| i32::try_from(number).is_ok()),

@@ -45,7 +45,7 @@ impl Sources {
     ) -> Result<Samples, FetchError> {
         let path = format!("pods/*/{}", escape(metric));
         let path = with_query(path, &[("labelSelector", pods), ("metricLabelSelector", selector)]);
-        let items = self.custom.run(retry, DEADLINE, self.custom_items(namespace, path)).await;
+        let items = self.custom.run(retry, DEADLINE, || self.custom_items(namespace, path.clone())).await;
         Ok(Samples::PerPod(items.map_err(|missed| FetchError::missed(CUSTOM, missed))??))
     }
 
@@ -57,7 +57,7 @@ impl Sources {
         selector: &str,
         retry: bool,
     ) -> Result<Samples, FetchError> {
-        let fetch = async {
+        let fetch = || async {
             let described = match (object.kind.group.as_str(), object.kind.kind.as_str()) {
                 // Always our own namespace, whatever the name, so that no tenant reads another's metrics.
                 ("", "Namespace") => "metrics".to_owned(),
@@ -89,7 +89,7 @@ impl Sources {
         // The HPA's client lower-cases the name, so that is the spelling that adapters know.
         let path =
             format!("/apis/{EXTERNAL}/v1beta1/namespaces/{}/{}", escape(namespace), escape(&metric.to_lowercase()));
-        let fetch = self.items(with_query(path, &[("labelSelector", selector)]));
+        let fetch = || self.items(with_query(path.clone(), &[("labelSelector", selector)]));
         let items =
             self.external.run(retry, DEADLINE, fetch).await.map_err(|missed| FetchError::missed(EXTERNAL, missed))?;
         items.map(series).map_err(|error| FetchError::of_api(EXTERNAL, &error, INSTALL))

@@ -174,6 +174,12 @@ fn collection() -> Collection {
 
 impl Sources {
     pub async fn usage(&self, namespace: Option<&str>, selector: &str, retry: bool) -> Result<Usage, FetchError> {
+        let result = self.resource.run(retry, DEADLINE, || self.read_usage(namespace, selector)).await;
+        let result = result.map_err(|missed| FetchError::missed(GROUP, missed))?;
+        result.map_err(|error| FetchError::of_api(GROUP, &error, INSTALL))
+    }
+
+    async fn read_usage(&self, namespace: Option<&str>, selector: &str) -> Result<Usage, ApiError> {
         let mut usage = Usage::default();
         let keep = |bytes: &[u8]| {
             let Some((item, length)) = next_value::<Item>(bytes)? else { return Ok(None) };
@@ -181,10 +187,7 @@ impl Sources {
             Ok(Some(length))
         };
         let call = Call::get(with_query(collection().path(namespace), &[("labelSelector", selector)]));
-        let read = async { ListParser::read(self.api.open(call).await?, LARGEST_REPLY, keep).await };
-        let result =
-            self.resource.run(retry, DEADLINE, read).await.map_err(|missed| FetchError::missed(GROUP, missed))?;
-        result.map_err(|error| FetchError::of_api(GROUP, &error, INSTALL))?;
+        ListParser::read(self.api.open(call).await?, LARGEST_REPLY, keep).await?;
         usage.sort();
         Ok(usage)
     }

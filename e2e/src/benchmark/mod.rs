@@ -150,8 +150,8 @@ fn peak_mib(process: &Process) -> f64 {
     process.memory_kib("VmHWM") as f64 / 1024.0
 }
 
-/// A surge, a full relist and a restart.
-fn stress(fleet: &Fleet, process: Process, start: &dyn Fn() -> Process) -> Vec<String> {
+/// A restart, a surge and a full relist.
+fn stress(fleet: &Fleet, mut process: Process, start: &dyn Fn() -> Process) -> Vec<String> {
     let (cluster, mut remarks) = (fleet.cluster, Vec::new());
     let mut say = |remark: String| {
         announce(&remark);
@@ -159,6 +159,24 @@ fn stress(fleet: &Fleet, process: Process, start: &dyn Fn() -> Process) -> Vec<S
     };
     let mut calm: Vec<_> = (0..fleet.shape.autoscalers).filter(|number| !fleet.has_grown(*number)).collect();
     let witness = calm.pop().expect("most of the fleet was left alone");
+    process.signal("TERM");
+    process.await_exit();
+    fleet.set_load(witness, 2.0);
+    fleet.next_scrape();
+    let (began, mark, process) = (Instant::now(), cluster.audit_mark(), start());
+    let first = fleet.growth_after(witness, began);
+    (0..2).for_each(|_| _ = fleet.next_scrape());
+    let (writes, seconds) = (status_writes(cluster, mark, OPERATOR_USER), began.elapsed().as_secs());
+    let rescales = cluster
+        .audit_since(mark, OPERATOR_USER)
+        .iter()
+        .filter(|line| line.contains(r#""subresource":"scale""#))
+        .count();
+    say(format!(
+        "After a restart, the first decision is written after {first:.1?}; in {seconds} s it makes {rescales} rescales, \
+         and writes {writes} statuses with theirs"
+    ));
+
     calm.truncate(SURGE);
     fleet.next_scrape();
     calm.iter().for_each(|number| fleet.set_load(*number, 2.0));
@@ -181,25 +199,7 @@ fn stress(fleet: &Fleet, process: Process, start: &dyn Fn() -> Process) -> Vec<S
         cluster.audit_since(mark, OPERATOR_USER).iter().any(|line| line.contains("/pods?limit=")),
         "there was no relist"
     );
-    say(format!("Peak memory through that surge and a full relist is {:.0} MiB", peak_mib(&process)));
+    say(format!("Peak memory through that restart, the surge and a full relist is {:.0} MiB", peak_mib(&process)));
 
-    let mut process = process;
-    process.signal("TERM");
-    process.await_exit();
-    fleet.set_load(witness, 2.0);
-    fleet.next_scrape();
-    let (began, mark, _process) = (Instant::now(), cluster.audit_mark(), start());
-    let first = fleet.growth_after(witness, began);
-    (0..2).for_each(|_| _ = fleet.next_scrape());
-    let (writes, seconds) = (status_writes(cluster, mark, OPERATOR_USER), began.elapsed().as_secs());
-    let rescales = cluster
-        .audit_since(mark, OPERATOR_USER)
-        .iter()
-        .filter(|line| line.contains(r#""subresource":"scale""#))
-        .count();
-    say(format!(
-        "After a restart, the first decision is written after {first:.1?}; in {seconds} s it makes {rescales} rescales, \
-         and writes {writes} statuses with theirs"
-    ));
     remarks
 }

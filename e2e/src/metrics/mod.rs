@@ -271,7 +271,8 @@ fn keep_scraping(state: &Weak<Mutex<State>>, interval: Duration) {
     while let Some(state) = state.upgrade() {
         state.lock().scrape(interval);
         drop(state);
-        due += interval;
+        // Timestamps are whole seconds, so after a stall two scrapes must not share one.
+        due = (due + interval).max(Instant::now() + interval.min(Duration::from_secs(1)));
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
     }
 }

@@ -1,10 +1,8 @@
 //! Trimtab against the real HPA controller. `cargo differential` runs other seeds and counts.
 
 use e2e::differential::{compare, stories};
-use parking_lot::Mutex;
 
-/// The stories are timed, and the single decisions keep both cores busy.
-static ALONE: Mutex<()> = Mutex::new(());
+use crate::ALONE;
 
 #[test]
 fn three_hundred_single_decisions_agree() {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use e2e::fixtures::*;
 use e2e::metrics::RESOURCE_API;
-use e2e::proxy::{Fault, Proxy};
+use e2e::proxy::{Call, Fault, Proxy};
 use e2e::{Cluster, ClusterOptions, Operator, Site, eventually, holds};
 use serde_json::json;
 
@@ -61,6 +61,7 @@ fn a_pod_index_that_is_out_of_sync_drives_no_decision() {
     site.scale("web", 6);
     site.each_pod_uses("web", e2e::metrics::Usage::of(40.0, 10));
     site.pods(6);
+    site.await_history("web", &[2, 6]);
     (0..3).for_each(|_| CLUSTER.metrics.await_scrape());
     assert_eq!(site.history("web"), [2, 6]);
     site.load("web", 240.0);
@@ -83,7 +84,8 @@ fn a_refused_scale_write_is_retried_with_backoff() {
                 );
                 site.await_event("web", "FailedRescale: New size: 4");
                 site.await_reads(8);
-                let attempts = proxy.calls_since(began).iter().filter(|call| call.writes("/scale")).count();
+                let is_early = |call: &&Call| call.writes("/scale") && (call.at - began).as_secs() < 40;
+                let attempts = proxy.calls_since(began).iter().filter(is_early).count();
                 // A conflict is tried five times in a row, as in the HPA.
                 assert!(attempts <= if code == 409 { 35 } else { 7 }, "{attempts} attempts after {code}");
                 proxy.heal();

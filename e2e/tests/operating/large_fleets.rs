@@ -16,23 +16,23 @@ fn when_many_surge_at_one_scrape_growth_goes_before_shrinks_statuses_and_events(
     let names = |stem: &'static str, count| (0..count).map(move |number| format!("{stem}-{number}"));
     let set_loads = |ebbing, surging| {
         names("ebbing", 3).for_each(|name| site.each_pod_uses(&name, Usage::of(ebbing, 10)));
-        names("surging", 12).for_each(|name| site.each_pod_uses(&name, Usage::of(surging, 10)));
+        names("surging", 16).for_each(|name| site.each_pod_uses(&name, Usage::of(surging, 10)));
         CLUSTER.metrics.scrape_by_hand("surge", 0)
     };
-    for name in names("ebbing", 3).chain(names("surging", 12)) {
+    for name in names("ebbing", 3).chain(names("surging", 16)) {
         site.create(deployment(&name, 2, "100m"));
         site.autoscale(&name, json!({"maxReplicas": 3, "metrics": [cpu(50)], "behavior": at_once()}));
     }
-    eventually("the pods to run", || holds!(site.pods(30).iter().all(|pod| pod.ready), "not yet"));
+    eventually("the pods to run", || holds!(site.pods(38).iter().all(|pod| pod.ready), "not yet"));
     set_loads(50.0, 50.0);
     let _operator = proxy.operator(&CLUSTER, &["--namespaces", "surge", "--writes-per-second", "4"]);
-    names("ebbing", 3).chain(names("surging", 12)).for_each(|name| _ = site.await_condition(&name, "Ready=True/Ready"));
+    names("ebbing", 3).chain(names("surging", 16)).for_each(|name| _ = site.await_condition(&name, "Ready=True/Ready"));
 
     let scraped = set_loads(10.0, 75.0);
     names("ebbing", 3).for_each(|name| site.await_history(&name, &[2, 1]));
-    names("surging", 12).for_each(|name| site.await_history(&name, &[2, 3]));
+    names("surging", 16).for_each(|name| site.await_history(&name, &[2, 3]));
     let writes: Vec<_> = proxy.calls_since(scraped).into_iter().filter(Call::is_write).collect();
-    // A rescale begins with its record, so the first twelve of those show the order.
+    // A rescale begins with its record, so those show the order. The last few may be overtaken on the wire.
     let records = writes.iter().filter(|call| !call.writes("/scale")).take(12);
     let surging: std::collections::HashSet<_> =
         records.filter(|call| call.path.contains("/autoscalers/surging")).map(|call| &call.path).collect();

@@ -1,4 +1,4 @@
-//! One writer at a time, and a quick succession.
+//! One writer at a time, and a warm successor. How soon it takes over is tested in `minutes/deadlines.rs`.
 
 use std::time::Instant;
 
@@ -7,7 +7,7 @@ use e2e::proxy::{Fault, Proxy};
 use e2e::{Operator, eventually, holds};
 use serde_json::json;
 
-use crate::{CLUSTER, balanced, electing, within};
+use crate::{CLUSTER, balanced, electing};
 
 fn await_lead(operator: &Operator) {
     eventually("it to lead", || holds!(operator.is_leader(), "{}", operator.log_tail()));
@@ -35,7 +35,7 @@ fn a_warm_standby_takes_over_after_sigterm_and_after_sigkill() {
 
     let handed_over = Instant::now();
     first.signal("TERM");
-    within(2, "the takeover after SIGTERM", || second.await_log("leading"));
+    second.await_log("leading");
     assert!(first.await_exit().success());
     site.load("web", 190.0);
     site.await_history("web", &[2, 3, 4]);
@@ -46,7 +46,7 @@ fn a_warm_standby_takes_over_after_sigterm_and_after_sigkill() {
 
     let third = CLUSTER.operator(&flags);
     second.kill();
-    within(20, "the takeover after SIGKILL", || third.await_log("leading"));
+    third.await_log("leading");
     site.load("web", 240.0);
     site.await_history("web", &[2, 3, 4, 5]);
 }
@@ -98,7 +98,7 @@ fn a_write_in_flight_cannot_overwrite_a_later_one() {
     });
     site.load("web", 200.0);
     site.await_condition("web", "ScalingActive=False/ScalingDisabled");
-    assert_eq!(site.history("web"), [2, 0]);
+    site.await_history("web", &[2, 0]);
 }
 
 #[test]

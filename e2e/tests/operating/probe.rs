@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use e2e::fixtures::*;
-use e2e::metrics::Usage;
+use e2e::metrics::{PodInfo, Usage};
 use e2e::proxy::{Call, Proxy};
 use e2e::{Operator, Site, eventually, holds};
 use serde_json::json;
@@ -57,10 +57,16 @@ impl Watched {
         self.proxy.calls_since(since).into_iter().filter(is_bulk_read).map(|call| call.at).collect()
     }
 
-    /// How many probes it takes until the next bulk read.
+    /// How many probes it takes until the next bulk read. One that began just before may still get the new samples.
     fn probes_to_notice(&self, scraped: Instant) -> usize {
-        eventually("a bulk read", || holds!(!self.bulk_reads(scraped).is_empty(), "none"));
-        self.proxy.calls_since(scraped).into_iter().take_while(|call| !is_bulk_read(call)).filter(is_probe).count()
+        let since = self
+            .proxy
+            .calls_since(scraped - LONGEST_ROUND)
+            .into_iter()
+            .rfind(|call| call.at < scraped && call.path.contains("metrics.k8s.io"));
+        let since = since.filter(is_bulk_read).map_or(scraped, |call| call.at);
+        eventually("a bulk read", || holds!(!self.bulk_reads(since).is_empty(), "none"));
+        self.proxy.calls_since(since).into_iter().take_while(|call| !is_bulk_read(call)).filter(is_probe).count()
     }
 
     /// Beyond those that `LONGEST_ROUND` explains.
@@ -89,7 +95,7 @@ fn nodes_whose_clocks_differ_or_stand_still_hide_no_scrape() {
     let (pods, stuck) = (watched.site.pods(4), ago(-3600));
     CLUSTER.metrics.set_usage("node-clocks", "web", move |pod, _| {
         let node = pods.iter().position(|other| other.name == pod.name)?;
-        Some(Usage { timestamp: Some([stuck, ago(-600), ago(40), ago(0)][node]), ..Usage::of(50.0, 10) })
+        Some(Usage { timestamp: Some([stuck, ago(-600), ago(70), ago(0)][node]), ..Usage::of(50.0, 10) })
     });
     watched.probes_to_notice(watched.scrape(0));
     let began = Instant::now();
@@ -126,14 +132,16 @@ fn probed_pods_that_go_away_hide_no_scrape() {
     assert!(watched.probes_to_notice(watched.scrape(0)) <= 5);
 
     watched.await_probes(1);
-    let began = Instant::now();
+    let old = watched.site.pods(2);
     watched.site.kubectl(&["delete", "pods", "--all"]);
-    watched.site.pods(2);
+    let began = Instant::now();
     watched.site.load("web", 150.0);
-    eventually("the new pods to run", || holds!(watched.site.pods(2).iter().all(|pod| pod.ready), "not yet"));
+    let is_new = |pod: &PodInfo| pod.ready && old.iter().all(|old| old.name != pod.name);
+    eventually("the new pods to run", || holds!(watched.site.pods(2).iter().all(is_new), "not yet"));
     let scraped = watched.scrape(0);
     assert!(watched.probes_to_notice(scraped) <= 2);
+    let noticed = eventually("a read", || watched.bulk_reads(scraped).first().copied().ok_or_else(String::new));
+    let before = watched.bulk_reads(began).into_iter().rfind(|at| *at < noticed).unwrap_or(began);
+    assert!(noticed - before < LONGEST_ROUND * 2 / 3, "it waited for the periodic read");
     watched.site.await_history("web", &[2, 3]);
-    let reads = [vec![began], watched.bulk_reads(began)].concat();
-    assert!(reads.windows(2).all(|pair| pair[1] - pair[0] < LONGEST_ROUND * 2 / 3), "it waited for the periodic read");
 }

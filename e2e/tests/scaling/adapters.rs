@@ -91,7 +91,7 @@ fn a_bad_reply_fails_that_one_metric_and_says_how() {
         let name = format!("web-{number}");
         assert_eq!(site.await_message(&name, "ScalingActive", words)["reason"], "FailedGetExternalMetric");
         assert_eq!(site.status(&name)["currentMetrics"][0]["type"], "External");
-        assert_eq!(site.history(&name), [0, 2]);
+        site.await_history(&name, &[0, 2]);
         site.answer(&name, Answer::value(1));
     }
     (0..replies.len()).for_each(|number| site.await_history(&format!("web-{number}"), &[0, 2, 1]));
@@ -100,16 +100,16 @@ fn a_bad_reply_fails_that_one_metric_and_says_how() {
 #[test]
 fn sixty_autoscalers_on_a_hanging_adapter_delay_no_other() {
     let site = site("hanging");
+    site.answer("queue", Answer::value(1));
+    site.load("on-cpu", 50.0);
+    for (name, metric) in [("on-queue", external("queue", average(1))), ("on-cpu", cpu(50))] {
+        site.run(deployment(name, 1, "100m"));
+        site.autoscale(name, json!({"metrics": [metric], "behavior": at_once()}));
+    }
     for name in (0..60).map(|number| format!("stuck-{number}")) {
         site.answer(&name, Answer::Hang(Duration::from_secs(30)));
         site.create(deployment(&name, 0, "100m"));
         site.autoscale(&name, json!({"minReplicas": 0, "metrics": [external(&name, average(1))]}));
-    }
-    site.answer("queue", Answer::value(1));
-    site.load("on-cpu", 50.0);
-    for (name, metric) in [("on-queue", external("queue", average(1))), ("on-cpu", cpu(50))] {
-        site.create(deployment(name, 1, "100m"));
-        site.autoscale(name, json!({"metrics": [metric], "behavior": at_once()}));
     }
 
     // Measured in the hanging queries' own deadline: others act again and again while one of them waits once.
@@ -121,6 +121,7 @@ fn sixty_autoscalers_on_a_hanging_adapter_delay_no_other() {
     site.load("on-cpu", 150.0);
     ["on-queue", "on-cpu"].iter().for_each(|name| site.await_history(name, &[1, 3]));
     assert!(asked() - before < 60, "the healthy ones waited for a whole round of the hanging ones");
+    site.await_event("on-queue", "SuccessfulRescale");
     let events = site.events("on-queue");
     assert!(events.iter().all(|event| event.starts_with("SuccessfulRescale")), "{events:#?}");
     site.kubectl(&["delete", "autoscalers", "--all", "--wait=false"]);

@@ -29,6 +29,7 @@ fn follows_cpu_up_holds_it_and_follows_it_down() {
 
     site.load("hpaweb", 0.0);
     site.await_condition("hpaweb", "AbleToScale=True/ScaleDownStabilized");
+    site.await_event("hpaweb", "New size: 4");
     let described = site.kubectl(&["describe", "autoscaler", "hpaweb"]);
     assert!(
         described.contains("New size: 4; reason: cpu resource utilization (percentage of request) above target"),
@@ -74,6 +75,7 @@ fn a_container_without_a_request_is_named_with_what_to_add() {
     assert!(message.contains("container logger") && message.contains("add resources.requests.cpu"), "{message}");
     assert!(site.kubectl(&["get", "autoscalers"]).contains("cpu: <unknown>/50%"));
     site.await_condition("web", "Ready=False/FailedGetResourceMetric");
+    site.await_event("web", "FailedComputeMetricsReplicas");
     site.await_reads(4);
     assert_eq!(site.events("web").len(), 2, "a lasting fault is told once");
 
@@ -119,7 +121,7 @@ fn deleting_the_autoscaler_leaves_the_size_and_drops_its_series() {
     eventually("its series to go", || {
         holds!(!WORLD.operator.get("/metrics")?.contains("\"deleted\""), "they are still there")
     });
-    assert_eq!(site.history("web"), [1, 3]);
+    site.await_history("web", &[1, 3]);
 }
 
 #[test]

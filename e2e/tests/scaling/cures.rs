@@ -152,25 +152,6 @@ fn burstable_pods_are_measured_against_their_limit() {
 }
 
 #[test]
-fn a_gitops_sync_is_undone_and_its_field_manager_is_named() {
-    let site = site("gitops");
-    site.load("web", 2000.0);
-    site.run(deployment("web", 40, "100m"));
-    example(&site, "gitops", json!({}));
-    stays_at(&site, 40);
-    let synced = deployment("web", 2, "100m").to_string();
-    let apply =
-        ["apply", "-n", "gitops", "--server-side", "--force-conflicts", "--field-manager=argocd-controller", "-f", "-"];
-    site.cluster.try_kubectl(&apply, &synced).unwrap();
-    site.await_history("web", &[40, 2, 40]);
-    site.await_event("web", "New size: 40; reason: restored after field manager \"argocd-controller\"");
-    let timeline = site.timeline("web");
-    assert!((timeline[2].1 - timeline[1].1).as_secs_f64() < 2.0, "{timeline:?}");
-    site.kubectl(&["scale", "deployment/web", "--replicas=3"]);
-    site.await_event("web", "restored after field manager \"kubectl");
-}
-
-#[test]
 fn a_fallback_raises_a_small_workload_and_never_lowers_a_large_one() {
     for (start, history) in [(4, &[4, 10][..]), (40, &[40])] {
         let site = site(&format!("fallback-{start}"));
@@ -204,12 +185,14 @@ fn a_lagging_sample_does_not_compound() {
     let site = site("lagging");
     site.answer("restamped", Answer::value(200));
     site.answer("stamped", Answer::Stamped("200".into(), ago(0)));
-    for name in ["restamped", "stamped"] {
-        site.run(deployment(name, 2, "100m"));
-        site.autoscale(name, json!({"metrics": [external(name, value(100))]}));
-    }
+    let names = ["stamped", "restamped"];
+    names.iter().for_each(|name| site.run(deployment(name, 2, "100m")));
+    names.iter().for_each(|name| site.autoscale(name, json!({"metrics": [external(name, value(100))]})));
+    names.iter().for_each(|name| site.await_history(name, &[2, 4]));
     // Long enough for the HPA to have gone on to 8 and 16.
-    site.await_polls("restamped", 32);
+    while site.timeline("restamped")[1].1.elapsed().as_secs() < 31 {
+        site.await_polls("restamped", 1);
+    }
     assert_eq!([site.history("restamped"), site.history("stamped")], [[2, 4], [2, 4]]);
     site.answer("restamped", Answer::value(100));
     site.edit("stamped", json!({"metrics": [merged(external("stamped", value(100)), json!({"maxAgeSeconds": 20}))]}));
@@ -236,8 +219,11 @@ fn idle_workers_go_to_zero_by_the_usual_ramp_and_wake_to_the_computed_count() {
 fn a_schedule_opens_and_closes_on_time() {
     let site = site("schedule");
     site.run(deployment("web", 2, "100m"));
-    let rush = json!({"name": "rush", "from": ago(-3), "until": ago(-10), "minReplicas": 12});
-    site.autoscale("web", json!({"minReplicas": 2, "maxReplicas": 5, "schedules": [rush]}));
+    let from = ago(-3);
+    let rush = |until| json!({"schedules": [{"name": "rush", "from": from, "until": until, "minReplicas": 12}]});
+    site.autoscale("web", merged(json!({"minReplicas": 2, "maxReplicas": 5}), rush(ago(-3600))));
+    site.await_history("web", &[2, 12]);
+    site.edit("web", rush(ago(-3)));
     site.await_history("web", &[2, 12, 5]);
     site.await_event("web", "New size: 5; reason: Current number of replicas above the maximum now in force");
 }

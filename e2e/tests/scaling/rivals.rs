@@ -18,10 +18,13 @@ fn overloaded(namespace: &str) -> Site<'static> {
 fn waits_while_an_hpa_has_the_target_and_takes_over_when_it_goes() {
     let site = overloaded("hpa-rival");
     site.create(as_hpa(autoscaler("web", json!({}))));
-    site.autoscale("web", json!({"minReplicas": 3, "metrics": [cpu(50)]}));
+    // The two come on different watches, so it is paused until the HPA is known.
+    let pause = |value| json!({"metadata": {"annotations": {"trimtab.dev/paused": value}}});
+    site.create(merged(autoscaler("web", json!({"minReplicas": 3, "metrics": [cpu(50)]})), pause("true")));
     assert!(
         site.await_condition("web", "AbleToScale=False/ConflictingAutoscaler").contains("HorizontalPodAutoscaler web")
     );
+    site.patch("Autoscaler", "web", pause("false"));
     site.await_condition("web", "Ready=False/ConflictingAutoscaler");
     site.await_reads(2);
     assert_eq!(site.history("web"), [2]);

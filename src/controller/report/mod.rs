@@ -180,8 +180,9 @@ pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgen
         return Some(Urgency::AtOnce);
     }
     let reasoning = |status: &Status| {
-        let forecast =
-            |one: &DecisionStatus| one.forecast.as_ref().map(|one| (one.replicas, one.learned_seconds.is_some()));
+        let forecast = |one: &DecisionStatus| {
+            one.forecast.as_ref().map(|one| (one.replicas, one.learned_seconds.is_some(), one.missed_percent.is_some()))
+        };
         status.decision.as_ref().map(|one| (one.recommended, one.stabilized, one.held_until, forecast(one)))
     };
     if (&old.current_metrics, &old.conditions, reasoning(old))

@@ -5,7 +5,8 @@ use crate::api::spec::MetricKind;
 use crate::api::status::{ForecastStatus, MetricReading, MetricStatus, MetricValue, ProposalStatus};
 use crate::api::{Checked, MetricSource};
 use crate::engine::{
-    Decision, Measure, Measured, Metric, Outlook, PodCounts, PodTarget, Resource, TotalTarget, Verdict, thresholds,
+    Decision, Measure, Measured, Metric, Outlook, PodCounts, PodTarget, Resource, Rules, TotalTarget, Verdict,
+    thresholds,
 };
 
 const SHOWN_IN_COLUMN: usize = 2;
@@ -88,7 +89,11 @@ fn steps(checked: &Checked, metric: &Metric, decision: &Decision) -> Option<Stri
     if current == 0 {
         return (!metric.is_per_pod()).then(|| format!("wakes above {}", quantity(metric, metric.activation)));
     }
-    let (grows, shrinks) = thresholds(metric, checked.policy.rules.as_ref().ok()?.tolerance, current)?;
+    // A forecast moves the count long before the ordinary rule would.
+    let is_forecast =
+        |rules: &&Rules| metric.can_be_forecast() && rules.forecast.is_some_and(|forecast| forecast.active);
+    let rules = checked.policy.rules.as_ref().ok().filter(|rules| !is_forecast(rules))?;
+    let (grows, shrinks) = thresholds(metric, rules.tolerance, current)?;
     let text = |reading| match metric.measure {
         Measure::Resource { target: PodTarget::Utilization { .. }, .. } => format!("{reading}%"),
         _ => approximate(metric, reading),

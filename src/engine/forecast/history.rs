@@ -49,9 +49,11 @@ fn slot(minute: i64) -> usize {
     minute.rem_euclid(WEEK) as usize
 }
 
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / f64::max(count, 1.0)
+/// The mean, without the largest of three or more: what happened once is no season.
+fn usual(rises: impl Iterator<Item = f64>) -> f64 {
+    let add = |(sum, largest, count), rise| (sum + rise, f64::max(largest, rise), count + 1.0);
+    let (sum, largest, count) = rises.fold((0.0, 0.0, 0.0), add);
+    if count < 3.0 { sum / f64::max(count, 1.0) } else { (sum - largest) / (count - 1.0) }
 }
 
 impl History {
@@ -70,15 +72,15 @@ impl History {
         self.samples += 1.0;
     }
 
-    pub fn seasons(&self, lead: f64) -> Seasons {
-        let lead = (lead / 60.0).ceil() as i64;
+    pub fn seasons(&self, now: f64, lead: f64) -> Seasons {
+        let lead = ((now.rem_euclid(60.0) + lead) / 60.0) as i64;
         let days: [_; 7] = std::array::from_fn(|day| self.rise_and_peak((day as i64 + 1) * DAY, lead));
         let hours = (1..=PAST_HOURS).filter_map(|hour| self.rise_and_peak(hour * HOUR, lead));
-        let daily = mean(days.iter().flatten().map(|(rise, _)| *rise));
+        let daily = usual(days.iter().flatten().map(|(rise, _)| *rise));
         let mut peaks: Vec<_> = days.iter().flatten().map(|(_, peak)| *peak).collect();
         peaks.sort_by(f64::total_cmp);
         Seasons {
-            hourly: mean(hours.map(|(rise, _)| rise)),
+            hourly: usual(hours.map(|(rise, _)| rise)),
             daily,
             weekly: days[6].map_or(daily, |(rise, _)| rise),
             usual_peak: peaks.get(peaks.len() / 2).copied().unwrap_or(0.0),
@@ -88,7 +90,7 @@ impl History {
     fn rise_and_peak(&self, ago: i64, lead: i64) -> Option<(f64, f64)> {
         let code = |offset: i64| self.codes.0[slot(i64::from(self.minute) - ago + offset)];
         let start = decode(code(0))?;
-        let peak = decode((1..=lead.min(ago - 1)).map(code).max()?)?;
+        let peak = decode((0..=lead.min(ago - 1)).map(code).max()?)?;
         Some((peak - start, peak))
     }
 }

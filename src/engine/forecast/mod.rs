@@ -8,12 +8,15 @@ mod history;
 mod model;
 mod record;
 mod regression;
+mod serving;
 
 use std::time::Duration;
 
 use self::model::{Model, Prediction};
 pub use self::record::FORMAT_VERSION;
-use super::{Forecast, Load, Measure, Metric, Observation, Pod, PodTarget, Time, TotalTarget, Verdict};
+pub(super) use self::serving::Serving;
+use super::schedule::highest_maximum;
+use super::{Load, Measure, Metric, Observation, Pod, PodTarget, Rules, Time, TotalTarget, Verdict};
 
 /// The 99.8th percentile needs about 500 errors that do not overlap, which at the usual lead time takes this long.
 pub const TRAINING: Duration = Duration::from_secs(12 * 3600);
@@ -29,6 +32,8 @@ const ASSUMED_STARTUP: Duration = Duration::from_secs(60);
 /// A pod that became Ready later than this had probably been Ready before.
 const LONGEST_STARTUP: Duration = Duration::from_secs(1800);
 const STARTUP_PERIOD: Duration = Duration::from_secs(300);
+/// For at most this long, a load of which some is missing counts as no lower than the one before.
+const PARTIAL_LASTS: Duration = Duration::from_secs(120);
 /// By then the samples are from after a shrink, whatever their node's clock says.
 const SHRINK_SHOWS: Duration = Duration::from_secs(60);
 
@@ -76,6 +81,7 @@ struct Latest {
     pods: u32,
     /// When fewer pods were first seen.
     shrank: Option<Time>,
+    partial_since: Option<Time>,
     prediction: Option<Prediction>,
 }
 
@@ -84,9 +90,11 @@ struct Demand {
     pods: f64,
     by: usize,
     yardstick: (u16, f64),
+    is_by_yardstick: bool,
     sampled: Time,
     serving: u32,
     is_partial: bool,
+    has_failed: bool,
     throttled: Option<u32>,
 }
 
@@ -98,15 +106,15 @@ impl Forecaster {
     /// `None` while no metric that can be forecast has a reading. `idle` says that the metrics ask for no pod at all.
     pub(super) fn outlook(
         &mut self,
-        rules: &Forecast,
-        (metrics, verdicts): (&[Metric], &[Verdict]),
+        rules: &Rules,
+        verdicts: &[Verdict],
         seen: &Observation,
         idle: bool,
         now: Time,
     ) -> Option<Outlook> {
-        let demand = Demand::of(metrics, verdicts)?;
+        let (forecast, demand) = (rules.forecast?, Demand::of(&rules.metrics, verdicts)?);
         self.measure_startup(&seen.pods, now);
-        let lead = rules.lead.unwrap_or(self.startup.unwrap_or(ASSUMED_STARTUP) + SAMPLE_LAG);
+        let lead = forecast.lead.unwrap_or(self.startup.unwrap_or(ASSUMED_STARTUP) + SAMPLE_LAG);
         let mut outlook = Outlook {
             replicas: seen.current,
             by: demand.by,
@@ -119,8 +127,10 @@ impl Forecaster {
             missed: None,
         };
         if !seen.awaits_model {
-            let pods_per_unit = self.pods_per_unit(demand.yardstick);
-            let prediction = self.take_in(&demand, demand.pods / pods_per_unit, lead, rules.confidence, now);
+            // A load far beyond the maximum is as likely a fault of the metric, and is not worth learning.
+            let credible = demand.pods.min(2.0 * f64::from(highest_maximum(rules.bounds, &rules.schedules)));
+            let pods_per_unit = self.pods_per_unit(&demand);
+            let prediction = self.take_in(&demand, credible / pods_per_unit, lead, forecast.confidence, now);
             outlook.peak = prediction.map(|one| (one.peak * pods_per_unit, one.headroom * pods_per_unit));
             (outlook.learned, outlook.missed) = (Some(self.learned()), self.model.missed());
             outlook.replicas = match outlook.peak {
@@ -136,10 +146,11 @@ impl Forecaster {
         Some(outlook)
     }
 
-    fn pods_per_unit(&mut self, (metric, capacity): (u16, f64)) -> f64 {
+    fn pods_per_unit(&mut self, demand: &Demand) -> f64 {
+        let (metric, capacity) = demand.yardstick;
         let unit = match self.yardstick {
-            Some(old) if old.metric == metric => old.unit,
-            // Another metric takes over at the same number of pods, so what was learned still holds.
+            Some(old) if old.metric == metric && demand.is_by_yardstick => old.unit,
+            // The series is of some other metric, so it goes on at the same number of pods.
             Some(old) => old.unit / old.capacity * capacity,
             None => capacity,
         };
@@ -156,15 +167,19 @@ impl Forecaster {
         now: Time,
     ) -> Option<Prediction> {
         let before = self.latest;
-        if let Some(same) = before.filter(|latest| latest.sampled == demand.sampled) {
+        if let Some(same) = before.filter(|latest| latest.sampled == demand.sampled || demand.has_failed) {
             return same.prediction;
         }
         // A sample from before a shrink lacks the share of the pods that have gone.
         let shrank = before.and_then(|old| if demand.serving < old.pods { Some(now) } else { old.shrank });
         let shrank = shrank.filter(|at| demand.sampled < *at && (*at..*at + SHRINK_SHOWS).contains(&now));
-        let value = before.filter(|_| demand.is_partial || shrank.is_some()).map_or(value, |old| value.max(old.value));
+        let partial_since =
+            (demand.is_partial || shrank.is_some()).then(|| before.and_then(|old| old.partial_since).unwrap_or(now));
+        let is_held = partial_since.is_some_and(|at| (at..at + PARTIAL_LASTS).contains(&now));
+        let value = before.filter(|_| is_held).map_or(value, |old| value.max(old.value));
         let prediction = self.model.observe(now.0 as f64 / 1000.0, value, lead.as_secs_f64(), confidence);
-        self.latest = Some(Latest { sampled: demand.sampled, value, pods: demand.serving, shrank, prediction });
+        self.latest =
+            Some(Latest { sampled: demand.sampled, value, pods: demand.serving, shrank, partial_since, prediction });
         prediction
     }
 
@@ -208,13 +223,16 @@ impl Demand {
         let relative =
             || loads().next().and_then(|(at, load, _)| Some((metrics.get(at)?.fingerprint(), load.capacity)));
         let has_failed = forecast().any(|(_, (_, verdict))| matches!(verdict, Verdict::Failed(_)));
+        let yardstick = absolute.or_else(relative)?;
         Some(Self {
             pods: pods(&neediest),
             by,
-            yardstick: absolute.or_else(relative)?,
+            yardstick,
+            is_by_yardstick: metrics.get(by)?.fingerprint() == yardstick.0,
             sampled: loads().map(|(.., sampled)| sampled).max()?,
             serving: loads().map(|(_, load, _)| load.pods).max()?,
-            is_partial: has_failed || neediest.is_partial,
+            is_partial: neediest.is_partial,
+            has_failed,
             throttled: loads().find(|(_, load, _)| load.throttled).map(|(_, load, _)| load.pods),
         })
     }

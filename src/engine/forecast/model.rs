@@ -15,14 +15,13 @@ const VOLATILITY: f64 = 120.0;
 /// A silence is a gap if it is longer than both this and four usual intervals.
 const SHORTEST_GAP: f64 = 120.0;
 const MOST_OPEN: usize = 32;
-/// An error counts as at most this many scales when weights are fitted, so that one spike cannot bend them.
-const CLIP: f64 = 8.0;
+/// Beyond this many scales an error's example counts for less, so that one spike cannot bend the weights.
+const OUTLIER: f64 = 4.0;
 /// The larger the rise that is expected, the less sure is its size and its moment.
 const DOUBT_OF_RISE: f64 = 0.3;
 /// Peak and headroom together are at most this many times the load, its hourly mean or its usual peak at this time of
 /// day. Without a cap, one flash crowd would buy pods for days.
 const CAP: f64 = 4.0;
-const LARGEST_VALUE: f64 = 1e9;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Prediction {
@@ -60,6 +59,8 @@ struct Open {
     scale: f64,
     /// Peak and headroom, if a prediction was given out.
     bound: Option<f64>,
+    cap: f64,
+
     actual_peak: f64,
 }
 
@@ -87,13 +88,12 @@ impl Model {
 
     /// `None` until a prediction has been checked, since before that nothing is known of the errors.
     pub fn observe(&mut self, now: f64, value: f64, lead: f64, confidence: f64) -> Option<Prediction> {
-        let value = value.min(LARGEST_VALUE);
         let (recent, change, elapsed) = self.follow(now, value);
         self.history.record(now, value, elapsed.is_some());
         self.check_open(now + recent.interval / 2.0 - lead, value);
 
         let scale = self.errors.scale(now).max(value.max(1.0) / 500.0);
-        let seasons = self.history.seasons(lead);
+        let seasons = self.history.seasons(now, lead);
         let [_, short, medium, long] = recent.means.map(|mean| mean - value);
         // The scale stands in for a constant. An error is never an input: fed back, it makes the forecast diverge.
         let inputs = [
@@ -118,7 +118,7 @@ impl Model {
         let span = self.open.back().map_or(elapsed.unwrap_or(recent.interval), |last| now - last.at);
         if self.open.is_empty() || (span >= lead / MOST_OPEN as f64 && self.open.len() < MOST_OPEN) {
             let bound = prediction.map(|one| one.peak + one.headroom);
-            self.open.push_back(Open { at: now, span, value, inputs, rise, scale, bound, actual_peak: 0.0 });
+            self.open.push_back(Open { at: now, span, value, inputs, rise, scale, bound, cap, actual_peak: 0.0 });
         }
         prediction
     }
@@ -148,12 +148,16 @@ impl Model {
     fn check_open(&mut self, due: f64, value: f64) {
         self.open.iter_mut().for_each(|open| open.actual_peak = open.actual_peak.max(value));
         while let Some(open) = self.open.pop_front_if(|open| open.at <= due) {
-            let error = open.actual_peak - open.value - open.rise;
+            // No headroom would have covered more, and one absurd sample must not be remembered for weeks.
+            let error = open.actual_peak.min(open.cap) - open.value - open.rise;
             // The first predictions had no scale to be weighed by.
             if let Some(bound) = open.bound {
-                let clipped = error.min(CLIP * open.scale).max(-CLIP * open.scale);
-                let inputs = open.inputs.map(|input| input / open.scale);
-                self.regression.learn(&inputs, (open.rise + clipped) / open.scale, open.span);
+                let weight = (OUTLIER * open.scale / error.abs()).min(1.0).sqrt() / open.scale;
+                self.regression.learn(
+                    &open.inputs.map(|input| input * weight),
+                    (open.rise + error) * weight,
+                    open.span,
+                );
                 self.errors.count(error / spread(open.scale, open.rise), open.actual_peak > bound + 1e-6, open.span);
             }
             self.errors.measure(error, open.at, open.span);

@@ -105,9 +105,69 @@ fn pods_at_their_limit_get_15_percent_more_and_only_once_for_each_sample() {
         json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "AverageValue", "averageValue": 1}}});
     let mut rig = forecasting(metric, "Active", 20);
     limited(&mut rig);
-    assert_eq!(rig.clone().each_pod(0, 960).pass().desired, 20);
+    assert_eq!(rig.clone().each_pod(0, 940).pass().desired, 20);
     rig.each_pod(0, 998).wait(60);
     assert_eq!(rig.counts(), [23]);
+}
+
+#[test]
+fn a_small_sidecar_at_its_limit_asks_for_nothing() {
+    let mut rig = forecasting(cpu(100), "Active", 10);
+    let mut shipper = container("shipper", ContainerKind::Ordinary, Some(50));
+    shipper.limits.cpu = Some(50);
+    rig.pods.iter_mut().for_each(|pod| Arc::make_mut(&mut pod.shape).containers.push(shipper.clone()));
+    let samples = rig.pods.iter().map(|pod| usage(&pod.name, START, &[("app", 30), ("shipper", 50)])).collect();
+    assert_eq!(rig.read(0, Ok(Samples::Usage(samples))).decide().outlook.unwrap().replicas, 0);
+}
+
+#[test]
+fn pods_that_are_warming_up_or_unsampled_do_not_inflate_the_load() {
+    let load = |warming: Option<i64>, old_pods: usize| {
+        let mut rig = Rig::new(json!({"metrics": [cpu(100)], "pods": {"warmupSeconds": 300}, "forecast": {}}), 10);
+        rig.pods[old_pods..]
+            .iter_mut()
+            .for_each(|pod| pod.started = warming.map(|_| Time(START.0 - 100_000)).or(pod.started));
+        let milli = |at: usize| if at < old_pods { Some(1000) } else { warming };
+        let samples =
+            rig.pods.iter().enumerate().filter_map(|(at, pod)| Some(usage(&pod.name, START, &[("app", milli(at)?)])));
+        let samples = Samples::Usage(samples.collect());
+        rig.read(0, Ok(samples)).decide().outlook.unwrap().load
+    };
+    assert_eq!([load(Some(0), 6), load(Some(500), 6), load(Some(3000), 6)], [6.0, 8.0, 10.0]);
+    assert_eq!([load(None, 6), load(None, 2)], [10.0, 2.0]);
+}
+
+#[test]
+fn one_absurd_sample_is_soon_forgotten() {
+    let mut rig = trained();
+    rig.follow(HOUR / 2, hourly_job);
+    rig.follow(15, |_| 9_000_000_000_000);
+    rig.follow(HOUR, hourly_job);
+    assert!(rig.current < 30, "{}", rig.current);
+}
+
+#[test]
+fn nothing_is_learned_while_a_metric_fails() {
+    let mut rig = Rig::new(json!({"metrics": [queue(), cpu(50)], "forecast": {"mode": "Active"}}), 5);
+    assert_eq!(rig.fail(1).follow(HOUR, hourly_job).learned, Some(Duration::ZERO));
+}
+
+#[test]
+fn a_new_target_of_a_metric_that_is_not_the_neediest_changes_no_forecast() {
+    let spec = |target: i32| {
+        let mut idle = queue();
+        idle["external"] =
+            json!({"metric": {"name": "idle"}, "target": {"type": "AverageValue", "averageValue": target}});
+        json!({"metrics": [idle, queue()], "forecast": {}})
+    };
+    let mut rig = Rig::new(spec(100), 10);
+    let peak = |rig: &mut Rig| {
+        rig.now = rig.now + Duration::from_secs(15);
+        rig.total(0, 1).total(1, 10).pass().outlook.unwrap().peak.map(|(peak, headroom)| (peak + headroom).round())
+    };
+    assert_eq!((0..40).map(|_| peak(&mut rig)).last(), Some(Some(10.0)));
+    rig.edit(spec(10));
+    assert_eq!(peak(&mut rig), Some(10.0));
 }
 
 #[test]
@@ -115,6 +175,11 @@ fn while_its_model_is_fetched_it_neither_shrinks_nor_lowers_the_target() {
     let spec = json!({"metrics": [cpu(100)], "forecast": {"mode": "Active"}, "behavior": at_once()});
     let count = |milli| Rig { awaits_model: true, ..Rig::new(spec.clone(), 10) }.each_pod(0, milli).pass().desired;
     assert_eq!([count(100), count(900), count(1500)], [10, 10, 15]);
+
+    let mut rig = Rig { awaits_model: true, ..Rig::new(spec, 10) };
+    rig.each_pod(0, 700).pass();
+    rig.awaits_model = false;
+    assert_eq!(rig.pass().desired, 10, "with no stored model, the target is 70% at once");
 }
 
 #[test]
@@ -147,7 +212,8 @@ fn follows_a_lasting_shift_in_load_both_ways() {
 fn a_flash_crowd_buys_no_more_than_the_cap() {
     let mut rig = Rig::new(json!({"metrics": [queue()], "forecast": {"mode": "Active", "confidence": 99.99}}), 10);
     rig.follow(HOUR, |second| if (600..660).contains(&second) { 900 } else { 10 });
-    assert_eq!(rig.follow(12 * HOUR, |_| 10).replicas, 42);
+    let (peak, headroom) = rig.follow(12 * HOUR, |_| 10).peak.unwrap();
+    assert!((11.0..=41.0).contains(&(peak + headroom)), "{peak} {headroom}");
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn columns(demand: &Demand, replay: &Replay, plant: &Plant, count: usize) -> Vec
 pub fn percent(share: f64) -> String {
     let percent = share * 100.0;
     let decimals = if percent <= 0.0 { 0.0 } else { (1.0 - percent.log10().floor()).clamp(1.0, 6.0) };
-    format!("{percent:.*}%", if percent >= 1.0 && percent < 10.0 { 2 } else { decimals as usize })
+    format!("{percent:.*}%", if (1.0..10.0).contains(&percent) { 2 } else { decimals as usize })
 }
 
 pub fn hours(score: &Score) -> String {

@@ -100,7 +100,7 @@ impl Servers {
             )
             .into());
         }
-        let result = server.lanes.run(retry, server.config.timeout(), server.query(query, empty_is_zero)).await;
+        let result = server.lanes.run(retry, server.config.timeout(), || server.query(query, empty_is_zero)).await;
         let result = result.map_err(|missed| FetchError::missed(&name, missed))?;
         result.map_err(|error| FetchError { message: format!("{name}: {}", error.message), ..error })
     }
