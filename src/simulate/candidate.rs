@@ -1,7 +1,9 @@
 //! A spec, reduced to what one load trace can drive.
 
 use super::Plant;
-use crate::engine::{Allowance, Measure, Metric, PodTarget, Policy, Resource, Rules, TotalTarget};
+use crate::engine::{
+    Allowance, Measure, Metric, PodTarget, Policy, Resource, Rules, TotalTarget, UNTRAINED_UTILIZATION,
+};
 
 #[derive(Clone)]
 pub struct Candidate {
@@ -45,7 +47,7 @@ impl Candidate {
                 "a trace can drive only CPU, or an averageValue target other than memory; add such a metric".into()
             );
         }
-        if rules.metrics.iter().any(|metric| capacity(metric, plant).is_none()) {
+        if rules.metrics.iter().any(|metric| capacity(metric, plant, i32::MAX).is_none()) {
             return Err("its target is relative to the CPU limit; give that with --limit".into());
         }
         if rules.bounds.min == 0 && rules.metrics.iter().all(Metric::is_per_pod) {
@@ -69,19 +71,20 @@ impl Candidate {
         self.rules.metrics.iter().find_map(|metric| cpu_container(metric).flatten()).unwrap_or("app")
     }
 
-    /// The count at which the metrics are at their targets.
+    /// The count at which the metrics are at their targets, as an untrained forecast counts them.
     pub(super) fn balanced_count(&self, demand: f64, plant: &Plant) -> i32 {
-        let needed = self.rules.metrics.iter().filter_map(|metric| Some(demand / capacity(metric, plant)?));
+        let highest = if self.rules.forecast.is_some_and(|one| one.active) { UNTRAINED_UTILIZATION } else { i32::MAX };
+        let needed = self.rules.metrics.iter().filter_map(|metric| Some(demand / capacity(metric, plant, highest)?));
         (needed.fold(0.0, f64::max).ceil() as i32).min(self.rules.bounds.max).max(self.rules.bounds.min)
     }
 }
 
 /// How much demand one pod takes at the metric's target.
-fn capacity(metric: &Metric, plant: &Plant) -> Option<f64> {
+fn capacity(metric: &Metric, plant: &Plant, highest_utilization: i32) -> Option<f64> {
     match metric.measure {
         Measure::Resource { target: PodTarget::Utilization { percent, of }, .. } => {
             let allowance = if of == Allowance::Limits { plant.limit? } else { plant.request };
-            Some(allowance as f64 / 1000.0 * f64::from(percent) / 100.0)
+            Some(allowance as f64 / 1000.0 * f64::from(percent.min(highest_utilization)) / 100.0)
         }
         Measure::Resource { target: PodTarget::Average(milli), .. }
         | Measure::Pods { average: milli }

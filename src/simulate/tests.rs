@@ -20,8 +20,12 @@ fn trace(points: &[(i64, f64)]) -> Trace {
 }
 
 fn run(spec: Value, trace: &Trace, plant: Plant, skip: Duration) -> Replay {
+    run_on(spec, &trace.demand(skip).unwrap(), plant)
+}
+
+fn run_on(spec: Value, demand: &Demand, plant: Plant) -> Replay {
     let (candidate, _) = Candidate::new("web".into(), checked(&spec, 1).policy, &plant).unwrap();
-    replay(&candidate, &trace.demand(skip).unwrap(), &plant, &|_| {}).unwrap()
+    replay(&candidate, demand, &plant, &|_| {}).unwrap()
 }
 
 /// The seconds at which the desired or the Ready count changed, and to what.
@@ -88,10 +92,10 @@ fn a_trace_drives_a_total_where_there_is_no_cpu_metric_and_says_what_it_leaves_o
 
 #[test]
 fn rescaling_makes_the_99th_percentile_need_the_peak_pods() {
-    let mut ramp = trace(&(0..=100).map(|at| (at * 5, at as f64)).collect::<Vec<_>>());
+    let mut ramp = trace(&[(0, 0.0), (500, 100.0)]).demand(Duration::ZERO).unwrap();
     ramp.rescale(49.5).unwrap();
-    assert_eq!(ramp.demand(Duration::ZERO).unwrap().values[98..], [49.0, 49.5, 50.0]);
-    assert!(trace(&[(0, 0.0), (60, 0.0)]).rescale(40.0).is_err());
+    assert_eq!(ramp.values[98..], [49.0, 49.5, 50.0]);
+    assert!(trace(&[(0, 0.0), (60, 0.0)]).demand(Duration::ZERO).unwrap().rescale(40.0).is_err());
 }
 
 #[test]
@@ -105,11 +109,12 @@ fn reproduces_the_figures_of_an_independent_simulation_of_the_hpa() {
     ] {
         let text =
             std::fs::read_to_string(format!("{}/../shared/traces/{name}.csv", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        let (mut trace, _) = table::read(&text, &table::Hints::default()).unwrap();
-        trace.rescale(40.0).unwrap();
+        let (trace, _) = table::read(&text, &table::Hints::default()).unwrap();
+        let mut demand = trace.demand(Duration::from_secs(48 * 3600)).unwrap();
+        demand.rescale(40.0).unwrap();
         let plant = Plant { request: 1000, limit: Some(limit), startup: Duration::from_secs(startup) };
         let spec = json!({"minReplicas": 2, "maxReplicas": 200, "metrics": cpu(target)});
-        let score = run(spec, &trace, plant, Duration::from_secs(48 * 3600)).score;
+        let score = run_on(spec, &demand, plant).score;
         let is_near = |ours: f64, theirs: f64, within| (ours / theirs - 1.0).abs() < within;
         assert!(is_near(score.replica_hours, hours, 0.03), "{name}: {score:?}");
         assert!(is_near(score.under_provisioned_share, under_provisioned, 0.15), "{name}: {score:?}");

@@ -41,20 +41,6 @@ impl Trace {
         }
     }
 
-    /// Makes its 99th percentile equal `peak`.
-    pub fn rescale(&mut self, peak: f64) -> Result<(), String> {
-        let mut values: Vec<_> = self.0.iter().map(|(_, value)| *value).collect();
-        let position = (values.len() - 1) * 99 / 100;
-        let factor = peak / *values.select_nth_unstable_by(position, f64::total_cmp).1;
-        self.0.iter_mut().for_each(|(_, value)| *value *= factor);
-        match self.0.iter().all(|(_, value)| value.is_finite()) {
-            true => Ok(()),
-            false => {
-                Err("the trace is 0 for 99% of its samples, so it cannot be rescaled; leave out --peak-pods".into())
-            }
-        }
-    }
-
     /// Says so if a straight line stands in for many samples.
     pub fn remark_on_gaps(&self) -> Option<String> {
         let mut gaps: Vec<_> = self.0.windows(2).map(|pair| (pair[1].0.since(pair[0].0), pair[0].0)).collect();
@@ -87,6 +73,17 @@ impl Trace {
 }
 
 impl Demand {
+    /// Makes its 99th percentile over time equal `peak`.
+    pub fn rescale(&mut self, peak: f64) -> Result<(), String> {
+        let position = (self.values.len() - 1) * 99 / 100;
+        let factor = peak / *self.values.clone().select_nth_unstable_by(position, f64::total_cmp).1;
+        self.values.iter_mut().for_each(|value| *value *= factor);
+        match self.values.iter().all(|value| value.is_finite()) {
+            true => Ok(()),
+            false => Err("the trace is 0 for 99% of the time, so it cannot be rescaled; leave out --peak-pods".into()),
+        }
+    }
+
     pub fn time(&self, step: usize) -> Time {
         Time(self.start.0 + step as i64 * STEP_MS)
     }

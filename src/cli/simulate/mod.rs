@@ -4,7 +4,7 @@ mod jobs;
 mod report;
 mod source;
 
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use crate::api::quantity::parse_milli;
 use crate::convert::{Converter, is_autoscaler};
 use crate::engine::Settings;
 use crate::manifest::{Document, read, validate};
-use crate::simulate::plot::svg;
+use crate::simulate::plot::{svg, terminal};
 use crate::simulate::{Candidate, Demand, Frontier, Plant, Replay, variants};
 use crate::text::clipped;
 
@@ -34,9 +34,9 @@ const MOST_SPECS: usize = 50;
 pub struct Simulate {
     #[command(flatten)]
     files: Files,
-    /// Each pod's CPU request. Demand above the Ready pods' requests counts as under-provisioned
-    #[arg(long, value_name = "CORES", default_value = "1", value_parser = amount)]
-    request: i64,
+    /// Each pod's CPU request. Demand above the Ready pods' requests counts as under-provisioned [default: 1]
+    #[arg(long, value_name = "CORES", value_parser = amount)]
+    request: Option<i64>,
     /// Each pod's CPU limit, at which its measured usage stops [default: none]
     #[arg(long, value_name = "CORES", value_parser = amount)]
     limit: Option<i64>,
@@ -73,17 +73,17 @@ impl Simulate {
         let plant = self.plant()?;
         self.check_outputs()?;
         let (candidates, labels) = self.candidates(&plant)?;
-        let mut trace = self.source.trace().await?;
+        let trace = self.source.trace().await?;
         trace.remark_on_gaps().iter().for_each(|remark| tell("note", remark));
+        let mut demand = trace.demand(self.skip)?;
         if let Some(pods) = self.peak_pods {
-            trace.rescale(plant.capacity(pods))?;
+            demand.rescale(plant.capacity(pods))?;
         }
-        let demand = trace.demand(self.skip)?;
         candidates.iter().zip(&labels).for_each(|(candidate, label)| report::warn(candidate, label, &demand, &plant));
         let replays = replay_all(&candidates.iter().collect::<Vec<_>>(), &demand, &plant, |replay| replay)?;
         let named: Vec<_> = labels.iter().map(String::as_str).zip(&replays).collect();
         let mut figures = report::figures(&candidates, &replays);
-        let mut text = report::summary(&demand, &named);
+        let mut text = report::summary(&demand, &named, &plant);
 
         if self.sweep {
             let (frontiers, goal) = (sweep(&candidates, &labels, &demand, &plant)?, self.goal.unwrap_or(99.0));
@@ -97,13 +97,14 @@ impl Simulate {
                 file.write_all(svg::timelines(&demand, &named, &plant, unit).as_bytes())
             })?;
             save(self.timeline.as_deref(), |file| write_timeline(file, &demand, &named))?;
-            text += &report::charts(&demand, &labels, &replays, &plant, unit);
+            text += &terminal::timelines(&demand, &named, &plant, unit);
         }
         print(&self.output.map_or(Ok(text), |format| format.one(&figures.into()))?)
     }
 
     fn plant(&self) -> Result<Plant, String> {
-        if self.limit.is_some_and(|limit| limit < self.request) {
+        let request = self.request.unwrap_or(1000);
+        if self.limit.is_some_and(|limit| limit < request) {
             return Err(
                 "--limit is below --request, which Kubernetes does not allow; raise it, or lower --request".into()
             );
@@ -111,13 +112,21 @@ impl Simulate {
         if self.startup > Duration::from_secs(3600) {
             return Err("--startup is longer than the limit of 1h; check its unit".into());
         }
-        Ok(Plant { request: self.request, limit: self.limit, startup: self.startup })
+        Ok(Plant { request, limit: self.limit, startup: self.startup })
     }
 
     fn check_outputs(&self) -> Result<(), String> {
         let inputs = || self.files.paths.iter().chain(&self.source.trace);
         if inputs().filter(|path| *path == "-").count() > 1 {
             return Err("only one input can come from stdin; name a file for the other".into());
+        }
+        let is_picture =
+            |path: &Path| path.extension().is_some_and(|end| ["png", "jpg", "pdf"].iter().any(|known| end == *known));
+        if self.plot.as_deref().is_some_and(is_picture) {
+            return Err("--plot writes SVG; name a file that ends in .svg".into());
+        }
+        if self.plot.iter().chain(&self.timeline).any(|path| path == "-") {
+            return Err("the figures go to stdout; name a file for --plot and --timeline".into());
         }
         if self.plot.is_some() && self.plot == self.timeline {
             return Err("--plot and --timeline name the same file; give each its own".into());
@@ -145,6 +154,11 @@ impl Simulate {
                 (clipped(document.text("/metadata/name"), 253), check(&spec, 1, &Settings::STOCK).policy);
             let about = |text: &str| format!("{}: {name}: {text}", document.origin);
             let (candidate, notes) = Candidate::new(name.clone(), policy, plant).map_err(|fault| about(&fault))?;
+            if self.request.is_none() && !candidate.is_on_cpu() {
+                return Err(about(
+                    "it has no CPU metric, so pass --request with how much of its metric one pod can take",
+                ));
+            }
             notes.iter().for_each(|note| tell("note", &about(note)));
             candidates.push(candidate);
             origins.push(document.origin);
@@ -169,8 +183,8 @@ fn spec_of(document: &Document) -> Result<Option<String>, String> {
         (Some(document.value.clone()), validate(&document.value))
     } else {
         let Some(conversion) = Converter::default().autoscaler_from(document) else { return Ok(None) };
-        conversion.losses.iter().for_each(|loss| tell("note", &document.locate(loss).to_string()));
-        (conversion.object, conversion.faults)
+        // What is left of such an object would give figures for a spec that nobody has.
+        (conversion.object, [conversion.faults, conversion.losses].concat())
     };
     match faults.as_slice() {
         [] => Ok(object.map(|object| object["spec"].to_string())),
@@ -192,7 +206,10 @@ fn sweep(candidates: &[Candidate], labels: &[String], demand: &Demand, plant: &P
 fn save(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), String> {
     let Some(path) = path else { return Ok(()) };
     let saved = std::fs::File::create(path).map(BufWriter::new).and_then(|mut file| write(&mut file).and(file.flush()));
-    saved.map_err(|error| format!("cannot write {}: {error}", path.display()))
+    match saved {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write {}: {error}", path.display())),
+        _ => Ok(()),
+    }
 }
 
 /// With several specs, each has its own run of rows, and a last column names it.
@@ -203,7 +220,10 @@ fn write_timeline(file: &mut dyn Write, demand: &Demand, replays: &[(&str, &Repl
         for ((step, value), (desired, ready)) in (demand.scored_from..).zip(demand.scored()).zip(&replay.counts) {
             let row =
                 [&demand.time(step).timestamp(), value as &dyn ToString, desired, ready, name].map(ToString::to_string);
-            table.write_record(&row[..columns])?;
+            table.write_record(&row[..columns]).map_err(|error| match error.into_kind() {
+                csv::ErrorKind::Io(error) => error,
+                other => std::io::Error::other(format!("{other:?}")),
+            })?;
         }
     }
     table.flush()

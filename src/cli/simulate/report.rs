@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::api::quantity::format_decimal;
 use crate::cli::output::tell;
 use crate::engine::{TRAINING, UNTRAINED_UTILIZATION};
 use crate::simulate::plot::{hours, percent, terminal};
@@ -18,6 +19,12 @@ pub fn warn(candidate: &Candidate, label: &str, demand: &Demand, plant: &Plant) 
         tell(
             "note",
             &format!("{label}: even maxReplicas, {max}, is too few for {} of the time; {remedy}", percent(beyond)),
+        );
+    }
+    if demand.scored().iter().all(|value| *value < plant.capacity(1) / 10.0) {
+        tell(
+            "note",
+            &format!("{label}: the load never fills a tenth of one pod; check --request, and the trace's unit"),
         );
     }
     if candidate.rules.forecast.is_some_and(|one| one.active)
@@ -69,17 +76,14 @@ fn table<'a>(first: &str, rows: impl Iterator<Item = (String, &'a Score)>) -> St
     rows.into_iter().map(line).collect()
 }
 
-pub fn summary(demand: &Demand, replays: &[(&str, &Replay)]) -> String {
+pub fn summary(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant) -> String {
     let (from, to) = (demand.time(demand.scored_from), demand.time(demand.values.len() - 1));
     let scores = table("NAME", replays.iter().map(|(name, replay)| (name.to_string(), &replay.score)));
-    format!("Scored over {}, from {}\n\n{scores}", span(to.since(from).as_secs()), from.whole_seconds())
-}
-
-pub fn charts(demand: &Demand, labels: &[String], replays: &[Replay], plant: &Plant, unit: &str) -> String {
-    let charts = labels.iter().zip(terminal::timelines(demand, replays, plant));
-    let charts: String =
-        charts.map(|(label, chart)| format!("\n{label}, in {}\n{chart}", unit.to_lowercase())).collect();
-    format!("{charts}\n{}\n", terminal::LEGEND)
+    let (length, from, startup) = (span(to.since(from).as_secs()), from.whole_seconds(), span(plant.startup.as_secs()));
+    let (request, limit) = (format_decimal(plant.request), plant.limit.map_or("none".into(), format_decimal));
+    format!(
+        "Scored over {length}, from {from}\nEach pod: request {request}, limit {limit}, start-up {startup}\n\n{scores}"
+    )
 }
 
 pub fn sweeps(frontiers: &[Frontier], goal: f64, allowed: f64) -> String {

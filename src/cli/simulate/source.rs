@@ -67,7 +67,8 @@ impl Source {
         }
         // Times and numbers are ASCII, so a heading in some other encoding does no harm.
         let text = decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
-        match text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"')) {
+        let start: String = text.chars().filter(|one| !one.is_whitespace()).take(2).collect();
+        match ["{\"", "[{"].contains(&start.as_str()) {
             true => series_in(text.as_bytes()).and_then(|(points, notes)| Ok((Trace::new(points)?, notes))),
             false => table::read(&text, &self.hints),
         }

@@ -4,6 +4,7 @@ mod axes;
 pub mod svg;
 pub mod terminal;
 
+use self::axes::Linear;
 use super::{Demand, Plant, Replay, Score};
 
 /// What happened within one column of a plot.
@@ -16,6 +17,7 @@ struct Column {
     paid: f64,
     /// The capacity and the demand at the worst shortfall.
     shortfall: Option<Extent>,
+    short_share: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -39,17 +41,27 @@ fn columns(demand: &Demand, replay: &Replay, plant: &Plant, count: usize) -> Vec
         let range = from..((column + 1) * steps / count).max(from + 1);
         let (demand, counts) = (&demand.scored()[range.clone()], &replay.counts[range]);
         let capacities = || counts.iter().map(|(_, ready)| plant.capacity(*ready));
-        let shortfalls = capacities().zip(demand).map(|(low, high)| Extent { low, high: *high });
+        let shortfalls =
+            capacities().zip(demand).map(|(low, high)| Extent { low, high: *high }).filter(|one| one.high > one.low);
         Column {
             demand: Extent::of(demand.iter().copied()),
             capacity: Extent::of(capacities()),
             paid: Extent::of(counts.iter().map(|(desired, _)| plant.capacity(*desired))).high,
-            shortfall: shortfalls
-                .filter(|one| one.high > one.low)
-                .max_by(|a, b| (a.high - a.low).total_cmp(&(b.high - b.low))),
+            short_share: shortfalls.clone().count() as f64 / demand.len() as f64,
+            shortfall: shortfalls.max_by(|a, b| (a.high - a.low).total_cmp(&(b.high - b.low))),
         }
     };
     (0..count).map(column).collect()
+}
+
+/// A few flash crowds must not flatten everything else, so they are cut off, and the words say so.
+fn scale_for(all: &[Vec<Column>]) -> (Linear, &'static str) {
+    let mut tops: Vec<_> = all.iter().flatten().map(|column| column.demand.high.max(column.paid)).collect();
+    tops.sort_by(f64::total_cmp);
+    let [usual, highest] =
+        [tops.len() * 9 / 10, tops.len().saturating_sub(1)].map(|at| tops.get(at).copied().unwrap_or(0.0));
+    let is_cut = usual > 0.0 && highest > 4.0 * usual;
+    (Linear::covering(0.0, if is_cut { 2.0 * usual } else { highest }), if is_cut { "; peaks are cut off" } else { "" })
 }
 
 /// With at least two significant digits.

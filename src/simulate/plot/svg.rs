@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::axes::{FrontierAxes, Linear, Ticks, time_ticks};
-use super::{Column, Extent, columns, hours, percent};
+use super::axes::{FrontierAxes, Ticks, time_ticks};
+use super::{Column, Extent, columns, hours, percent, scale_for};
 use crate::simulate::{Demand, Frontier, Plant, Replay};
 use crate::text::clipped;
 
@@ -99,8 +99,9 @@ impl Canvas {
 fn outline(points: impl Iterator<Item = (f64, f64)>) -> String {
     let mut points: Vec<_> = points.map(|(x, y)| (x, (y * 10.0).round() / 10.0)).collect();
     // Within a level run, only the ends matter.
-    let is_level = |at: usize| {
-        at > 0 && points.get(at + 1).is_some_and(|next| next.1 == points[at].1 && points[at - 1].1 == next.1)
+    let is_level = |at: usize| match points.get(at.wrapping_sub(1)..at + 2) {
+        Some([before, here, after]) => [before, after].iter().all(|other| other.1 == here.1 && other.0 != here.0),
+        _ => false,
     };
     points = (0..points.len()).filter(|at| !is_level(*at)).map(|at| points[at]).collect();
     format!("M{}", points.iter().map(|(x, y)| format!("{x:.0} {y}")).collect::<Vec<_>>().join(" "))
@@ -109,7 +110,8 @@ fn outline(points: impl Iterator<Item = (f64, f64)>) -> String {
 /// One panel for each replay, all to one scale. `unit` is that of the demand.
 pub fn timelines(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant, unit: &str) -> String {
     let all: Vec<_> = replays.iter().map(|(_, replay)| columns(demand, replay, plant, WIDTH)).collect();
-    let scale = Linear::covering(0.0, Extent::of(all.iter().flatten().map(|one| one.demand.high.max(one.paid))).high);
+    let (scale, cut_off) = scale_for(&all);
+    let unit = &format!("{unit}{cut_off}");
     let mut canvas = Canvas::new("Demand against capacity", 62.0 + PANEL_PITCH * replays.len() as f64);
     canvas.legend([
         (DEMAND, "Demand"),
@@ -121,7 +123,7 @@ pub fn timelines(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant, un
 
     for (number, ((name, replay), columns)) in replays.iter().zip(&all).enumerate() {
         let frame = Frame { top: 92.0 + PANEL_PITCH * number as f64, height: PANEL };
-        let y = |value: f64| frame.y(scale.position(value));
+        let y = |value: f64| frame.y(scale.position(value).min(1.0));
         let band = |extent: fn(&Column) -> (f64, f64)| {
             let edge = |pick: fn((f64, f64)) -> f64| {
                 columns.iter().enumerate().map(move |(at, column)| (LEFT + at as f64, y(pick(extent(column)))))
@@ -188,4 +190,13 @@ pub fn frontiers(frontiers: &[Frontier], allowed: f64) -> String {
         }
     }
     canvas.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_level_band_keeps_both_of_its_ends() {
+        let there_and_back = [0, 1, 2, 3, 3, 2, 1, 0].into_iter().map(|x| (f64::from(x), 5.0));
+        assert_eq!(super::outline(there_and_back), "M0 5 3 5 3 5 0 5");
+    }
 }

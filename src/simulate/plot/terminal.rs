@@ -1,7 +1,7 @@
 //! Plots in block characters, within 80 columns and with no colour.
 
-use super::axes::{FrontierAxes, Linear, Ticks, time_ticks};
-use super::{Column, Extent, columns};
+use super::axes::{FrontierAxes, Ticks, time_ticks};
+use super::{Column, columns, scale_for};
 use crate::simulate::{Demand, Frontier, Plant, Replay};
 
 const WIDTH: usize = 68;
@@ -10,7 +10,7 @@ const ROWS: usize = 10;
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 const MARKS: [char; 6] = ['o', 'x', '+', '#', '*', '@'];
 
-pub const LEGEND: &str = "█ peak demand   ─ most capacity   ! a shortfall   (times in UTC)";
+const LEGEND: &str = "█ peak demand   ─ most capacity   . short   ! short over 2% of the time   UTC";
 
 fn line(label: &str, edge: char, cells: impl IntoIterator<Item = char>) -> String {
     format!("{label:>MARGIN$} {edge}{}", cells.into_iter().collect::<String>()).trim_end().to_owned() + "\n"
@@ -33,13 +33,12 @@ fn bottom_axis(ticks: &Ticks) -> String {
     line("", '└', rule) + &line("", ' ', labels.chars())
 }
 
-/// One chart for each replay, all to one scale.
-pub fn timelines(demand: &Demand, replays: &[Replay], plant: &Plant) -> Vec<String> {
-    let all: Vec<_> = replays.iter().map(|replay| columns(demand, replay, plant, WIDTH)).collect();
-    let highest = Extent::of(all.iter().flatten().map(|column| column.demand.high.max(column.capacity.high))).high;
-    let scale = Linear::covering(0.0, highest);
+/// One chart for each replay, all to one scale. `unit` is that of the demand.
+pub fn timelines(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant, unit: &str) -> String {
+    let all: Vec<_> = replays.iter().map(|(_, replay)| columns(demand, replay, plant, WIDTH)).collect();
+    let (scale, cut_off) = scale_for(&all);
     let eighths = |value: f64| (scale.position(value) * (8 * ROWS) as f64).round() as usize;
-    let chart = |columns: &Vec<Column>| {
+    let chart = |columns: &Vec<Column>| -> String {
         let row = |row: usize| {
             let glyph = |column: &Column| match eighths(column.demand.high).saturating_sub(8 * row).min(8) {
                 filled if filled < 5 && eighths(column.capacity.high).saturating_sub(1) / 8 == row => '─',
@@ -48,10 +47,17 @@ pub fn timelines(demand: &Demand, replays: &[Replay], plant: &Plant) -> Vec<Stri
             let label = if row == ROWS - 1 { scale.label(scale.high) } else { String::new() };
             line(&label, '│', columns.iter().map(glyph))
         };
-        let shortfalls = columns.iter().map(|column| if column.shortfall.is_some() { '!' } else { ' ' });
+        let shortfalls = columns.iter().map(|column| match column.short_share {
+            0.0 => ' ',
+            ..0.02 => '.',
+            _ => '!',
+        });
         (0..ROWS).rev().map(row).chain([line("0", '│', shortfalls), bottom_axis(&time_ticks(demand, 9))]).collect()
     };
-    all.iter().map(chart).collect()
+    let titled = |((name, _), columns): (&(&str, _), _)| {
+        format!("\n{name}, in {}{cut_off}\n{}", unit.to_lowercase(), chart(columns))
+    };
+    replays.iter().zip(&all).map(titled).chain([format!("\n{LEGEND}\n")]).collect()
 }
 
 pub fn frontiers(frontiers: &[Frontier], allowed: f64) -> String {

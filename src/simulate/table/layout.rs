@@ -9,7 +9,8 @@ use super::times::{Form, form, is_time_of_day};
 use super::{Cell, Hints};
 use crate::text::clipped;
 
-const SEPARATORS: [u8; 5] = *b",;\t| ";
+/// Of those that fit equally well the first wins, since a comma may also be a decimal mark.
+const SEPARATORS: [u8; 5] = *b"\t;|, ";
 /// The layout is judged from this many rows.
 const SAMPLED: usize = 200;
 /// A year at 15 s has 2.1 million.
@@ -98,8 +99,12 @@ impl Table {
             Some((count, *separator, time))
         });
         let Some((_, separator, time)) = tried.max_by_key(|(count, ..)| *count) else {
-            rows(&text, b',', SAMPLED)?;
-            return Err("it has no rows with a time and a number, such as 2027-01-04T08:00:00Z,1.5".into());
+            let sample = rows(&text, b',', SAMPLED)?;
+            let timed = sample.iter().find(|row| form(row.cell(0).text).is_some() && !row.cell(1).text.is_empty());
+            let wanted = "it has no rows with a time and a number, such as 2027-01-04T08:00:00Z,1.5";
+            return Err(
+                timed.map_or(wanted.into(), |row| row.cell(1).fault("is not a number; export the values unformatted"))
+            );
         };
         let mut rows = rows(&text, separator, MOST_ROWS + 1)?;
         if rows.len() >= MOST_ROWS {

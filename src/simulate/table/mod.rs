@@ -95,6 +95,10 @@ pub fn read(text: &str, hints: &Hints) -> Result<(Trace, Vec<String>), String> {
             }
         }
     }
+    let gaps: Vec<_> = stamps.iter().zip(&times).filter(|(_, time)| !found.contains_key(time)).collect();
+    if let Some((first, _)) = gaps.first() {
+        notes.push(format!("rows with no value are left out: {}, from line {} on", gaps.len(), first.line));
+    }
     let value = |sum, count| if hints.combine == Some(Combine::Mean) { sum / count } else { sum };
     let trace = Trace::new(found.into_iter().map(|(time, (sum, count, _))| (time, value(sum, count))).collect())?;
     Ok((trace, notes))

@@ -49,6 +49,7 @@ fn every_layout_gives_the_same_trace() {
         "A,0.5\nB,1250",
         "sep=;\r\nCPU of web\r\n\r\nZeit;Wert;\r\nA;0,5;\r\n;;\r\nB;1.250,00;\r\nSumme;1250,5\r\n",
         "\"Time\"\t\"sum(rate(cpu{a=\"\"b,c\"\"}[2m]))\"\rB\t1 250\rA\t0.50\r",
+        "46400,541666667;0,5\n46400,542361111;1250,0",
         "Series,Time,Value,Limit\nweb,A,500m,4\nweb,B,1.25 K,4\n",
         ",time,cpu\n0,A,50%\n1,2027-01-13T13:00:30Z,null\n2,B,\"1,250.0\"\n3,B,1250 cores\n",
         "# exported\ntime, cpu\nA, \"0.5\"\ntime, cpu\nB, 1.25e3\n",
@@ -109,6 +110,7 @@ fn the_hour_that_comes_twice_is_two_hours() {
 fn what_is_wrong_names_its_line() {
     for (text, fault) in [
         ("", "it has no rows with a time and a number"),
+        ("time,value\nA,1 s\nB,2 s", "line 2: \"1 s\" is not a number"),
         ("time,value\nA,1", "fewer than two samples"),
         ("time,value\nA,1\nB,-2", "line 3: \"-2\" is negative"),
         ("time,value\nA,1\nB,2\n2027-01-13T13:02:00Z,Inf", "line 4: \"Inf\" is not a number"),

@@ -69,23 +69,26 @@ impl Servers {
     }
 }
 
-/// The series in a reply that was saved to a file.
+/// The series in a reply that was saved to a file, or in its bare result, which is what promtool prints.
 pub fn series_in(body: &[u8]) -> Result<Series, String> {
-    if !serde_json::from_slice::<Value>(body).is_ok_and(|reply| reply["status"].is_string()) {
-        return Err(
-            "it starts like JSON, but is not a whole reply of Prometheus' query_range; save that, or CSV".into()
-        );
+    match serde_json::from_slice::<Value>(body) {
+        Ok(result @ Value::Array(_)) => series_of(Data { result_type: "matrix".into(), result }, None),
+        Ok(reply) if reply["status"].is_string() => read(200, body, &|text| clipped(text, 400)),
+        _ => Err("it starts like JSON, but is not a whole reply of Prometheus' query_range; save that, or CSV".into()),
     }
-    read(200, body, &|text| clipped(text, 400))
 }
 
 fn read(status: u16, body: &[u8], redact: &dyn Fn(&str) -> String) -> Result<Series, String> {
-    let (Data { result_type, result }, partial) = reply::open(status, body, redact)?;
+    let (data, partial) = reply::open(status, body, redact)?;
+    series_of(data, partial)
+}
+
+fn series_of(Data { result_type, result }: Data, partial: Option<String>) -> Result<Series, String> {
     let values = match result.as_array().filter(|_| result_type == "matrix").map(Vec::as_slice) {
         Some([]) => &[][..],
-        Some([series]) => {
-            series["values"].as_array().ok_or("the result is a native histogram; reduce it to a number")?
-        }
+        Some([series]) => series["values"]
+            .as_array()
+            .ok_or("the series has no values; use query_range, and reduce a histogram to a number")?,
         Some(many) => Err(format!("the query gives {} series; aggregate them, as with sum()", many.len()))?,
         None => Err("the result is not a range of samples; use query_range")?,
     };
