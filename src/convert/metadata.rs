@@ -4,10 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::fields::Place;
 use super::{Conversion, SCALED_OBJECT};
-use crate::manifest::Remark;
-
-const FIELDS: &str = "name generateName namespace labels annotations uid resourceVersion generation creationTimestamp \
-                      deletionTimestamp deletionGracePeriodSeconds selfLink ownerReferences finalizers managedFields";
+use crate::manifest::{METADATA_FIELDS, Remark};
 
 pub struct Metadata {
     identity: Value,
@@ -33,8 +30,10 @@ impl Metadata {
 
 /// `None` for an HPA that KEDA made, which only its ScaledObject explains.
 pub fn carry_over(object: &Value, out: &mut Conversion) -> Option<Metadata> {
-    let metadata =
-        Place::new(object, "").only("apiVersion kind metadata spec status", out).get("metadata").only(FIELDS, out);
+    let metadata = Place::new(object, "")
+        .only("apiVersion kind metadata spec status", out)
+        .get("metadata")
+        .only(METADATA_FIELDS, out);
     for owner in metadata.get("ownerReferences").items(out) {
         let name = format!(
             "{} {}",

@@ -84,3 +84,20 @@ fn a_pause_and_a_failing_metric_with_no_control_code_from_the_cluster() {
 fn an_object_that_no_operator_has_seen() {
     insta::assert_snapshot!(explained(json!({}), Value::Null));
 }
+
+#[test]
+fn a_forecast_that_holds_more_pods_than_the_metrics_ask_for() {
+    let forecast = json!({
+        "replicas": 19, "load": 11.52, "peak": 15.1, "headroom": 3.26, "leadSeconds": 125, "startupSeconds": 95,
+        "learnedSeconds": 30_000, "missedPercent": 0.17,
+    });
+    let metric = json!({"reading": "cpu: 60%/100%", "sampledAt": "2027-01-04T11:59:53Z", "proposal": 17});
+    let status = json!({
+        "observedGeneration": 2,
+        "currentReplicas": 19,
+        "desiredReplicas": 19,
+        "conditions": [condition("Ready", "True", "Ready", "nothing needs attention")],
+        "decision": {"metrics": [metric], "forecast": forecast, "recommended": 19, "stabilized": 19},
+    });
+    insta::assert_snapshot!(explained(json!({"forecast": {"mode": "Active"}}), status));
+}

@@ -13,7 +13,7 @@ pub use read::parse;
 pub use read::{contents, read};
 pub use schema::unknown_field;
 use serde_json::Value;
-pub use validate::{doubts, validate};
+pub use validate::{METADATA_FIELDS, doubts, validate};
 
 use crate::text::clipped;
 

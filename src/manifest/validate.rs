@@ -10,6 +10,10 @@ use super::schema::{SchemaChecker, unknown_field};
 use crate::api::{API_VERSION, KIND, PAUSED, PAUSED_REASON, PAUSED_UNTIL, PauseAnnotations, check, spec_schema};
 use crate::engine::{Measure, Metric, Settings};
 
+pub const METADATA_FIELDS: &str = "name generateName namespace labels annotations uid resourceVersion generation \
+                                   creationTimestamp deletionTimestamp deletionGracePeriodSeconds selfLink \
+                                   ownerReferences finalizers managedFields";
+
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
     let mut metadata = json!({
@@ -18,9 +22,11 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
         "labels": {"type": "object", "additionalProperties": {"type": "string", "maxLength": 63, "pattern": "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$"}},
         "annotations": {"type": "object", "additionalProperties": {"type": "string"}},
     });
-    let others = "generateName uid resourceVersion generation creationTimestamp deletionTimestamp selfLink \
-                  deletionGracePeriodSeconds ownerReferences finalizers managedFields";
-    others.split_whitespace().for_each(|name| metadata[name] = json!({}));
+    for name in METADATA_FIELDS.split_whitespace() {
+        if metadata[name].is_null() {
+            metadata[name] = json!({});
+        }
+    }
     let named = [json!({"required": ["name"]}), json!({"required": ["generateName"]})];
     json!({
         "type": "object",
