@@ -1735,7 +1735,6 @@ spec:
                         type: number
                         format: double
                         description: How many pods the present load fills to their target.
-                        default: 0.0
                       peak:
                         type: number
                         format: double

@@ -97,8 +97,10 @@ fn make_structural(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     keywords.retain(|keyword, value| match keyword.as_str() {
         "title" | "nullable" => false,
-        // The server does not store these, and a server-side apply of the same file would then be a conflict.
-        "default" | "exclusiveMinimum" => ![json!(null), json!([]), json!(""), json!(false)].contains(value),
+        // These are not stored as written, and a server-side apply of the same file would then be a conflict.
+        "default" | "exclusiveMinimum" => {
+            ![json!(null), json!([]), json!(""), json!(false), json!(0.0)].contains(value)
+        }
         _ => true,
     });
     for (keyword, value) in keywords {

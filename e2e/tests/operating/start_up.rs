@@ -74,7 +74,8 @@ fn waits_for_the_api_server_and_the_crd_and_outlives_an_object_that_does_not_des
     operator.await_log("the CRD is not installed; run: trimtab manifests --crds-only | kubectl apply -f -");
 
     // A looser CRD lets in what ours refuses, as an older release's might have.
-    let mut loose: Value = serde_saphyr::from_str(&e2e::output(trimtab().args(["manifests", "--crds-only"]))).unwrap();
+    let crds = e2e::output(trimtab().args(["manifests", "--crds-only"]));
+    let mut loose: Value = serde_saphyr::from_multiple(&crds).unwrap().remove(0);
     loose["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
         json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     cluster.try_kubectl(&["apply", "-f", "-"], &loose.to_string()).unwrap();
