@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::common::{DNS_LABEL, NonNegative, ObjectReference, PATH_SEGMENT, Positive, Quantity, rule};
 use super::selector::LabelSelector;
-use super::spec::{DNS_LABEL, NonNegative, ObjectReference, PATH_SEGMENT, Positive, Quantity, rule};
 
 /// One metric and its target. Set type, and the one block that it names.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

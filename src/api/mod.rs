@@ -1,6 +1,7 @@
 //! The `Autoscaler` resource: its wire types, its CRD, and the one conversion to a checked policy.
 
 mod check;
+mod common;
 mod crd;
 mod metric_spec;
 pub mod model;

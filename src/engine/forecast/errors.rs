@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::TRAINING;
-use super::model::blend;
 
 const DAY: f64 = 86_400.0;
 const SPANS: [f64; 3] = [300.0, 3600.0, DAY];
@@ -31,6 +30,11 @@ pub struct Errors {
     histogram: Vec<f32>,
     /// The share of the histogram's weight at which the load exceeded the bound that was given out.
     missed: f64,
+}
+
+/// Moves a mean over `span` toward a value that held for `elapsed`.
+pub fn blend(mean: &mut f64, value: f64, elapsed: f64, span: f64) {
+    *mean += (value - *mean) * (elapsed / span).min(1.0);
 }
 
 impl Default for Errors {

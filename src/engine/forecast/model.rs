@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::errors::Errors;
+use super::errors::{Errors, blend};
 use super::history::History;
 use super::regression::{Inputs, Regression};
 
@@ -62,11 +62,6 @@ struct Open {
     cap: f64,
 
     actual_peak: f64,
-}
-
-/// Moves a mean over `span` toward a value that held for `elapsed`.
-pub fn blend(mean: &mut f64, value: f64, elapsed: f64, span: f64) {
-    *mean += (value - *mean) * (elapsed / span).min(1.0);
 }
 
 fn spread(scale: f64, rise: f64) -> f64 {
