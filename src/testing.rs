@@ -6,8 +6,11 @@ use serde_json::{Value, json};
 use crate::api::{Checked, check};
 use crate::engine::Settings;
 
+/// `TRIMTAB_TEST_SEED` chooses other cases.
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(20), failure_persistence: None, ..Config::default() }
+    let seed =
+        std::env::var("TRIMTAB_TEST_SEED").map_or(20, |seed| seed.parse().expect("TRIMTAB_TEST_SEED is a number"));
+    Config { cases, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() }
 }
 
 /// A spec for the Deployment `web`, with a maximum of 1000 unless `fields` say otherwise.

@@ -14,7 +14,7 @@ use super::{
 /// The caller tells the returned memory of any write that it makes: see [`Memory::intend`].
 pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time) -> (Decision, Memory) {
     let rival = seen.rival.clone().filter(|_| !policy.shadow);
-    memory.catch_up(policy, seen.current, policy.shadow || rival.is_some(), now);
+    memory.catch_up(policy, seen, policy.shadow || rival.is_some(), now);
     let pause = policy.pause.as_ref().filter(|pause| pause.until.is_none_or(|until| now < until));
     if pause.is_some() || memory.bystander {
         memory.displaced = None;
@@ -155,13 +155,16 @@ impl Pass<'_> {
         let (seen, now) = (self.seen, self.now);
         let is_dormant = |metric: &Metric| seen.current == 0 && metric.is_per_pod();
         let reading = |position: usize| seen.readings.get(position).copied().flatten();
-        let mut saw_new_reading = false;
+        let (mut saw_new_reading, mut is_outdated) = (false, false);
         for (position, (metric, memory)) in rules.metrics.iter().zip(&self.memory.metrics).enumerate() {
             if !is_dormant(metric) && !matches!(metric.measure, Measure::Unusable(_)) {
                 saw_new_reading |= memory.is_new(reading(position)?);
+                is_outdated |= memory.is_outdated(reading(position)?);
             }
         }
-        if let Some(until) = self.memory.unsettled_until.filter(|until| now < *until && !saw_new_reading) {
+        if let Some(until) =
+            self.memory.unsettled_until.filter(|until| now < *until && (is_outdated || !saw_new_reading))
+        {
             self.alarm.set(until);
             return None;
         }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::rate::ChangeLog;
 use super::standing::{HPA_PERIOD, MetricMemory, Standing};
 use super::window::Windows;
-use super::{Cause, Forecaster, Policy, Rescale, Time};
+use super::{Cause, Forecaster, Observation, Policy, Rescale, Time};
 
 /// A write that we started has landed or failed by then.
-const WRITE_SETTLES: Duration = Duration::from_secs(30);
+pub const WRITE_SETTLES: Duration = Duration::from_secs(30);
 const RESTORE_PERIOD: Duration = Duration::from_secs(600);
 const RESTORES_PER_PERIOD: usize = 3;
 
@@ -27,7 +27,7 @@ pub struct Memory {
     pub(super) earlier_intent: Option<Intent>,
     pub(super) last_shrink: Option<Time>,
     pub(super) zero_is_ours: bool,
-    /// After someone else's write, proposals wait for a new reading, but no longer than this.
+    /// After someone else's write, proposals wait for new samples of every metric, but no longer than this.
     pub(super) unsettled_until: Option<Time>,
     /// The count that someone else's write took away.
     pub(super) displaced: Option<i32>,
@@ -120,7 +120,8 @@ impl Memory {
     }
 
     /// Takes in what happened since the last pass.
-    pub(super) fn catch_up(&mut self, policy: &Policy, current: i32, bystander: bool, now: Time) {
+    pub(super) fn catch_up(&mut self, policy: &Policy, seen: &Observation, bystander: bool, now: Time) {
+        let current = seen.current;
         match self.intent {
             Some(intent) if intent.to == current => self.confirm(policy, now),
             // Ours may have landed before someone else's did. Counting it is the cautious reading.
@@ -132,8 +133,14 @@ impl Memory {
             *self = Self { zero_is_ours: self.zero_is_ours, ..self.for_another_target() };
         }
         self.bystander = bystander;
+        if self.count.is_none() {
+            // Until the metrics give a count, the one that we found is the one to restore.
+            self.desired = Some(current);
+        }
         if let Some(before) = self.count.replace(current).filter(|before| *before != current) {
-            self.metrics.iter_mut().for_each(MetricMemory::drop_proposal);
+            for (position, metric) in self.metrics.iter_mut().enumerate() {
+                metric.drop_proposal(seen.readings.get(position).copied().flatten());
+            }
             self.unsettled_until = Some(now + HPA_PERIOD);
             self.displaced =
                 self.desired.map(|desired| desired.min(before)).filter(|desired| 0 < current && current < *desired);

@@ -126,6 +126,17 @@ pub struct Reading {
     pub samples: Result<Samples, String>,
 }
 
+impl Reading {
+    pub(super) fn newest_sample(&self) -> Option<Time> {
+        match &self.samples {
+            Ok(Samples::Usage(pods)) => pods.iter().map(|usage| usage.time).max(),
+            Ok(Samples::PerPod(pods)) => pods.iter().map(|(_, sample)| sample.time).max(),
+            Ok(Samples::Series { items, .. }) => items.iter().map(|sample| sample.time).max(),
+            Err(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Samples {
     Usage(Vec<PodUsage>),

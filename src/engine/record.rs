@@ -1,6 +1,6 @@
 //! Memory as the one line that status stores, so that a new leader resumes windows and rate limits.
 //!
-//! The format is described in `docs/architecture.md`. Times are milliseconds before the record's own time.
+//! The format is described in `docs/formats.md`. Times are milliseconds before the record's own time.
 
 use std::fmt::Write;
 use std::str::FromStr;
@@ -17,6 +17,8 @@ const VERSION: &str = "v1";
 const RESUMABLE: Duration = Duration::from_secs(120);
 /// The longest period that a rate policy can have.
 const CHANGES_MATTER: Duration = Duration::from_secs(1800);
+/// The letters of the fields that this release knows.
+const FIELDS: &str = "cnhlargsfidxtz";
 const MOST_RECOMMENDATIONS: usize = 6;
 const MOST_CHANGES: usize = 12;
 
@@ -90,6 +92,10 @@ impl Memory {
         let (mut memory, mut windows) = (Self::default(), Windows::default());
         for word in words {
             let (key, numbers) = word.split_at_checked(1)?;
+            // A later release may have added it, and the rest still holds after a rollback.
+            if !FIELDS.contains(key) {
+                continue;
+            }
             let numbers: Vec<i64> = numbers.split(',').map(i64::from_str).collect::<Result<_, _>>().ok()?;
             match (key, numbers.as_slice()) {
                 ("c", &[seen, desired, revision, metrics @ 0..=255]) => {

@@ -20,6 +20,8 @@ pub struct MetricMemory {
     outcome: Option<Result<Proposal, Failure>>,
     /// When `outcome` is due to be recomputed even from the same reading.
     due: Option<Time>,
+    /// The newest sample that was at hand when someone else last wrote the scale.
+    outdated: Option<Time>,
     pub standing: Option<Standing>,
     pub failing_since: Option<Time>,
 }
@@ -39,8 +41,15 @@ impl MetricMemory {
         self.fetched != Some(reading.fetched)
     }
 
-    pub fn drop_proposal(&mut self) {
+    /// Call after someone else's write to the scale, with the reading that was at hand then.
+    pub fn drop_proposal(&mut self, reading: Option<&Reading>) {
         (self.outcome, self.standing, self.due) = (None, None, None);
+        self.outdated = reading.and_then(Reading::newest_sample);
+    }
+
+    /// Returns true if the reading has no sample that came after someone else's write, however often it was fetched.
+    pub fn is_outdated(&self, reading: &Reading) -> bool {
+        self.outdated.is_some() && self.outdated == reading.newest_sample()
     }
 
     pub fn recompute(&mut self, now: Time) {
@@ -89,7 +98,7 @@ impl MetricMemory {
             self.failing_since.get_or_insert(inputs.now);
         }
         alarm.set(self.due);
-        self.outcome = Some(outcome.clone());
+        (self.outcome, self.outdated) = (Some(outcome.clone()), None);
         outcome
     }
 

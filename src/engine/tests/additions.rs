@@ -153,6 +153,13 @@ fn restores_a_reduction_three_times_in_ten_minutes_and_never_a_raise_or_a_zero()
 }
 
 #[test]
+fn a_count_is_restored_even_before_the_metrics_have_ever_worked() {
+    let mut rig = Rig::new(json!({"metrics": [cpu(50)], "guards": {"restoreExternalWrites": true}}), 18);
+    rig.fail(0).wait(1).scale(2);
+    assert_eq!(rig.each_pod(0, 4500).wait(3).counts(), [18]);
+}
+
+#[test]
 fn a_pin_of_two_hours_ends_by_itself() {
     let mut rig = Rig::new(json!({"metrics": [queue()], "maxReplicas": 100}), 10);
     rig.pause(PauseKind::Pin(60), Some(7200));

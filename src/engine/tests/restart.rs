@@ -118,3 +118,14 @@ fn a_retry_that_is_refused_does_not_erase_an_attempt_that_landed() {
     rig.scale(90);
     assert_eq!(rig.hold(1, 300).current, 90);
 }
+
+#[test]
+fn a_field_from_a_later_release_is_skipped_and_the_rest_is_honoured() {
+    let mut rig = slow_shrink();
+    rig.hold(1, 15);
+    let record = rig.memory.encode(UID, rig.now);
+    let later = record.replacen(" c", " q7,-1 Wany:text c", 1) + " y";
+    assert_eq!(Memory::decode(&later, UID, rig.now).unwrap().encode(UID, rig.now), record);
+    restart(&mut rig, &later, 5);
+    assert_eq!(rig.hold(1, 300).current, 90);
+}

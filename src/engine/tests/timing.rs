@@ -86,7 +86,21 @@ fn after_someone_elses_write_proposals_wait_for_a_reading() {
     rig.scale(9);
     assert_eq!(rig.pass().basis, Basis::Waiting);
     assert_eq!(rig.clone().wait(20).writes, [(15, 4)]);
-    assert_eq!(rig.total(0, 4).pass().desired, 4);
+    assert_eq!(rig.wait(1).total(0, 4).pass().desired, 4);
+}
+
+#[test]
+fn samples_from_before_someone_elses_write_do_not_end_the_wait_however_they_arrive() {
+    let mut rig = Rig::new(json!({"metrics": [cpu(50), queue()], "behavior": at_once()}), 2);
+    rig.each_pod(0, 400).total(1, 1).wait(5);
+    let scaled = |rig: &Rig| Rig { current: 6, ..rig.clone() };
+
+    let mut unevaluated = scaled(rig.clone().each_pod(0, 400).total(1, 1));
+    assert_eq!(unevaluated.wait(20).writes, [(20, 2)]);
+    let mut read_again = scaled(&rig);
+    assert_eq!(read_again.wait(1).each_pod_at(0, 400, START).total_at(1, 1, START).wait(20).writes, [(20, 2)]);
+    let mut only_one_is_new = scaled(&rig);
+    assert_eq!(only_one_is_new.wait(1).total(1, 1).wait(20).writes, [(20, 2)]);
 }
 
 #[test]
