@@ -3,8 +3,10 @@
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod agenda;
 mod api;
 mod backoff;
+mod budget;
 mod cli;
 mod clock;
 mod cluster;
@@ -13,11 +15,15 @@ mod convert;
 mod engine;
 mod explain;
 mod lanes;
+mod lock;
 mod manifest;
+mod readings;
+mod runtime;
 mod simulate;
 mod sources;
 #[cfg(test)]
 mod testing;
 mod text;
+mod world;
 
 pub use cli::main;

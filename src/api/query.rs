@@ -42,9 +42,30 @@ pub enum Query {
     },
 }
 
+impl Query {
+    /// The kind of source that answers it, and which server of that kind if there can be several.
+    pub fn server(&self) -> (&'static str, &str) {
+        match self {
+            Self::Usage => ("resource", ""),
+            Self::Pods { .. } | Self::Object { .. } => ("custom", ""),
+            Self::External { .. } => ("external", ""),
+            Self::Prometheus { source, .. } => ("prometheus", source),
+        }
+    }
+
+    /// Returns true if it asks about the target's pods, and so needs their selector.
+    pub fn is_per_pod(&self) -> bool {
+        matches!(self, Self::Usage | Self::Pods { .. })
+    }
+}
+
 impl GroupKind {
     pub fn new(group: &str, kind: &str) -> Self {
         Self { group: group.to_owned(), kind: kind.to_owned() }
+    }
+
+    pub fn replica_set() -> Self {
+        Self::new("apps", "ReplicaSet")
     }
 }
 

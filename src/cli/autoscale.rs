@@ -9,7 +9,7 @@ use super::preflight;
 use crate::api::quantity::parse_milli;
 use crate::api::spec::ObjectReference;
 use crate::api::{API_VERSION, KIND, TargetRef};
-use crate::cluster::{Call, Discovery, autoscalers, built_in};
+use crate::cluster::{Discovery, autoscalers, built_in, calls};
 use crate::manifest::{doubts, read, validate};
 
 /// Create an Autoscaler for a workload, after checking that it can work
@@ -103,7 +103,7 @@ impl Autoscale {
         }
         for (namespace, mut object) in objects {
             if self.change.dry_run != DryRun::Client {
-                let call = Call::post(self.change.query(autoscalers().path(Some(&namespace))), &object);
+                let call = self.change.create(calls(&autoscalers(), Some(&namespace)).url_path, &object);
                 object = cluster.api.call(call).await.map_err(|error| match error.code() {
                     Some(409) => {
                         format!("{}; change it with kubectl edit, or choose another --name", cluster.explain(&error))

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use kube::api::{ApiResource, GetParams, ListParams};
 use serde_json::Value;
 
-use crate::cluster::{Api, ApiError, Call, Collection, Connection, RequestCounts, autoscalers, with_query};
+use crate::cluster::{Api, ApiError, Connection, RequestCounts, autoscalers, calls};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Finding the cluster")]
@@ -71,20 +72,17 @@ impl Cluster {
 
     pub async fn autoscaler(&self, name: &str) -> Result<Value, String> {
         self.api
-            .call(Call::get(autoscalers().object(&self.namespace, name)))
+            .call(calls(&autoscalers(), Some(&self.namespace)).get(name, &GetParams::default()))
             .await
             .map_err(|error| self.explain(&error))
     }
 
     /// Each item gets the `apiVersion` and `kind` that lists of built-in objects leave out.
-    pub async fn list(&self, collection: &Collection, all_namespaces: bool) -> Result<Vec<Value>, ApiError> {
-        let (path, mut items, mut next_page) =
-            (collection.path((!all_namespaces).then_some(&self.namespace)), Vec::new(), String::new());
+    pub async fn list(&self, resource: &ApiResource, all_namespaces: bool) -> Result<Vec<Value>, ApiError> {
+        let calls = calls(resource, (!all_namespaces).then_some(&self.namespace));
+        let (mut items, mut next_page) = (Vec::new(), ListParams::default().limit(250));
         loop {
-            let mut page: Value = self
-                .api
-                .call(Call::get(with_query(path.clone(), &[("limit", "250"), ("continue", &next_page)])))
-                .await?;
+            let mut page: Value = self.api.call(calls.list(&next_page)).await?;
             let kind = page["kind"].as_str().unwrap_or_default().trim_end_matches("List").to_owned();
             let found = page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
             for mut item in found.into_iter().filter(Value::is_object) {
@@ -93,7 +91,7 @@ impl Cluster {
             }
             match page["metadata"]["continue"].as_str() {
                 None | Some("") => return Ok(items),
-                Some(token) => next_page = token.into(),
+                Some(token) => next_page = next_page.continue_token(token),
             }
         }
     }

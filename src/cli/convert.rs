@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Files;
 use super::cluster::ClusterFlags;
 use super::output::{Format, print, tell};
-use crate::cluster::{Collection, autoscalers, hpas};
+use crate::cluster::{autoscalers, hpas, resource};
 use crate::convert::Converter;
 use crate::manifest::{Document, read};
 
@@ -111,7 +111,7 @@ impl Convert {
 
     async fn live(&self, flags: &ClusterFlags) -> Result<Vec<Result<Document, String>>, String> {
         let cluster = flags.connect().await?;
-        let scaled_objects = Collection::new("keda.sh", "v1alpha1", "scaledobjects");
+        let scaled_objects = resource("keda.sh", "v1alpha1", "ScaledObject", "scaledobjects");
         let mut objects = Vec::new();
         for collection in if self.to == Kind::Hpa { vec![autoscalers()] } else { vec![hpas(), scaled_objects.clone()] }
         {

@@ -3,7 +3,11 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use kube::api::DynamicObject;
+use kube::runtime::watcher::watch_object;
 use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
 
 use super::cluster::{Cluster, ClusterFlags, object_name};
 use super::output::{Format, has_colour, tell, try_print};
@@ -35,9 +39,14 @@ impl Explain {
     pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
         let cluster = flags.connect().await?;
         let redraws = self.watch && self.output.is_none() && std::io::stdout().is_terminal();
-        let mut shown = None;
+        let objects = kube::Api::<DynamicObject>::namespaced_with(
+            cluster.api.unbounded_client(),
+            &cluster.namespace,
+            &autoscalers(),
+        );
+        let mut changes = self.single().map(|name| Box::pin(watch_object(objects, name)));
+        let (mut shown, mut found) = (None, self.find(&cluster).await);
         loop {
-            let found = self.find(&cluster).await;
             match &found {
                 Err(fault) if shown.is_none() => return Err(fault.clone()),
                 Err(fault) if shown.as_ref() != Some(&found) => tell("warning", &format!("{fault} (retrying)")),
@@ -50,18 +59,30 @@ impl Explain {
                 }
                 _ => {}
             }
-            shown = Some(found);
-            tokio::time::sleep(if self.name.is_some() && !self.all_namespaces {
-                WATCH_PERIOD
-            } else {
-                5 * WATCH_PERIOD
-            })
-            .await;
+            shown = Some(found.clone());
+            let change = match &mut changes {
+                Some(changes) => timeout(WATCH_PERIOD, changes.next()).await,
+                None => Ok(None),
+            };
+            match change {
+                Ok(Some(Ok(Some(object)))) => found = Ok(vec![json!(object)]),
+                Err(_) if found.is_ok() => {}
+                // A plain read says what went wrong, and also serves those who may get and not watch.
+                _ => {
+                    sleep(if changes.is_some() { WATCH_PERIOD } else { 5 * WATCH_PERIOD }).await;
+                    found = self.find(&cluster).await;
+                }
+            }
         }
     }
 
+    /// The name, if it stands for one object.
+    fn single(&self) -> Option<&str> {
+        self.name.as_deref().filter(|_| !self.all_namespaces)
+    }
+
     async fn find(&self, cluster: &Cluster) -> Result<Vec<Value>, String> {
-        if let Some(name) = self.name.as_ref().filter(|_| !self.all_namespaces) {
+        if let Some(name) = self.single() {
             return Ok(vec![cluster.autoscaler(name).await?]);
         }
         let mut all =
@@ -92,7 +113,7 @@ impl Explain {
             facts
         };
         match objects {
-            [one] if self.name.is_some() && !self.all_namespaces => format.one(&facts(one)),
+            [one] if self.single().is_some() => format.one(&facts(one)),
             all => format.many(&all.iter().map(facts).collect::<Vec<_>>()),
         }
     }

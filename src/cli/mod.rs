@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::cluster::ClusterFlags;
-use crate::controller::Signals;
+use crate::runtime::Signals;
 
 /// A horizontal autoscaler for Kubernetes: the HPA's decisions, sooner, and explained
 #[derive(Parser)]

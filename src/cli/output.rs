@@ -3,8 +3,11 @@
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use clap::ValueEnum;
+use kube::api::PatchParams;
+use kube::core::request;
 use serde_json::{Value, json};
 
+use crate::cluster::with_query;
 use crate::text::clipped;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -89,12 +92,17 @@ pub struct ChangeFlags {
 }
 
 impl ChangeFlags {
-    pub fn query(&self, path: String) -> String {
+    pub fn patch_params(&self) -> PatchParams {
+        let (dry_run, field_manager) = (self.dry_run != DryRun::None, Some(self.field_manager.clone()));
+        PatchParams { dry_run, field_manager, ..PatchParams::default() }.validation_strict()
+    }
+
+    /// kube's own call cannot ask for strict validation, without which an older CRD drops fields silently.
+    pub fn create(&self, path: String, object: &Value) -> Result<http::Request<Vec<u8>>, request::Error> {
         let dry_run = if self.dry_run == DryRun::None { "" } else { "All" };
-        crate::cluster::with_query(
-            path,
-            &[("fieldManager", &self.field_manager), ("fieldValidation", "Strict"), ("dryRun", dry_run)],
-        )
+        let query = [("fieldManager", &*self.field_manager), ("fieldValidation", "Strict"), ("dryRun", dry_run)];
+        let call = http::Request::post(with_query(path, &query)).header("content-type", "application/json");
+        call.body(object.to_string().into()).map_err(request::Error::BuildRequest)
     }
 
     pub fn report(&self, mut object: Value, what_happened: &str) -> Result<(), String> {

@@ -1,13 +1,14 @@
 //! `trimtab pause` and `trimtab resume`.
 
 use jiff::{Span, Timestamp, tz::TimeZone};
+use kube::api::Patch;
 use serde_json::{Value, json};
 
 use super::cluster::{ClusterFlags, object_name};
 use super::output::{ChangeFlags, DryRun, tell};
 use crate::api::{PAUSED, PAUSED_REASON, PAUSED_UNTIL};
 use crate::clock;
-use crate::cluster::{Call, autoscalers};
+use crate::cluster::{autoscalers, calls};
 
 /// Freeze the count, pin it, or block one direction; it replaces any earlier pause
 #[derive(clap::Args)]
@@ -89,10 +90,8 @@ async fn annotate(
             .map(|metadata| metadata.insert("annotations".into(), annotations.into()));
         return change.report(object, what);
     }
-    let call = Call::merge_patch(
-        change.query(autoscalers().object(&cluster.namespace, name)),
-        &json!({"metadata": {"annotations": changes}}),
-    );
+    let patch = Patch::Merge(json!({"metadata": {"annotations": changes}}));
+    let call = calls(&autoscalers(), Some(&cluster.namespace)).patch(name, &change.patch_params(), &patch);
     let object: Value = cluster.api.call(call).await.map_err(|error| cluster.explain(&error))?;
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     let is_bystander =

@@ -1,5 +1,6 @@
 //! What `trimtab autoscale` checks before it creates anything.
 
+use kube::api::{ApiResource, GetParams, ListParams};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -7,7 +8,7 @@ use serde_json::Value;
 use super::cluster::Cluster;
 use crate::api::TargetRef;
 use crate::api::spec::ObjectReference;
-use crate::cluster::{Call, Collection, Discovery, autoscalers, hpas, scale, with_query};
+use crate::cluster::{ApiError, Discovery, Scale, autoscalers, calls, hpas, pod_metrics, pods};
 
 #[derive(Default)]
 pub struct Findings {
@@ -25,12 +26,13 @@ pub async fn check(
 ) -> Findings {
     let mut found = Findings::default();
     match read_target(cluster, discovery, namespace, target).await {
-        Ok((path, selector, replicas)) => {
+        Ok((resource, selector, replicas)) => {
             found.warnings.extend(
                 (replicas == 0)
                     .then(|| format!("{target} is at zero replicas, so it is not autoscaled until you scale it up")),
             );
-            check_requests(&pod_spec(cluster, namespace, &path, &selector).await, target, spec, &mut found);
+            let pod = pod_spec(cluster, namespace, &resource, &target.name, &selector).await;
+            check_requests(&pod, target, spec, &mut found);
             check_metrics(cluster, namespace, &selector, &mut found).await;
         }
         Err(obstacle) => found.obstacles.push(obstacle),
@@ -54,30 +56,32 @@ pub async fn check(
     found
 }
 
-/// The target's path, its pods' selector, and its count.
+/// The target's resource, its pods' selector, and its count.
 async fn read_target(
     cluster: &Cluster,
     discovery: &Discovery,
     namespace: &str,
     target: &TargetRef,
-) -> Result<(String, String, i32), String> {
-    let path = discovery.find(&target.kind, true).await?.object(namespace, &target.name);
-    let scale = scale::read(&cluster.api, &path).await.map_err(|error| match error.code() {
+) -> Result<(ApiResource, String, i32), String> {
+    let resource = discovery.find(&target.kind, true).await?;
+    let scale = cluster.api.objects(&resource, namespace).get_scale(&target.name).await;
+    let scale = scale.map(Scale::from).map_err(ApiError::from).map_err(|error| match error.code() {
         Some(404) => format!("{target} not found in namespace {namespace}; check the name and -n, or create it first"),
         _ => cluster.explain(&error),
     })?;
     match scale.selector {
-        Ok(Some(selector)) => Ok((path, selector.to_string(), scale.replicas)),
+        Ok(Some(selector)) => Ok((resource, selector.to_string(), scale.replicas)),
         _ => Err(format!("the scale of {target} has no usable pod selector; its CRD must set labelSelectorPath")),
     }
 }
 
 /// From a real pod if there is one, since admission adds sidecars and default requests that the template lacks.
-async fn pod_spec(cluster: &Cluster, namespace: &str, target: &str, selector: &str) -> Value {
-    let query = [("labelSelector", selector), ("fieldSelector", "status.phase=Running"), ("limit", "1")];
-    let pods = with_query(Collection::new("", "v1", "pods").path(Some(namespace)), &query);
-    for (path, pointer) in [(pods, "/items/0/spec"), (target.to_owned(), "/spec/template/spec")] {
-        if let Some(spec) = cluster.api.call::<Value>(Call::get(path)).await.unwrap_or_default().pointer(pointer) {
+async fn pod_spec(cluster: &Cluster, namespace: &str, resource: &ApiResource, name: &str, selector: &str) -> Value {
+    let running = ListParams::default().labels(selector).fields("status.phase=Running").limit(1);
+    let pods = calls(&pods(), Some(namespace)).list(&running);
+    let target = calls(resource, Some(namespace)).get(name, &GetParams::default());
+    for (call, pointer) in [(pods, "/items/0/spec"), (target, "/spec/template/spec")] {
+        if let Some(spec) = cluster.api.call::<Value>(call).await.unwrap_or_default().pointer(pointer) {
             return spec.clone();
         }
     }
@@ -110,11 +114,8 @@ fn check_requests(pod: &Value, target: &TargetRef, spec: &Value, found: &mut Fin
 }
 
 async fn check_metrics(cluster: &Cluster, namespace: &str, selector: &str, found: &mut Findings) {
-    let path = with_query(
-        Collection::new("metrics.k8s.io", "v1beta1", "pods").path(Some(namespace)),
-        &[("labelSelector", selector)],
-    );
-    match cluster.api.call::<IgnoredAny>(Call::get(path)).await {
+    let call = calls(&pod_metrics(), Some(namespace)).list(&ListParams::default().labels(selector));
+    match cluster.api.call::<IgnoredAny>(call).await {
         Ok(_) => {}
         Err(error) if error.code() == Some(403) => {
             found.warnings.push("you may not read pod metrics, so metrics-server was not checked".into())

@@ -9,9 +9,8 @@ use tracing_subscriber::EnvFilter;
 
 use super::cluster::ClusterFlags;
 use crate::api::selector::Selector;
-
-use crate::controller::{self, Options, Signals};
 use crate::engine::{Settings, Startup};
+use crate::runtime::{self, Options, Signals};
 
 /// Run the operator
 #[derive(clap::Args)]
@@ -98,13 +97,16 @@ impl Run {
             writes_per_second: self.writes_per_second,
             reading_writes_per_second: self.status_writes_per_second,
         };
-        controller::run(options, signals).await
+        runtime::run(options, signals).await
     }
 }
 
 fn start_logging(format: LogFormat) {
     // kube logs every failed request by itself; we report each once, with its remedy.
-    let filter = EnvFilter::new(format!("info,kube_client=off,{}", std::env::var("RUST_LOG").unwrap_or_default()));
+    let filter = EnvFilter::new(format!(
+        "info,kube_client=off,kube_runtime=off,{}",
+        std::env::var("RUST_LOG").unwrap_or_default()
+    ));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     let log = log.log_internal_errors(false);
     match format {

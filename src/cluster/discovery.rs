@@ -5,11 +5,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, GroupVersionForDiscovery};
+use kube::api::ApiResource;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::path::root;
-use super::{Api, ApiError, Call, Collection, built_in, escape};
+use super::client::Api;
+use super::error::ApiError;
+use super::path::{escape, resource};
+use super::workload::built_in;
 use crate::api::GroupKind;
 
 const HIT_LASTS: Duration = Duration::from_secs(120);
@@ -19,33 +23,9 @@ const MISS_LASTS: Duration = Duration::from_secs(3);
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Document {
-    preferred_version: Option<Version>,
-    versions: Vec<Version>,
-    resources: Vec<Resource>,
-}
-
-#[derive(Deserialize)]
-struct Groups {
-    groups: Vec<Group>,
-}
-
-#[derive(Deserialize)]
-struct Group {
-    name: String,
-}
-
-#[derive(Deserialize)]
-struct Version {
-    version: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Resource {
-    name: String,
-    short_names: Vec<String>,
-    kind: String,
-    namespaced: bool,
+    preferred_version: Option<GroupVersionForDiscovery>,
+    versions: Vec<GroupVersionForDiscovery>,
+    resources: Vec<APIResource>,
 }
 
 type Cached = Option<(Instant, Result<Arc<Document>, ApiError>)>;
@@ -67,9 +47,9 @@ impl Discovery {
     }
 
     /// Where the kind is served. With `scalable`, only a namespaced resource that has `/scale` will do.
-    pub async fn find(&self, kind: &GroupKind, scalable: bool) -> Result<Collection, String> {
-        if let Some(collection) = built_in(kind) {
-            return Ok(collection);
+    pub async fn find(&self, kind: &GroupKind, scalable: bool) -> Result<ApiResource, String> {
+        if let Some(resource) = built_in(kind) {
+            return Ok(resource);
         }
         match self.find_within(kind, scalable, HIT_LASTS).await {
             Err(_) => self.find_within(kind, scalable, MISS_LASTS).await,
@@ -83,7 +63,7 @@ impl Discovery {
         let (name, groups) = match word.split_once('.') {
             Some((name, group)) => (name, vec![group.to_owned()]),
             None => {
-                let all: Groups = self.api.call(Call::get("/apis".into())).await?;
+                let all = self.api.client().list_api_groups().await?;
                 (
                     word.as_str(),
                     ["apps".into(), String::new()]
@@ -97,8 +77,10 @@ impl Discovery {
             // A group that is down must not hide the others.
             let Some(version) = self.versions(&group).await.unwrap_or_default().into_iter().next() else { continue };
             let Ok(document) = self.document(root(&group, &version), HIT_LASTS).await else { continue };
-            let is_meant = |one: &&Resource| {
-                one.name == name || one.kind.to_lowercase() == name || one.short_names.iter().any(|short| short == name)
+            let is_meant = |one: &&APIResource| {
+                one.name == name
+                    || one.kind.to_lowercase() == name
+                    || one.short_names.iter().flatten().any(|short| short == name)
             };
             if let Some(resource) = document.resources.iter().filter(|one| !one.name.contains('/')).find(is_meant) {
                 return Ok(Some((format!("{group}/{version}").trim_start_matches('/').into(), resource.kind.clone())));
@@ -124,7 +106,7 @@ impl Discovery {
         Ok(document.preferred_version.iter().chain(&document.versions).map(|one| one.version.clone()).collect())
     }
 
-    async fn find_within(&self, kind: &GroupKind, scalable: bool, max_age: Duration) -> Result<Collection, String> {
+    async fn find_within(&self, kind: &GroupKind, scalable: bool, max_age: Duration) -> Result<ApiResource, String> {
         let mut fault =
             format!("the cluster serves no kind {kind}; check apiVersion and the capitals of kind, or install its CRD");
         let unreadable = |error| format!("cannot discover {kind}: {error}");
@@ -140,10 +122,10 @@ impl Discovery {
                     continue;
                 }
             };
-            for resource in document.resources.iter().filter(|one| one.kind == kind.kind && !one.name.contains('/')) {
-                let scale = format!("{}/scale", resource.name);
-                if !scalable || (resource.namespaced && document.resources.iter().any(|other| other.name == scale)) {
-                    return Ok(Collection::new(&kind.group, &version, &resource.name));
+            for found in document.resources.iter().filter(|one| one.kind == kind.kind && !one.name.contains('/')) {
+                let scale = format!("{}/scale", found.name);
+                if !scalable || (found.namespaced && document.resources.iter().any(|other| other.name == scale)) {
+                    return Ok(resource(&kind.group, &version, &kind.kind, &found.name));
                 }
                 fault = format!("{kind} has no namespaced /scale subresource, so it cannot be a target");
             }
@@ -157,10 +139,17 @@ impl Discovery {
         match &*cached {
             Some((at, result)) if at.elapsed() < if result.is_ok() { max_age } else { MISS_LASTS } => result.clone(),
             _ => {
-                let result = self.api.call(Call::get(path)).await.map(Arc::new);
+                let result = self.api.get(&path).await.map(Arc::new);
                 *cached = Some((Instant::now(), result.clone()));
                 result
             }
         }
+    }
+}
+
+fn root(group: &str, version: &str) -> String {
+    match group {
+        "" => format!("/api/{}", escape(version)),
+        group => format!("/apis/{}/{}", escape(group), escape(version)),
     }
 }

@@ -1,22 +1,13 @@
-//! Reads a JSON list item by item as it arrives, so that a reply of 150,000 pods is never in memory whole.
+//! Reads a JSON list item by item as it arrives, so that a reply of 150,000 samples is never in memory whole.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::ApiError;
 use super::client::Reply;
+use super::error::ApiError;
 
 /// Well above the 1.5 MiB that etcd stores for one object.
 const LARGEST_ITEM: usize = 8 << 20;
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ListMeta {
-    #[serde(default)]
-    pub resource_version: String,
-    #[serde(default, rename = "continue")]
-    pub next_page: String,
-}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Expecting {
@@ -32,7 +23,6 @@ enum Expecting {
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
     Items,
-    Metadata,
     Other,
 }
 
@@ -42,7 +32,6 @@ pub struct ListParser {
     /// An incomplete value is tried again only when its bytes have doubled, which keeps the work linear.
     wanted: usize,
     expecting: Expecting,
-    metadata: ListMeta,
     has_items: bool,
 }
 
@@ -72,7 +61,7 @@ impl ListParser {
         mut reply: Reply,
         limit: usize,
         mut item: impl FnMut(&[u8]) -> Result<Option<usize>, ApiError>,
-    ) -> Result<ListMeta, ApiError> {
+    ) -> Result<(), ApiError> {
         let (mut parser, mut size) = (Self::default(), 0);
         while let Some(chunk) = reply.chunk().await? {
             size += chunk.len();
@@ -104,11 +93,11 @@ impl ListParser {
         if self.unread.len() > LARGEST_ITEM { Err(ApiError::TooLarge(LARGEST_ITEM)) } else { Ok(()) }
     }
 
-    fn finish(mut self, item: &mut impl FnMut(&[u8]) -> Result<Option<usize>, ApiError>) -> Result<ListMeta, ApiError> {
+    fn finish(mut self, item: &mut impl FnMut(&[u8]) -> Result<Option<usize>, ApiError>) -> Result<(), ApiError> {
         self.wanted = 0;
         self.feed(&[], item)?;
         match self.expecting {
-            Expecting::Nothing if self.has_items => Ok(self.metadata),
+            Expecting::Nothing if self.has_items => Ok(()),
             Expecting::Nothing => Err(ApiError::malformed("it is not a list")),
             _ => Err(ApiError::malformed("it is cut off")),
         }
@@ -126,11 +115,7 @@ impl ListParser {
             (Expecting::Object, b'{') | (Expecting::Item, b']') => Some((Expecting::Key, 1)),
             (Expecting::Key, b'}') => Some((Expecting::Nothing, 1)),
             (Expecting::Key, _) => next_value::<String>(bytes)?.map(|(key, length)| {
-                let field = match key.as_str() {
-                    "items" => Field::Items,
-                    "metadata" => Field::Metadata,
-                    _ => Field::Other,
-                };
+                let field = if key == "items" { Field::Items } else { Field::Other };
                 self.has_items |= field == Field::Items;
                 (Expecting::Colon(field), length)
             }),
@@ -139,10 +124,6 @@ impl ListParser {
             (Expecting::Value(Field::Items), _) => {
                 next_value::<()>(bytes)?.map(|((), length)| (Expecting::Key, length))
             }
-            (Expecting::Value(Field::Metadata), _) => next_value::<Option<_>>(bytes)?.map(|(metadata, length)| {
-                self.metadata = metadata.unwrap_or_default();
-                (Expecting::Key, length)
-            }),
             (Expecting::Value(_), _) => next_value::<IgnoredAny>(bytes)?.map(|(_, length)| (Expecting::Key, length)),
             (Expecting::Item, _) => item(bytes)?.map(|length| (Expecting::Item, length)),
             _ => return Err(ApiError::malformed("it is not a JSON object")),
@@ -160,7 +141,7 @@ mod tests {
 
     use super::*;
 
-    fn parse(text: &str, chunk: usize) -> Result<(Vec<Value>, String), ApiError> {
+    fn parse(text: &str, chunk: usize) -> Result<Vec<Value>, ApiError> {
         let mut items = Vec::new();
         let mut item = |bytes: &[u8]| Ok(next_value(bytes)?.map(|(value, length)| (items.push(value), length).1));
         let mut parser = ListParser::default();
@@ -168,8 +149,8 @@ mod tests {
             parser.wanted = 0;
             parser.feed(chunk, &mut item)?;
         }
-        let version = parser.finish(&mut item)?.resource_version;
-        Ok((items, version))
+        parser.finish(&mut item)?;
+        Ok(items)
     }
 
     const LIST: &str = "{\"kind\": \"List\", \"n\": -12.5e+3, \"items\" : [ {\"a\": \"]}\\\"é\", \"n\": -1.5},\n {\"b\": [true, null]} ],
@@ -177,7 +158,7 @@ mod tests {
 
     #[test]
     fn gives_the_same_items_however_the_reply_is_cut_into_chunks() {
-        let expected = (vec![json!({"a": "]}\"é", "n": -1.5}), json!({"b": [true, null]})], "7".to_owned());
+        let expected = vec![json!({"a": "]}\"é", "n": -1.5}), json!({"b": [true, null]})];
         for chunk in 1..=LIST.len() {
             assert_eq!(parse(LIST, chunk).as_ref(), Ok(&expected), "chunks of {chunk}");
         }
@@ -192,7 +173,7 @@ mod tests {
 
     #[test]
     fn only_a_list_is_a_list() {
-        assert_eq!(parse(r#"{"items": null}"#, 99), Ok((Vec::new(), String::new())));
+        assert_eq!(parse(r#"{"items": null}"#, 99), Ok(Vec::new()));
         for text in ["<html>", "[]", "{}", r#"{"items": 3}"#, r#"{"items": []} x"#] {
             assert!(parse(text, 99).is_err(), "{text}");
         }

@@ -1,25 +1,23 @@
-//! The API server: calls with deadlines, watches folded into compact indexes, discovery, and the scale subresource.
+//! The API server: calls with deadlines, the few fields of its objects that we read, discovery, and `/scale`.
 
 mod client;
+mod connection;
 mod discovery;
-mod interner;
+mod error;
 mod list;
 mod object;
 mod path;
-mod pod_index;
 mod pod_wire;
 pub mod scale;
-mod watch;
 mod workload;
 
-pub use client::{Api, ApiError, Call, Connection, RequestCounts, retry_after};
+pub use client::{Api, Reply, RequestCounts};
+pub use connection::Connection;
 pub use discovery::Discovery;
-pub use interner::Interner;
+pub use error::{ApiError, retry_after};
 pub use list::{ListParser, next_value};
-pub use object::{Meta, Object, is_older};
-pub use path::{Collection, Scope, autoscalers, escape, hpas, with_query};
-pub use pod_index::{Labels, PodIndex, PodRecord, label_key};
+pub use object::{MetadataObject, Object, is_older};
+pub use path::{Scope, autoscalers, calls, covers, escape, hpas, pod_metrics, pods, resource, with_query};
 pub use pod_wire::{PodObject, Trouble};
 pub use scale::Scale;
-pub use watch::{Change, Health, Update, Watch};
 pub use workload::{WorkloadObject, built_in};

@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::api::PauseAnnotations;
 
-#[derive(Debug, Deserialize)]
+pub type MetadataObject = Object<IgnoredAny, IgnoredAny>;
+
+#[derive(Clone, Debug, Deserialize)]
 pub struct Object<Spec, Status> {
     pub metadata: Meta,
     pub spec: Option<Spec>,
     pub status: Option<Status>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Meta {
     pub name: String,
@@ -30,7 +33,7 @@ pub struct Meta {
     owner_references: Vec<Owner>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct Owner {
     uid: String,
     controller: Option<bool>,

@@ -1,12 +1,22 @@
-//! URLs of the API server. Every name that a user chose goes through [`escape`].
+//! The resources that we use, and URLs that kube has no call for. In those, every name that a user chose goes through
+//! [`escape`].
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
+use k8s_openapi::api::core::v1::Pod;
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request, Resource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::api::{GROUP, KIND, PLURAL};
 
 /// One namespace, or all of them.
 pub type Scope = Option<Arc<str>>;
+
+pub fn covers(scope: &Scope, namespace: &str) -> bool {
+    scope.as_deref().is_none_or(|scope| scope == namespace)
+}
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -22,41 +32,27 @@ pub fn with_query(mut path: String, parameters: &[(&str, &str)]) -> String {
     path
 }
 
-/// One served version of one resource.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Collection {
-    root: String,
-    pub plural: String,
+pub fn resource(group: &str, version: &str, kind: &str, plural: &str) -> ApiResource {
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
 }
 
-impl Collection {
-    pub fn new(group: &str, version: &str, plural: &str) -> Self {
-        Self { root: root(group, version), plural: plural.to_owned() }
-    }
-
-    pub fn path(&self, namespace: Option<&str>) -> String {
-        match namespace {
-            Some(namespace) => format!("{}/namespaces/{}/{}", self.root, escape(namespace), escape(&self.plural)),
-            None => format!("{}/{}", self.root, escape(&self.plural)),
-        }
-    }
-
-    pub fn object(&self, namespace: &str, name: &str) -> String {
-        format!("{}/{}", self.path(Some(namespace)), escape(name))
-    }
+/// Builds the calls to one resource, in one namespace or in all.
+pub fn calls(resource: &ApiResource, namespace: Option<&str>) -> Request {
+    Request::new(DynamicObject::url_path(resource, namespace))
 }
 
-pub fn autoscalers() -> Collection {
-    Collection::new(crate::api::GROUP, "v1", crate::api::PLURAL)
+pub fn autoscalers() -> ApiResource {
+    resource(GROUP, "v1", KIND, PLURAL)
 }
 
-pub fn hpas() -> Collection {
-    Collection::new("autoscaling", "v2", "horizontalpodautoscalers")
+pub fn hpas() -> ApiResource {
+    ApiResource::erase::<HorizontalPodAutoscaler>(&())
 }
 
-pub fn root(group: &str, version: &str) -> String {
-    match group {
-        "" => format!("/api/{}", escape(version)),
-        group => format!("/apis/{}/{}", escape(group), escape(version)),
-    }
+pub fn pods() -> ApiResource {
+    ApiResource::erase::<Pod>(&())
+}
+
+pub fn pod_metrics() -> ApiResource {
+    resource("metrics.k8s.io", "v1beta1", "PodMetrics", "pods")
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::Object;
+use super::object::Object;
 use crate::api::quantity::{QuantityError, parse_milli};
 use crate::engine::{Amounts, Container, ContainerKind, Phase, Readiness, Shape, Time};
 use crate::text::clipped;
@@ -20,7 +20,7 @@ pub enum Trouble {
     NotStarting(String),
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct PodSpec {
     containers: Vec<ContainerSpec>,
@@ -29,7 +29,7 @@ pub struct PodSpec {
     overhead: ResourceList,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct ContainerSpec {
     name: String,
@@ -37,14 +37,14 @@ struct ContainerSpec {
     resources: Resources,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct Resources {
     requests: ResourceList,
     limits: ResourceList,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct PodStatus {
     phase: String,
@@ -55,7 +55,7 @@ pub struct PodStatus {
     init_container_statuses: Vec<ContainerStatus>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Condition {
     pub r#type: String,
@@ -65,14 +65,14 @@ pub struct Condition {
     last_transition_time: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct ContainerStatus {
     name: String,
     state: ContainerState,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct ContainerState {
     waiting: Option<Condition>,

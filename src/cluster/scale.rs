@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use k8s_openapi::api::autoscaling::v1 as wire;
+use k8s_openapi::api::core::v1::Event;
+use kube::api::{DynamicObject, ListParams, ObjectMeta, PostParams};
 
-use super::{Api, ApiError, Call, Collection, Object, with_query};
+use super::error::ApiError;
 use crate::api::selector::{Selector, SelectorError};
-
 use crate::engine::Time;
 use crate::text::clipped;
+
+/// The field manager under which the API server records our writes.
+pub const MANAGER: &str = "trimtab";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scale {
@@ -25,27 +28,22 @@ pub struct Scale {
     pub create_failure: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Counts {
-    replicas: i32,
-    selector: String,
-}
-
 impl Scale {
     /// An empty selector would match every pod in the namespace.
     pub(super) fn usable(selector: Selector) -> Option<Arc<Selector>> {
         (!selector.is_empty()).then(|| Arc::new(selector))
     }
+}
 
-    fn from_wire(object: Object<Counts, Counts>) -> Self {
-        let status = object.status.unwrap_or_default();
+impl From<wire::Scale> for Scale {
+    fn from(scale: wire::Scale) -> Self {
+        let status = scale.status.unwrap_or_default();
         Self {
-            uid: object.metadata.uid.into(),
-            version: object.metadata.resource_version,
-            replicas: object.spec.unwrap_or_default().replicas,
+            uid: scale.metadata.uid.unwrap_or_default().into(),
+            version: scale.metadata.resource_version.unwrap_or_default(),
+            replicas: scale.spec.and_then(|spec| spec.replicas).unwrap_or(0),
             observed: status.replicas,
-            selector: Selector::parse(&status.selector).map(Self::usable),
+            selector: Selector::parse(&status.selector.unwrap_or_default()).map(Self::usable),
             controller: None,
             rolling_out: false,
             create_failure: None,
@@ -53,37 +51,35 @@ impl Scale {
     }
 }
 
-/// `target` is the path of the object.
-pub async fn read(api: &Api, target: &str) -> Result<Scale, ApiError> {
-    api.call(Call::get(format!("{target}/scale"))).await.map(Scale::from_wire)
+pub fn as_manager() -> PostParams {
+    PostParams { field_manager: Some(MANAGER.into()), dry_run: false }
 }
 
+type Targets = kube::Api<DynamicObject>;
+
 /// Refused with 409 unless the target is still as `read` saw it.
-pub async fn write(api: &Api, target: &str, name: &str, read: &Scale, replicas: i32) -> Result<Scale, ApiError> {
-    let body = json!({
-        "apiVersion": "autoscaling/v1",
-        "kind": "Scale",
-        "metadata": {"name": name, "uid": read.uid, "resourceVersion": read.version},
-        "spec": {"replicas": replicas},
-    });
-    api.call(Call::put(format!("{target}/scale?fieldManager=trimtab"), &body)).await.map(Scale::from_wire)
+pub async fn write(targets: &Targets, name: &str, read: &Scale, replicas: i32) -> Result<Scale, ApiError> {
+    let (uid, resource_version) = (Some(read.uid.to_string()), Some(read.version.clone()));
+    let metadata = ObjectMeta { name: Some(name.into()), uid, resource_version, ..ObjectMeta::default() };
+    let scale = wire::Scale { metadata, spec: Some(wire::ScaleSpec { replicas: Some(replicas) }), status: None };
+    Ok(targets.replace_scale(name, &as_manager(), &scale).await?.into())
 }
 
 /// The field manager, other than us, that last set `spec.replicas`.
-pub async fn last_writer(api: &Api, target: &str) -> Option<String> {
-    let object: Value = api.call(Call::get(target.to_owned()).metadata_only()).await.ok()?;
-    let entries = object.pointer("/metadata/managedFields")?.as_array()?.iter();
-    let writers = entries.filter(|entry| entry.pointer("/fieldsV1/f:spec/f:replicas").is_some());
-    let latest = writers.filter(|entry| entry["manager"] != "trimtab").max_by_key(|entry| entry["time"].as_str())?;
-    latest["manager"].as_str().map(|manager| clipped(manager, 128))
+pub async fn last_writer(targets: &Targets, name: &str) -> Option<String> {
+    let entries = targets.get_metadata(name).await.ok()?.metadata.managed_fields?.into_iter();
+    let writers =
+        entries.filter(|entry| entry.fields_v1.iter().any(|fields| fields.0.pointer("/f:spec/f:replicas").is_some()));
+    let latest =
+        writers.filter(|entry| entry.manager.as_deref() != Some(MANAGER)).max_by_key(|one| one.time.clone())?;
+    Some(clipped(&latest.manager?, 128))
 }
 
-/// Why the workload with this UID last failed to create a pod, if that was after `since`. A StatefulSet tells that only in an event.
-pub async fn create_failure(api: &Api, namespace: &str, uid: &str, since: Time) -> Option<String> {
-    let fields = format!("reason=FailedCreate,involvedObject.uid={uid}");
-    let path = with_query(Collection::new("", "v1", "events").path(Some(namespace)), &[("fieldSelector", &fields)]);
-    let list: Value = api.call(Call::get(path)).await.ok()?;
-    let latest = list["items"].as_array()?.iter().max_by_key(|event| event["lastTimestamp"].as_str())?;
-    let at = Time::from(latest["lastTimestamp"].as_str()?.parse::<jiff::Timestamp>().ok()?);
-    latest["message"].as_str().filter(|_| at >= since).map(|message| clipped(message, 600))
+/// Why the workload with this UID last failed to create a pod, if that was after `since`. A StatefulSet tells that
+/// only in an event.
+pub async fn create_failure(events: &kube::Api<Event>, uid: &str, since: Time) -> Option<String> {
+    let wanted = ListParams::default().fields(&format!("reason=FailedCreate,involvedObject.uid={uid}"));
+    let latest = events.list(&wanted).await.ok()?.into_iter().max_by_key(|event| event.last_timestamp.clone())?;
+    let is_recent = Time::from(latest.last_timestamp?.0) >= since;
+    latest.message.filter(|_| is_recent).map(|message| clipped(&message, 600))
 }

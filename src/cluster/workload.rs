@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kube::api::ApiResource;
 use serde::Deserialize;
 
+use super::object::Object;
+use super::path::resource;
 use super::pod_wire::Condition;
-use super::{Collection, Object, Scale};
+use super::scale::Scale;
 use crate::api::GroupKind;
 use crate::api::selector::{LabelSelector, Selector};
 use crate::text::clipped;
 
 pub type WorkloadObject = Object<WorkloadSpec, WorkloadStatus>;
 
-pub fn built_in(kind: &GroupKind) -> Option<Collection> {
+pub fn built_in(kind: &GroupKind) -> Option<ApiResource> {
     let plural = match (kind.group.as_str(), kind.kind.as_str()) {
         ("apps", "Deployment") => "deployments",
         ("apps", "StatefulSet") => "statefulsets",
@@ -21,10 +24,10 @@ pub fn built_in(kind: &GroupKind) -> Option<Collection> {
         ("", "ReplicationController") => "replicationcontrollers",
         _ => return None,
     };
-    Some(Collection::new(&kind.group, "v1", plural))
+    Some(resource(&kind.group, "v1", &kind.kind, plural))
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct WorkloadSpec {
     replicas: i32,
@@ -33,7 +36,7 @@ pub struct WorkloadSpec {
     update_strategy: UpdateStrategy,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 enum AnySelector {
     /// A ReplicationController's.
@@ -41,19 +44,19 @@ enum AnySelector {
     Structured(LabelSelector),
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct UpdateStrategy {
     rolling_update: RollingUpdate,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct RollingUpdate {
     partition: i32,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct WorkloadStatus {
     replicas: i32,

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::cluster::{PodRecord, Scale, Trouble};
+use crate::cluster::{Scale, Trouble};
 use crate::engine::Time;
+use crate::world::PodRecord;
 
 /// A crash-looping container is briefly running, and a cause that comes and goes must not flap the condition.
 const CAUSE_LINGERS: Duration = Duration::from_secs(60);

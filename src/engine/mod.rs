@@ -27,7 +27,7 @@ mod tests;
 pub use decide::decide;
 pub use decision::*;
 pub use forecast::{FORMAT_VERSION, Forecaster, Outlook, TRAINING, UNTRAINED_UTILIZATION};
-pub use memory::Memory;
+pub use memory::{Memory, WRITE_SETTLES};
 pub use observation::*;
 pub use policy::*;
 pub use proposal::{Caveat, Failure, Load, Measured, PodCounts, Proposal};

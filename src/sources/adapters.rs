@@ -1,15 +1,19 @@
 //! `custom.metrics.k8s.io` (v1beta2 and v1beta1) and `external.metrics.k8s.io`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{FetchError, Sources, sample_value};
-use crate::api::TargetRef;
-use crate::cluster::{ApiError, Call, ListParser, escape, next_value, with_query};
+use super::error::FetchError;
+use super::quantity::sample_value;
+use super::source::{Answer, Request, SingleCalls, Subject};
+use crate::api::{Query, TargetRef};
+use crate::cluster::{Api, ApiError, Discovery, ListParser, escape, next_value, with_query};
 use crate::engine::{Sample, Samples};
+use crate::lanes::Lanes;
 
 const CUSTOM: &str = "custom.metrics.k8s.io";
 const EXTERNAL: &str = "external.metrics.k8s.io";
@@ -34,65 +38,73 @@ struct Named {
     name: String,
 }
 
-impl Sources {
-    pub(super) async fn of_pods(
-        &self,
-        namespace: &str,
-        metric: &str,
-        selector: &str,
-        pods: &str,
-        retry: bool,
-    ) -> Result<Samples, FetchError> {
-        let path = format!("pods/*/{}", escape(metric));
-        let path = with_query(path, &[("labelSelector", pods), ("metricLabelSelector", selector)]);
-        let items = self.custom.run(retry, DEADLINE, || self.custom_items(namespace, path.clone())).await;
-        Ok(Samples::PerPod(items.map_err(|missed| FetchError::missed(CUSTOM, missed))??))
+/// The server behind one of the two APIs.
+pub struct Adapter {
+    api: Api,
+    discovery: Arc<Discovery>,
+    lanes: Lanes,
+}
+
+impl SingleCalls for Adapter {
+    async fn ask(&self, request: &Request, is_retry: bool) -> Result<Answer, FetchError> {
+        let group =
+            if matches!(request.subject, Subject::Metric(Query::External { .. }, _)) { EXTERNAL } else { CUSTOM };
+        let samples = self.lanes.run(is_retry, DEADLINE, || self.samples(request)).await;
+        samples.map_err(|missed| FetchError::missed(group, missed))?.map(Answer::Samples)
+    }
+}
+
+impl Adapter {
+    pub fn new(api: &Api, discovery: &Arc<Discovery>) -> Self {
+        Self { api: api.clone(), discovery: discovery.clone(), lanes: Lanes::new(32) }
     }
 
-    pub(super) async fn of_object(
+    async fn samples(&self, request: &Request) -> Result<Samples, FetchError> {
+        let namespace = &request.namespace;
+        match &request.subject {
+            Subject::Metric(Query::Pods { metric, selector }, Some(pods)) => {
+                let pods = pods.to_string();
+                let query = [("labelSelector", &*pods), ("metricLabelSelector", selector)];
+                let path = with_query(format!("pods/*/{}", escape(metric)), &query);
+                self.custom_items(namespace, path).await.map(Samples::PerPod)
+            }
+            Subject::Metric(Query::Object { object, metric, selector }, _) => {
+                self.of_object(namespace, object, metric, selector).await
+            }
+            Subject::Metric(Query::External { metric, selector }, _) => {
+                // The HPA's client lower-cases the name, so that is the spelling that adapters know.
+                let metric = metric.to_lowercase();
+                let path = format!("/apis/{EXTERNAL}/v1beta1/namespaces/{}/{}", escape(namespace), escape(&metric));
+                let items = self.items(with_query(path, &[("labelSelector", selector)])).await;
+                items.map(series).map_err(|error| FetchError::of_api(EXTERNAL, &error, INSTALL))
+            }
+            _ => Err(request.misrouted()),
+        }
+    }
+
+    async fn of_object(
         &self,
         namespace: &str,
         object: &TargetRef,
         metric: &str,
         selector: &str,
-        retry: bool,
     ) -> Result<Samples, FetchError> {
-        let fetch = || async {
-            let described = match (object.kind.group.as_str(), object.kind.kind.as_str()) {
-                // Always our own namespace, whatever the name, so that no tenant reads another's metrics.
-                ("", "Namespace") => "metrics".to_owned(),
-                (group, _) => {
-                    let plural = self.discovery.find(&object.kind, false).await?.plural;
-                    let resource = if group.is_empty() { plural } else { format!("{plural}.{group}") };
-                    format!("{}/{}", escape(&resource), escape(&object.name))
-                }
-            };
-            let path = with_query(format!("{described}/{}", escape(metric)), &[("metricLabelSelector", selector)]);
-            self.custom_items(namespace, path).await
+        let described = match (object.kind.group.as_str(), object.kind.kind.as_str()) {
+            // Always our own namespace, whatever the name, so that no tenant reads another's metrics.
+            ("", "Namespace") => "metrics".to_owned(),
+            (group, _) => {
+                let plural = self.discovery.find(&object.kind, false).await?.plural;
+                let resource = if group.is_empty() { plural } else { format!("{plural}.{group}") };
+                format!("{}/{}", escape(&resource), escape(&object.name))
+            }
         };
-        let items =
-            self.custom.run(retry, DEADLINE, fetch).await.map_err(|missed| FetchError::missed(CUSTOM, missed))??;
+        let path = with_query(format!("{described}/{}", escape(metric)), &[("metricLabelSelector", selector)]);
+        let items = self.custom_items(namespace, path).await?;
         if items.len() > 1 {
             let count = items.len();
             return Err(format!("{CUSTOM} gave {count} values for one object; narrow them with metric.selector").into());
         }
         Ok(series(items))
-    }
-
-    pub(super) async fn external(
-        &self,
-        namespace: &str,
-        metric: &str,
-        selector: &str,
-        retry: bool,
-    ) -> Result<Samples, FetchError> {
-        // The HPA's client lower-cases the name, so that is the spelling that adapters know.
-        let path =
-            format!("/apis/{EXTERNAL}/v1beta1/namespaces/{}/{}", escape(namespace), escape(&metric.to_lowercase()));
-        let fetch = || self.items(with_query(path.clone(), &[("labelSelector", selector)]));
-        let items =
-            self.external.run(retry, DEADLINE, fetch).await.map_err(|missed| FetchError::missed(EXTERNAL, missed))?;
-        items.map(series).map_err(|error| FetchError::of_api(EXTERNAL, &error, INSTALL))
     }
 
     async fn custom_items(&self, namespace: &str, path: String) -> Result<Vec<(String, Sample)>, FetchError> {
@@ -117,7 +129,7 @@ impl Sources {
             items.push((item.described_object.map(|object| object.name).unwrap_or_default(), Sample { value, time }));
             Ok(Some(length))
         };
-        ListParser::read(self.api.open(Call::get(path)).await?, LARGEST_REPLY, keep).await?;
+        ListParser::read(self.api.open(&path).await?, LARGEST_REPLY, keep).await?;
         Ok(items)
     }
 }

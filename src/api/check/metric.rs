@@ -62,7 +62,9 @@ fn metric(spec: &MetricSpec) -> Checking<(Metric, MetricSource)> {
         max_age: spec.max_age_seconds.map(|age| seconds(age, 1..=i32::MAX, "maxAgeSeconds")).transpose()?,
         on_failure: on_failure(spec)?,
     };
-    let poll = seconds(spec.poll_seconds.unwrap_or(15), 1..=i32::MAX, "pollSeconds")?;
+    // metrics-server's source says when it has news, so there polling is only a safety net.
+    let usual_poll = if query == Ok(Query::Usage) { 60 } else { 15 };
+    let poll = seconds(spec.poll_seconds.unwrap_or(usual_poll), 1..=i32::MAX, "pollSeconds")?;
     Ok((metric, MetricSource { kind: spec.kind, query: query.ok(), poll, identity }))
 }
 

@@ -1,12 +1,12 @@
 //! Conditions, and the warnings that go with them. Types and reasons are the HPA's wherever it has them; each message
-//! names the cause and the remedy. A condition that a pass does not reach keeps its old content, as in the HPA.
+//! names the cause and the remedy. A condition that a reconcile does not reach keeps its old content, as in the HPA.
 
 use super::{Report, Written};
+use crate::api::Checked;
 use crate::api::spec::MetricKind;
 use crate::api::status::Condition;
-use crate::controller::entry::Entry;
-use crate::controller::events::Notice;
-use crate::controller::pass::Decided;
+use crate::controller::observe::Decided;
+use crate::controller::warnings::Notice;
 use crate::engine::{
     Basis, Decision, Direction, Limit, Metric, Pause, PauseKind, Recommendation, Restraint, SelectorFault, Time,
     Verdict,
@@ -25,28 +25,28 @@ type Because = (&'static str, String);
 
 struct Conditions<'a> {
     report: &'a mut Report,
-    entry: &'a Entry,
+    checked: &'a Checked,
     now: Time,
 }
 
-pub fn of_unreadable_target(report: &mut Report, entry: &Entry, cause: &str, now: Time) {
-    let mut conditions = Conditions { report, entry, now };
+pub fn of_unreadable_target(report: &mut Report, checked: &Checked, cause: &str, now: Time) {
+    let mut conditions = Conditions { report, checked, now };
     let unreadable = ("FailedGetScale", cause.to_owned());
     conditions.fail(ABLE, unreadable.clone());
-    let invalid = entry.checked.policy.rules.as_ref().err().map(|fault| invalid_spec(fault));
+    let invalid = checked.policy.rules.as_ref().err().map(|fault| invalid_spec(fault));
     invalid.iter().for_each(|invalid| conditions.fail(ACTIVE, invalid.clone()));
     conditions.set(READY, false, invalid.unwrap_or(unreadable));
 }
 
 pub fn of_decision(
     report: &mut Report,
-    entry: &Entry,
+    checked: &Checked,
     decided: &Decided,
     written: &Written,
     zero_is_ours: bool,
     now: Time,
 ) {
-    let mut conditions = Conditions { report, entry, now };
+    let mut conditions = Conditions { report, checked, now };
     let decision = &decided.decision;
     let conflict = conditions.able_to_scale(decision, written);
     let inactive = conditions.scaling_active(decision);
@@ -178,13 +178,13 @@ impl Conditions<'_> {
     }
 
     fn metric_name(&self, position: usize) -> &str {
-        let rules = self.entry.checked.policy.rules.as_ref().ok();
+        let rules = self.checked.policy.rules.as_ref().ok();
         rules.and_then(|rules| rules.metrics.get(position)).map_or("", Metric::name)
     }
 
     fn metric_failure(&self, decision: &Decision, position: usize) -> Option<Because> {
         let failure = decision.metrics.get(position)?.failure()?;
-        let reason = match self.entry.checked.sources.get(position)?.kind {
+        let reason = match self.checked.sources.get(position)?.kind {
             MetricKind::Resource => "FailedGetResourceMetric",
             MetricKind::ContainerResource => "FailedGetContainerResourceMetric",
             MetricKind::Pods => "FailedGetPodsMetric",

@@ -1,11 +1,11 @@
-//! Renders a finished pass as status and events. Nothing is decided here.
+//! Renders a finished reconcile as status and events. Nothing is decided here.
 
 mod conditions;
 mod readings;
 
-use super::entry::{Entry, TargetKey};
-use super::events::Notice;
-use super::pass::Decided;
+use super::observe::Decided;
+use super::warnings::Notice;
+use crate::api::Checked;
 use crate::api::status::{DecisionStatus, RescaleStatus, Status};
 use crate::engine::{Basis, Cause, Decision, Direction, Limit, Restraint, Time, Verdict};
 
@@ -16,6 +16,8 @@ pub enum Finding<'a> {
     /// The target cannot be read, and why.
     Unreadable(&'a str),
     Decided(&'a Decided, &'a Written),
+    /// A write has ended whose decision was made before the spec was edited.
+    Outdated(&'a Decided, &'a Written),
 }
 
 /// What became of the decision's scale write.
@@ -30,7 +32,7 @@ pub struct Report {
     pub notices: Vec<Notice>,
     /// Each metric's reading over its target.
     pub ratios: Vec<f64>,
-    /// Whether a window is holding a change back; `None` if this pass cannot tell.
+    /// Whether a window is holding a change back; `None` if this reconcile cannot tell.
     pub holding: Option<bool>,
 }
 
@@ -43,44 +45,45 @@ pub enum Urgency {
 }
 
 impl Report {
-    pub fn of(entry: &Entry, finding: Finding, zero_is_ours: bool, now: Time) -> Self {
-        let mut report =
-            Self { status: entry.status.clone(), notices: Vec::new(), ratios: Vec::new(), holding: Some(false) };
+    pub fn of(checked: &Checked, old: &Status, finding: Finding, zero_is_ours: bool, now: Time) -> Self {
+        let mut report = Self { status: old.clone(), notices: Vec::new(), ratios: Vec::new(), holding: Some(false) };
         match finding {
             Finding::Unreadable(cause) => {
-                report.describe_spec(entry, &[]);
-                conditions::of_unreadable_target(&mut report, entry, cause, now);
+                report.describe_spec(checked, &[]);
+                conditions::of_unreadable_target(&mut report, checked, cause, now);
             }
-            // No condition may speak of a pass that has not finished, and a new object is not worth a write yet.
+            // No condition may speak of a reconcile that has not finished, and a new object is not worth a write yet.
             Finding::Decided(Decided { decision, .. }, Written::NotCalledFor) if decision.basis == Basis::Waiting => {
                 report.status.current_replicas = report.status.current_replicas.and(Some(decision.current));
                 report.holding = None;
             }
             Finding::Decided(decided, written) => {
-                report.describe_spec(entry, &decided.decision.metrics);
-                report.describe_decision(entry, &decided.decision, written, now);
-                conditions::of_decision(&mut report, entry, decided, written, zero_is_ours, now);
+                report.describe_spec(checked, &decided.decision.metrics);
+                report.describe_decision(checked, &decided.decision, written);
+                report.describe_write(&decided.decision, written, now);
+                conditions::of_decision(&mut report, checked, decided, written, zero_is_ours, now);
             }
+            Finding::Outdated(decided, written) => report.describe_write(&decided.decision, written, now),
         }
         report
     }
 
-    fn describe_spec(&mut self, entry: &Entry, verdicts: &[Verdict]) {
-        self.status.observed_generation = Some(entry.checked.policy.revision);
-        self.status.reference = entry.target.as_ref().map(|key| key.target.to_string()).unwrap_or_default();
-        self.status.targets = readings::column(&entry.checked, verdicts);
+    fn describe_spec(&mut self, checked: &Checked, verdicts: &[Verdict]) {
+        self.status.observed_generation = Some(checked.policy.revision);
+        self.status.reference = checked.target.as_ref().map(ToString::to_string).unwrap_or_default();
+        self.status.targets = readings::column(checked, verdicts);
     }
 
-    fn describe_decision(&mut self, entry: &Entry, decision: &Decision, written: &Written, now: Time) {
+    fn describe_decision(&mut self, checked: &Checked, decision: &Decision, written: &Written) {
         let status = &mut self.status;
-        // As in the HPA, a pass that fails leaves the last desired count, or 0 if there never was one.
+        // As in the HPA, a reconcile that fails leaves the last desired count, or 0 if there never was one.
         let has_failed =
             matches!(decision.basis, Basis::InvalidSpec(_) | Basis::BadSelector(_) | Basis::MetricFailed(_));
         let is_overruled = decision.cause.is_some() || matches!(decision.restraint, Some(Restraint::Paused(_)));
         let is_void = matches!(written, Written::Failed { .. }) || (has_failed && !is_overruled);
         status.desired_replicas = Some(if is_void { status.desired_replicas.unwrap_or(0) } else { decision.desired });
         status.current_replicas = Some(decision.current);
-        status.current_metrics = readings::current_metrics(&entry.checked, &decision.metrics);
+        status.current_metrics = readings::current_metrics(checked, &decision.metrics);
 
         let recommendation =
             if let Basis::Recommended(recommendation) = decision.basis { Some(recommendation) } else { None };
@@ -88,7 +91,7 @@ impl Report {
             min_replicas: Some(bounds.min),
             max_replicas: Some(bounds.max),
             open_schedules: decision.open_schedules.clone(),
-            metrics: readings::proposals(&entry.checked, decision),
+            metrics: readings::proposals(checked, decision),
             forecast: decision.outlook.map(|outlook| Box::new(readings::forecast(outlook))),
             recommended: recommendation.map(|recommendation| recommendation.raw),
             stabilized: recommendation.map(|recommendation| recommendation.stable),
@@ -107,8 +110,10 @@ impl Report {
         };
         let hold = decision.hold().zip(decision.bounds).filter(|_| decision.restraint.is_none());
         self.holding = Some(hold.is_some_and(|(hold, bounds)| could_move(hold.direction, bounds.min, bounds.max)));
+    }
 
-        let size = decision.desired;
+    fn describe_write(&mut self, decision: &Decision, written: &Written, now: Time) {
+        let (status, size) = (&mut self.status, decision.desired);
         match written {
             Written::NotCalledFor => {}
             Written::Failed { reason, error } => {
@@ -127,15 +132,15 @@ impl Report {
                 });
                 status.rescales.drain(..status.rescales.len().saturating_sub(RESCALES_KEPT));
                 let message = format!("New size: {size}; reason: {reason}");
-                self.notices.push(Notice { warning: false, reason: "SuccessfulRescale", message });
+                self.notices.push(Notice { is_warning: false, reason: "SuccessfulRescale", message });
             }
         }
     }
 }
 
 /// The reason of a rescale. Those that the HPA has too keep its words.
-pub fn why(entry: &Entry, cause: Cause, undone_writer: Option<&str>) -> String {
-    let rules = entry.checked.policy.rules.as_ref().ok();
+pub fn why(checked: &Checked, cause: Cause, undone_writer: Option<&str>) -> String {
+    let rules = checked.policy.rules.as_ref().ok();
     let metric = |position: usize| {
         rules.and_then(|rules| rules.metrics.get(position)).map_or("a metric", |one| &one.description)
     };
@@ -159,10 +164,6 @@ pub fn why(entry: &Entry, cause: Cause, undone_writer: Option<&str>) -> String {
     }
 }
 
-pub fn target_is_absent(key: &TargetKey) -> String {
-    format!("{} not found in namespace {}; create it, or correct spec.scaleTargetRef", key.target, key.namespace)
-}
-
 pub fn rests_at_a_bound(status: &Status) -> bool {
     status.conditions.iter().any(|condition| matches!(&*condition.reason, "TooFewReplicas" | "TooManyReplicas"))
 }
@@ -176,7 +177,7 @@ pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgen
     let working =
         || old.current_metrics.iter().map(|one| &one.kind).eq(new.current_metrics.iter().map(|one| &one.kind));
     let is_same_state = counts(old) == counts(new) && old.conditions.len() == new.conditions.len() && states();
-    if starts_holding || !is_same_state || bounds(old) != bounds(new) || !working() {
+    if starts_holding || !is_same_state || bounds(old) != bounds(new) || !working() || old.rescales != new.rescales {
         return Some(Urgency::AtOnce);
     }
     let reasoning = |status: &Status| {

@@ -6,22 +6,39 @@ mod range;
 mod reply;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use config::ServerConfig;
 pub use range::{Range, series_in};
+use tokio::sync::watch;
 
-use super::FetchError;
+use super::error::FetchError;
+use super::source::{Answer, Request, SingleCalls, Subject};
+use crate::api::Query;
 use crate::backoff::Backoff;
 use crate::cluster::retry_after;
 use crate::engine::Samples;
 use crate::lanes::Lanes;
+use crate::lock::lock;
 use crate::text::{clipped, with_causes};
 
 /// One series needs a few hundred bytes; the rest is room to count the series of a query that lacks its `sum`.
 const LARGEST_REPLY: usize = 4 << 20;
 const OVERLOADED: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(15) };
+
+/// The servers of the config file that is in force.
+pub struct Prometheus(pub watch::Receiver<Arc<Servers>>);
+
+impl SingleCalls for Prometheus {
+    async fn ask(&self, request: &Request, is_retry: bool) -> Result<Answer, FetchError> {
+        let Subject::Metric(Query::Prometheus { source, query, empty_is_zero }, _) = &request.subject else {
+            return Err(request.misrouted());
+        };
+        let servers = self.0.borrow().clone();
+        servers.query(source, &request.namespace, query, *empty_is_zero, is_retry).await.map(Answer::Samples)
+    }
+}
 
 #[derive(Default)]
 pub struct Servers(BTreeMap<String, Arc<Server>>);
@@ -36,14 +53,14 @@ struct Server {
 }
 
 #[derive(Default)]
-struct Answer {
+struct Response {
     status: u16,
     asked_wait: Option<Duration>,
     body: Vec<u8>,
     secrets: Vec<String>,
 }
 
-impl Answer {
+impl Response {
     /// A server or a proxy may echo what it was sent.
     fn redact(&self, text: &str) -> String {
         let hide = |text: String, secret: &String| text.replace(secret, "<redacted>");
@@ -80,7 +97,7 @@ impl Servers {
         self.0.keys().eq(other.0.keys()) && self.0.values().zip(other.0.values()).all(|(a, b)| Arc::ptr_eq(a, b))
     }
 
-    pub async fn query(
+    async fn query(
         &self,
         source: &str,
         namespace: &str,
@@ -108,13 +125,13 @@ impl Servers {
 
 impl Server {
     async fn query(&self, query: &str, empty_is_zero: bool) -> Result<Samples, FetchError> {
-        if let Some(wait) = self.overload().until.and_then(|until| until.checked_duration_since(Instant::now())) {
+        if let Some(wait) = lock(&self.overload).until.and_then(|until| until.checked_duration_since(Instant::now())) {
             let message = "it is overloaded or down, so queries are held back for a moment".into();
             return Err(FetchError { message, retry_after: Some(wait), ..FetchError::default() });
         }
         // No `time` is sent, so that clock skew cannot matter.
         let answer = self.ask("query", &[("query", query)]).await?;
-        let Answer { status, asked_wait, .. } = answer;
+        let Response { status, asked_wait, .. } = answer;
         reply::read(status, &answer.body, empty_is_zero, crate::clock::now(), &|text| answer.redact(text)).map_err(
             |message| {
                 // A query that does not parse will not parse a second later either.
@@ -124,10 +141,10 @@ impl Server {
         )
     }
 
-    async fn ask(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Answer, String> {
+    async fn ask(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Response, String> {
         let (request, secrets) = self.config.request(&self.client, endpoint, form).await?;
-        let mut answer = Answer { secrets, ..Answer::default() };
-        let unreachable = |answer: &Answer, error: reqwest::Error| {
+        let mut answer = Response { secrets, ..Response::default() };
+        let unreachable = |answer: &Response, error: reqwest::Error| {
             format!("{}; check its address and that it is running", answer.redact(&with_causes(&error.without_url())))
         };
 
@@ -146,12 +163,8 @@ impl Server {
         Ok(answer)
     }
 
-    fn overload(&self) -> std::sync::MutexGuard<'_, Overload> {
-        self.overload.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn note_load(&self, status: u16, asked_wait: Option<Duration>) {
-        let mut overload = self.overload();
+        let mut overload = lock(&self.overload);
         if !matches!(status, 429 | 502..=504) {
             overload.refusals = 0;
             return;

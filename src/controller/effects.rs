@@ -1,0 +1,92 @@
+//! What a reconcile asks the runtime to do, and what comes back of a write.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::model_sync::{ModelCall, ModelTurn};
+use super::observe::Interests;
+use super::rescale::{Attempt, ScaleOutcome};
+use super::warnings::Event;
+use crate::cluster::ApiError;
+use crate::engine::{Rescale, Time};
+
+#[derive(Default)]
+pub struct Effects {
+    /// What to poll and which pods to claim from now on. `None` leaves both as they are.
+    pub interests: Option<Interests>,
+    /// A place in the write queue, in place of any earlier one. Within a priority the earliest time goes first.
+    pub write_turn: Option<(Priority, Time)>,
+    /// Given only when that turn has come.
+    pub write: Option<Write>,
+    pub model_turn: Option<ModelTurn>,
+    /// Given only when that turn has come.
+    pub model_call: Option<ModelCall>,
+    pub events: Vec<Event>,
+    pub rescaled: Option<Rescaled>,
+    /// Lines for the operator's log.
+    pub complaints: Vec<String>,
+    /// When to reconcile again if nothing changes.
+    pub wake_at: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    ScaleUp,
+    ScaleDown,
+    /// An urgent write whose last attempt timed out. Few are under way at once.
+    Retry,
+    /// A count or a condition changed.
+    Status,
+    /// Keeps a holding window resumable.
+    Refresh,
+    /// Only readings changed, and one moved by more than a tenth of its target.
+    Moved,
+    /// Only readings changed, and by little.
+    Routine,
+}
+
+/// The status, and then the scale if it is a rescale. The status goes first and already holds the intended change, so
+/// that no crash can hide that change from the rate policies.
+pub struct Write {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+    /// The object with its new status, and the resourceVersion that was read.
+    pub object: serde_json::Value,
+    pub attempt: Option<Arc<Attempt>>,
+    /// True if the Autoscaler keeps changing under us, so that a scale-up no longer waits for that to end.
+    pub insists: bool,
+}
+
+impl Write {
+    pub fn is_scale_up(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| attempt.rescale.to > attempt.rescale.from)
+    }
+
+    /// The scale to write after the status had this result. A scale-down waits for its record. A scale-up does not,
+    /// unless the Autoscaler has just been edited or deleted.
+    pub fn scale_after(&self, status: &Result<String, ApiError>) -> Option<&Attempt> {
+        let goes_ahead = match status.as_ref().map_err(ApiError::code) {
+            Ok(_) => true,
+            Err(Some(404)) => false,
+            Err(code) => self.is_scale_up() && (code != Some(409) || self.insists),
+        };
+        self.attempt.as_deref().filter(|_| goes_ahead)
+    }
+}
+
+pub struct WriteReply {
+    /// The Autoscaler's new resourceVersion.
+    pub status: Result<String, ApiError>,
+    /// True if the Autoscaler was read afresh after a conflict.
+    pub reread: bool,
+    pub scale: ScaleOutcome,
+}
+
+/// A rescale that has landed, for the log and the metrics.
+pub struct Rescaled {
+    pub target: String,
+    pub rescale: Rescale,
+    pub reason: String,
+    /// The age of the sample that called for it.
+    pub since_sample: Option<Duration>,
+}

@@ -1,0 +1,298 @@
+//! One reconcile of one Autoscaler: take in a reply, observe, decide, report, and ask for the write that is due.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::effects::{Effects, Priority, Rescaled, Write, WriteReply};
+use super::model_sync::{ModelReply, ModelSync};
+use super::observe::{Decided, Observed, Observer};
+use super::report::{Finding, Report, Written, rests_at_a_bound, why};
+use super::rescale::{Attempt, Ending, Rescaling};
+use super::status_writer::StatusWriter;
+use super::warnings::{Notice, RecentWarnings};
+use crate::api::status::Status;
+use crate::api::{API_VERSION, KIND};
+use crate::backoff::Retry;
+use crate::engine::{Memory, Rescale, Time, decide};
+use crate::readings::Readings;
+use crate::world::{Autoscaler, Id, World};
+
+/// Pod events start no reconcile, so this bounds how long anything that follows from them can go unnoticed.
+const RESYNC_PERIOD: Duration = Duration::from_secs(20);
+
+/// Why an Autoscaler is reconciled.
+pub enum Trigger {
+    /// Something that it depends on changed, or its wake-up time came.
+    Changed,
+    /// It may start a write of this priority or a higher one. So no write carries a decision that aged in the queue.
+    WriteTurn(Priority),
+    Written(WriteReply),
+    ModelTurn,
+    ModelReplied(ModelReply),
+}
+
+/// What one Autoscaler's reconciles hand on to each other.
+#[derive(Default)]
+pub struct State {
+    id: Id,
+    /// With the UID of the target that it is about.
+    memory: Option<(Arc<str>, Memory)>,
+    observer: Observer,
+    rescaling: Rescaling,
+    /// The newest sample of the reading that called for the pending rescale.
+    prompted_by: Option<Time>,
+    status: StatusWriter,
+    /// While the spec has a forecast.
+    model: Option<Box<ModelSync>>,
+    warnings: RecentWarnings,
+    is_stopping: bool,
+}
+
+impl State {
+    pub fn new(id: Id, stored: Status, now: Time) -> Self {
+        Self { id, status: StatusWriter::new(stored, now), ..Self::default() }
+    }
+
+    /// After a change of leader, only what the status holds can be trusted.
+    pub fn restart(&mut self, now: Time) {
+        *self = Self { id: self.id, status: std::mem::take(&mut self.status).restarted(now), ..Self::default() };
+    }
+
+    pub fn status(&self) -> &Status {
+        self.status.latest()
+    }
+
+    /// Takes in the stored status. Returns false if another leader wrote it, which makes this state worthless.
+    pub fn recognises(&mut self, stored: &Status) -> bool {
+        self.status.recognises(stored)
+    }
+
+    /// From now on no rescale starts. Returns true if there is a forecast to save before the operator exits.
+    pub fn stop(&mut self) -> bool {
+        self.is_stopping = true;
+        self.model.is_some()
+    }
+
+    /// Call after an outage, whose failures say nothing about the next call.
+    pub fn end_backoffs(&mut self) {
+        self.rescaling.end_backoff();
+        self.status.end_backoff();
+        self.model.iter_mut().for_each(|model| model.end_backoff());
+    }
+
+    /// Call when the clock was set forward or back by this many milliseconds.
+    pub fn follow_clock(&mut self, step: i64) {
+        self.memory.iter_mut().for_each(|(_, memory)| memory.follow_clock(step));
+        self.status.follow_clock(step);
+    }
+}
+
+pub fn reconcile(state: &mut State, trigger: Trigger, world: &World, readings: &Readings, now: Time) -> Effects {
+    let Some(autoscaler) = world.autoscalers().get(state.id).filter(|autoscaler| autoscaler.served) else {
+        return Effects::default();
+    };
+    let mut run = Reconcile { state, autoscaler, now, effects: Effects::default(), wake_times: Vec::new() };
+    let mut turn = None;
+    match trigger {
+        Trigger::Changed => {}
+        Trigger::WriteTurn(priority) => turn = Some(priority),
+        Trigger::Written(reply) => run.finish_write(reply),
+        Trigger::ModelTurn => run.start_model_call(),
+        Trigger::ModelReplied(reply) => run.finish_model_call(reply),
+    }
+    // The reply to a write brings a reconcile of its own.
+    if !run.state.status.is_in_flight() {
+        let wanted = run.evaluate(world, readings);
+        run.write_or_wait(wanted, turn);
+    }
+    let Reconcile { state, effects, wake_times, .. } = run;
+    let model = state.model.as_ref().zip(state.memory.as_ref());
+    let model_turn = model.and_then(|(model, (_, memory))| model.turn(memory, state.is_stopping, now));
+    let wake_times = wake_times.into_iter().chain(state.observer.deadlines()).chain([now + RESYNC_PERIOD]);
+    Effects { model_turn, wake_at: wake_times.filter(|at| *at > now).min(), ..effects }
+}
+
+struct Reconcile<'a> {
+    state: &'a mut State,
+    autoscaler: &'a Autoscaler,
+    now: Time,
+    effects: Effects,
+    wake_times: Vec<Time>,
+}
+
+impl Reconcile<'_> {
+    /// Returns the rescale that is wanted. Any other decision goes straight into the status.
+    fn evaluate(&mut self, world: &World, readings: &Readings) -> Option<(Decided, Rescale)> {
+        let decided = self.decide(world, readings)?;
+        let (decision, now) = (&decided.decision, self.now);
+        if let Some(attempt) = self.state.rescaling.observe(&decided.scale, now) {
+            self.tell(Ending::Landed(attempt, None));
+        }
+        self.wake_times.extend(decision.look_again);
+        let wanted = decision.rescale();
+        if decision.saw_new_reading || wanted.is_none() {
+            let samples = decision.metrics.iter().filter_map(|verdict| Some(verdict.proposal()?.sampled));
+            self.state.prompted_by = wanted.and(samples.max());
+        }
+        if let Some(rescale) = wanted {
+            return (!self.state.is_stopping).then_some((decided, rescale));
+        }
+        if self.state.rescaling.retry().at <= now {
+            self.state.rescaling.end_backoff();
+        }
+        if !self.state.rescaling.is_announcing() {
+            self.report(Finding::Decided(&decided, &Written::NotCalledFor));
+        }
+        None
+    }
+
+    fn decide(&mut self, world: &World, readings: &Readings) -> Option<Decided> {
+        let (autoscaler, now) = (self.autoscaler, self.now);
+        let view = world.view(&autoscaler.namespace);
+        let observed = view.map(|view| self.state.observer.observe(autoscaler, &view, readings, now));
+        let (observed, interests) = observed.unwrap_or((Observed::Unknown, None));
+        self.effects.interests = interests;
+        let (key, scale, mut observation, blockage) = match observed {
+            Observed::Target { key, scale, observation, blockage } => (key, scale, observation, blockage),
+            Observed::Unknown => {
+                self.state.status.stop_refreshing();
+                return None;
+            }
+            Observed::Unreadable(cause) => {
+                self.state.memory.iter_mut().for_each(|(_, memory)| memory.lapse(now));
+                self.report(Finding::Unreadable(&cause));
+                return None;
+            }
+        };
+
+        let State { memory: kept, model, status, .. } = &mut *self.state;
+        let mut memory = match kept.take() {
+            Some((uid, memory)) if uid == scale.uid => memory,
+            Some((_, mut memory)) => memory.for_another_target(),
+            None => Memory::decode(&status.latest().memory, &scale.uid, now).unwrap_or_default(),
+        };
+        let policy = &autoscaler.checked.policy;
+        match &policy.rules {
+            Ok(rules) if rules.forecast.is_some() => _ = model.get_or_insert_default(),
+            Ok(_) => (*model, memory.forecaster) = (None, None),
+            Err(_) => {}
+        }
+        observation.awaits_model = model.as_ref().is_some_and(|model| model.is_awaited());
+        let (decision, memory) = decide(policy, memory, &observation, now);
+        *kept = Some((scale.uid.clone(), memory));
+        // After a restart every window is full again. That is no news for the many workloads that idle at a bound.
+        let decision = if rests_at_a_bound(status.latest()) { decision.without_idle_hold() } else { decision };
+        let (checked, target, scale) = (autoscaler.checked.clone(), key.clone(), scale.clone());
+        Some(Decided { checked, target, scale, decision, blockage })
+    }
+
+    /// Starts the write that is due if its turn has come, and otherwise asks for a turn.
+    fn write_or_wait(&mut self, wanted: Option<(Decided, Rescale)>, turn: Option<Priority>) {
+        let (now, status, retry) = (self.now, &self.state.status, self.state.rescaling.retry());
+        self.wake_times.extend(status.due().map(|(at, _)| at).chain([retry.at]));
+        let wanted = wanted.filter(|_| retry.at <= now);
+        let demoted = |priority: Priority, retry: Retry| {
+            if retry.timed_out && priority < Priority::Moved { Priority::Retry } else { priority }
+        };
+        let due = match &wanted {
+            Some((_, rescale)) if rescale.to > rescale.from => Some((demoted(Priority::ScaleUp, retry), now)),
+            Some(_) => Some((demoted(Priority::ScaleDown, retry), now)),
+            None => {
+                let most_urgent = status.due().filter(|(at, _)| *at <= now).map(|(_, priority)| priority).min();
+                most_urgent.map(|priority| (demoted(priority, status.retry()), status.stored_at()))
+            }
+        };
+        if due.zip(turn).is_some_and(|((priority, _), turn)| priority <= turn) {
+            self.start_write(wanted.map(|(decided, rescale)| Arc::new(Attempt { decided, rescale, started: now })));
+        } else {
+            self.effects.write_turn = due;
+        }
+    }
+
+    fn start_write(&mut self, attempt: Option<Arc<Attempt>>) {
+        let (State { memory, rescaling, status, .. }, now) = (&mut *self.state, self.now);
+        let record = memory.as_mut().map(|(target, memory)| {
+            attempt.iter().for_each(|attempt| rescaling.start(attempt.clone(), memory));
+            memory.encode(target, now)
+        });
+        let Autoscaler { namespace, name, uid, version, .. } = self.autoscaler;
+        let metadata = json!({"name": name, "uid": uid, "resourceVersion": version});
+        let object =
+            json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "status": status.start(record)});
+        let (namespace, name, insists) = (namespace.clone(), name.clone(), status.keeps_conflicting());
+        self.effects.write = Some(Write { namespace, name, object, attempt, insists });
+    }
+
+    fn finish_write(&mut self, reply: WriteReply) {
+        // The write may be older than this state, which a change of leader has started afresh.
+        if !self.state.status.is_in_flight() {
+            return;
+        }
+        if let Some(error) = self.state.status.finish(reply.status, reply.reread, self.now) {
+            let message = format!("cannot write the status, so no shrink can be recorded or made: {error}");
+            self.complain(self.state.status.retry(), &message);
+            self.notify(Notice::warning("FailedUpdateStatus", message));
+        }
+        let State { memory: Some((_, memory)), rescaling, status, .. } = &mut *self.state else { return };
+        let ending = rescaling.finish(reply.scale, status.retry(), (memory, &self.autoscaler.checked.policy), self.now);
+        ending.into_iter().for_each(|ending| self.tell(ending));
+    }
+
+    fn tell(&mut self, ending: Ending) {
+        let (attempt, written) = match ending {
+            Ending::Landed(attempt, undone) => {
+                let (Attempt { decided, rescale, .. }, now) = (&*attempt, self.now);
+                let (target, reason) =
+                    (decided.target.target.to_string(), why(&decided.checked, rescale.cause, undone.as_deref()));
+                let since_sample = self.state.prompted_by.take().map(|sampled| now.since(sampled));
+                self.effects.rescaled =
+                    Some(Rescaled { target, rescale: *rescale, reason: reason.clone(), since_sample });
+                (attempt, Written::Done { reason })
+            }
+            Ending::Failed(attempt, error) => {
+                let Rescale { from, to, cause } = attempt.rescale;
+                self.complain(
+                    self.state.rescaling.retry(),
+                    &format!("cannot write the scale, from {from} to {to}: {error}"),
+                );
+                let reason = why(&attempt.decided.checked, cause, None);
+                (attempt, Written::Failed { reason, error: error.to_string() })
+            }
+        };
+        // After an edit the rescale is still history, but its reasoning does not answer the new spec.
+        let is_current = Arc::ptr_eq(&attempt.decided.checked, &self.autoscaler.checked);
+        let finding = if is_current { Finding::Decided } else { Finding::Outdated };
+        self.report(finding(&attempt.decided, &written));
+    }
+
+    fn start_model_call(&mut self) {
+        if let State { model: Some(model), memory: Some((_, memory)), is_stopping, .. } = &mut *self.state
+            && model.turn(memory, *is_stopping, self.now).is_some()
+        {
+            self.effects.model_call = Some(model.start(self.autoscaler, memory, self.now));
+        }
+    }
+
+    fn finish_model_call(&mut self, reply: ModelReply) {
+        let State { model: Some(model), memory: Some((_, memory)), .. } = &mut *self.state else { return };
+        model.finish(reply, &self.autoscaler.name, memory, self.now).into_iter().for_each(|notice| self.notify(notice));
+    }
+
+    fn report(&mut self, finding: Finding) {
+        let zero_is_ours = self.state.memory.as_ref().is_some_and(|(_, memory)| memory.zero_is_ours());
+        let mut report = Report::of(&self.autoscaler.checked, self.state.status(), finding, zero_is_ours, self.now);
+        report.notices.drain(..).for_each(|notice| self.notify(notice));
+        self.state.status.update(report);
+    }
+
+    fn notify(&mut self, notice: Notice) {
+        self.effects.events.extend(self.state.warnings.admit(notice, self.now));
+    }
+
+    /// Logs only the first of a run of failures.
+    fn complain(&mut self, retry: Retry, message: &str) {
+        self.effects.complaints.extend((retry.failures == 1).then(|| format!("{message} (retrying)")));
+    }
+}

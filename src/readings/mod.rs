@@ -1,0 +1,194 @@
+//! The hub between Autoscalers and sources: who subscribes to what, the latest answer to each request, and when each is
+//! due again. Equal requests are made once, at the shortest period asked for. It does no I/O and is handed the time.
+
+mod latest;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use self::latest::Latest;
+use crate::agenda::Agenda;
+use crate::backoff::{Backoff, Retry};
+use crate::cluster::{Scale, is_older};
+use crate::engine::{Reading, Time};
+use crate::sources::{Answer, Due, FetchError, Request};
+use crate::world::Id;
+
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const SHORTEST_GAP: Duration = Duration::from_millis(250);
+/// A new request waits for the next multiple of this many milliseconds, so that those made together share a call.
+const FIRST_CALL_GRID: i64 = 200;
+
+pub struct Subscription {
+    pub request: Request,
+    pub period: Duration,
+}
+
+/// The hub's number for a request. It is never reused, so the reply to a dropped request reaches nobody.
+type Key = u64;
+
+#[derive(Default)]
+pub struct Readings {
+    keys: HashMap<Arc<Request>, Key>,
+    polls: HashMap<Key, Box<Poll>>,
+    subscriptions: HashMap<Id, Vec<(Key, Duration)>>,
+    /// A request whose call is under way is not on it.
+    agenda: Agenda<Time>,
+    last_key: Key,
+}
+
+struct Poll {
+    request: Arc<Request>,
+    /// One Autoscaler may appear twice.
+    subscribers: Vec<(Id, Duration)>,
+    latest: Option<Latest>,
+    asked: Time,
+    /// True if news came while the call was under way, so that its reply may miss it.
+    ask_again: bool,
+    retry: Retry,
+}
+
+impl Readings {
+    pub fn metric(&self, request: &Request) -> Option<&Reading> {
+        if let Latest::Metric(reading) = self.latest(request)? { Some(reading) } else { None }
+    }
+
+    pub fn scale(&self, request: &Request) -> Option<&Result<Scale, String>> {
+        if let Latest::Scale(scale) = self.latest(request)? { Some(scale) } else { None }
+    }
+
+    pub fn create_failure(&self, request: &Request) -> Option<&str> {
+        if let Latest::CreateFailure(words) = self.latest(request)? { words.as_deref() } else { None }
+    }
+
+    pub fn is_subscribed(&self, id: Id, request: &Request) -> bool {
+        let key = self.keys.get(request);
+        self.subscriptions.get(&id).into_iter().flatten().any(|(subscribed, _)| Some(subscribed) == key)
+    }
+
+    fn latest(&self, request: &Request) -> Option<&Latest> {
+        self.polls.get(self.keys.get(request)?)?.latest.as_ref()
+    }
+
+    /// Replaces all of this Autoscaler's subscriptions. Those that stay keep their latest answer.
+    pub fn subscribe(&mut self, id: Id, wanted: Vec<Subscription>, now: Time) {
+        let new: Vec<_> = wanted.into_iter().map(|one| (self.key_of(one.request, now), one.period)).collect();
+        if self.subscriptions.get(&id).map_or(new.is_empty(), |old| *old == new) {
+            return;
+        }
+        for (key, period) in &new {
+            let Some(poll) = self.polls.get_mut(key) else { continue };
+            poll.subscribers.push((id, *period));
+            if let Some(due) = self.agenda.get(*key).filter(|_| poll.latest.is_some() && poll.retry.failures == 0) {
+                self.agenda.set(*key, Some(due.min(poll.asked + *period)));
+            }
+        }
+        let old = if new.is_empty() { self.subscriptions.remove(&id) } else { self.subscriptions.insert(id, new) };
+        for (key, period) in old.into_iter().flatten() {
+            let Some(poll) = self.polls.get_mut(&key) else { continue };
+            poll.subscribers.iter().position(|one| *one == (id, period)).map(|at| poll.subscribers.swap_remove(at));
+            if poll.subscribers.is_empty() {
+                self.keys.remove(&poll.request);
+                self.polls.remove(&key);
+                self.agenda.set(key, None);
+            }
+        }
+    }
+
+    fn key_of(&mut self, request: Request, now: Time) -> Key {
+        self.keys.get(&request).copied().unwrap_or_else(|| {
+            let (key, request) = (self.last_key + 1, Arc::new(request));
+            let (subscribers, latest, ask_again, retry) = Default::default();
+            self.last_key = key;
+            self.keys.insert(request.clone(), key);
+            self.polls.insert(key, Box::new(Poll { request, subscribers, latest, asked: Time(0), ask_again, retry }));
+            self.agenda.set(key, Some(Time(now.0 - now.0 % FIRST_CALL_GRID + FIRST_CALL_GRID)));
+            key
+        })
+    }
+
+    pub fn ask_now(&mut self, request: &Request, now: Time) {
+        self.keys.get(request).copied().into_iter().for_each(|key| self.hurry(key, now));
+    }
+
+    /// Asks again for everything from one kind of source, except what is backing off.
+    pub fn take_news(&mut self, kind: &str, now: Time) {
+        let polls = self.polls.iter().filter(|(_, poll)| poll.retry.failures == 0 && poll.request.server().0 == kind);
+        polls.map(|(key, _)| *key).collect::<Vec<_>>().into_iter().for_each(|key| self.hurry(key, now));
+    }
+
+    fn hurry(&mut self, key: Key, now: Time) {
+        let Some(poll) = self.polls.get_mut(&key) else { return };
+        match self.agenda.get(key) {
+            Some(due) => self.agenda.set(key, Some(due.min(now.max(poll.asked + SHORTEST_GAP)))),
+            None => poll.ask_again = true,
+        }
+    }
+
+    pub fn next_due(&self) -> Option<Time> {
+        self.agenda.first()
+    }
+
+    /// The requests to make now, for each server. Each must get its [`Self::answer`].
+    pub fn take_due(&mut self, now: Time) -> Vec<Vec<Due>> {
+        let mut by_server = BTreeMap::<_, Vec<Due>>::new();
+        while let Some(key) = self.agenda.pop_until(now) {
+            let Some(poll) = self.polls.get_mut(&key) else { continue };
+            (poll.asked, poll.ask_again) = (now, false);
+            let (kind, server) = poll.request.server();
+            let due = Due { key, request: poll.request.clone(), is_retry: poll.retry.timed_out };
+            by_server.entry((kind, server.to_owned())).or_default().push(due);
+        }
+        by_server.into_values().collect()
+    }
+
+    /// Returns the Autoscalers that should look at the answer. All requests of one call must get the same `jitter`,
+    /// from 0 to 1, so that they share the next call too.
+    pub fn answer(&mut self, due: &Due, result: Result<Answer, FetchError>, jitter: f64, now: Time) -> Vec<Id> {
+        let Some(poll) = self.polls.get_mut(&due.key) else { return Vec::new() };
+        let period = poll.subscribers.iter().map(|(_, period)| *period).min().unwrap_or(LONGEST_RETRY);
+        let next = match result.as_ref().err().filter(|error| !error.answered) {
+            Some(error) => {
+                let failures = poll.retry.failures.saturating_add(1);
+                let backoff = Backoff { first: period.min(LONGEST_RETRY / 3), cap: LONGEST_RETRY };
+                let at = now + backoff.delay_with(failures, jitter).max(error.retry_after.unwrap_or_default());
+                poll.retry = Retry { failures, at, timed_out: error.timed_out };
+                at
+            }
+            None => {
+                poll.retry = Retry::default();
+                // The second call comes early by a random share, so that those that started together drift apart.
+                poll.asked + if poll.latest.is_none() { period.mul_f64(0.5 + jitter / 2.0) } else { period }
+            }
+        };
+        self.agenda.set(due.key, Some(next));
+        if poll.ask_again && result.as_ref().err().is_none_or(|error| error.retry_after.is_none()) {
+            self.hurry(due.key, now);
+        }
+        self.store(due.key, Latest::of(&due.request, result.map_err(|error| error.message), now), now)
+    }
+
+    /// Takes in what `/scale` answered to our own write.
+    pub fn learn_scale(&mut self, request: &Request, scale: &Scale, now: Time) {
+        self.keys.get(request).copied().map(|key| self.store(key, Latest::Scale(Ok(scale.clone())), now));
+    }
+
+    fn store(&mut self, key: Key, mut fresh: Latest, now: Time) -> Vec<Id> {
+        let Some(poll) = self.polls.get_mut(&key) else { return Vec::new() };
+        // A read that was under way during our own write must not bring the old count back.
+        if let (Some(Latest::Scale(Ok(known))), Latest::Scale(Ok(scale))) = (&poll.latest, &fresh)
+            && is_older(&scale.version, &known.version)
+        {
+            poll.latest = None;
+            self.hurry(key, now);
+            return Vec::new();
+        }
+        // The same samples again can wait for the reconcile that comes anyway.
+        let is_news = poll.latest.as_ref().is_none_or(|known| fresh.merge(known));
+        poll.latest = Some(fresh);
+        poll.subscribers.iter().filter(|_| is_news).map(|(id, _)| *id).collect()
+    }
+}

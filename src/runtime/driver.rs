@@ -1,0 +1,157 @@
+//! The loop around the fleet. It reads the clock, hands over messages, and starts each task.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tracing::warn;
+
+use super::events::Recorder;
+use super::fleet::Fleet;
+use super::message::{Message, Task};
+use super::telemetry::Question;
+use super::watch::Watch;
+use super::write::Writer;
+use crate::api::GroupKind;
+use crate::clock;
+use crate::cluster::Scope;
+use crate::engine::Time;
+use crate::sources::{Call, Sources};
+
+/// Messages are taken in batches of this size, so that they starve neither reconciles nor I/O.
+const BATCH: usize = 256;
+/// A longer gap between two turns of the loop means that the process was frozen, or that the clock was set.
+const GAP: Duration = Duration::from_secs(10);
+const TIDY_PERIOD: Duration = Duration::from_secs(300);
+const WIND_DOWN: Duration = Duration::from_millis(500);
+
+/// What tasks are started with.
+pub struct Outside {
+    pub writer: Writer,
+    pub sources: Sources,
+    pub recorder: Recorder,
+    pub scopes: Vec<Scope>,
+    pub sender: mpsc::Sender<Message>,
+}
+
+pub struct Driver {
+    fleet: Fleet,
+    outside: Outside,
+    inbox: mpsc::Receiver<Message>,
+    questions: mpsc::Receiver<Question>,
+    target_watches: HashMap<GroupKind, JoinSet<()>>,
+    last_turn: (Instant, Time),
+    last_tidy: Instant,
+}
+
+impl Driver {
+    pub fn new(
+        fleet: Fleet,
+        outside: Outside,
+        inbox: mpsc::Receiver<Message>,
+        questions: mpsc::Receiver<Question>,
+    ) -> Self {
+        let (last_turn, last_tidy) = ((Instant::now(), clock::now()), Instant::now());
+        Self { fleet, outside, inbox, questions, target_watches: HashMap::default(), last_turn, last_tidy }
+    }
+
+    pub async fn run(&mut self) {
+        loop {
+            self.turn().await;
+        }
+    }
+
+    /// Starts no more rescales, and gives a moment to the status and event of those under way, and to forecasts.
+    pub async fn wind_down(&mut self) {
+        self.fleet.stop();
+        let settle = async {
+            while !(self.fleet.is_settled() && self.outside.recorder.is_idle()) {
+                let _ = timeout(WIND_DOWN / 20, self.turn()).await;
+            }
+        };
+        let _ = timeout(WIND_DOWN, settle).await;
+    }
+
+    async fn turn(&mut self) {
+        let (now, mandate) = (self.now(), self.outside.writer.mandate.clone());
+        mandate.set_fit(self.fleet.is_fit());
+        let idle = self.fleet.work(mandate.holds(), now);
+        self.start_tasks();
+        if idle.is_zero() {
+            tokio::task::yield_now().await;
+        }
+        let first = tokio::select! {
+            Some(question) = self.questions.recv() => return match question {
+                Question::Ready(reply) => drop(reply.send(self.fleet.is_ready())),
+                Question::Snapshot(reply) => drop(reply.send(self.fleet.snapshot(mandate.holds()))),
+            },
+            message = self.inbox.recv() => message,
+            () = std::future::ready(()), if idle.is_zero() => None,
+            () = sleep(idle) => None,
+        };
+        let now = self.now();
+        for message in first.into_iter().chain(std::iter::from_fn(|| self.inbox.try_recv().ok()).take(BATCH)) {
+            self.fleet.handle(message, now);
+        }
+        self.start_tasks();
+    }
+
+    /// Reads the clock, and notices if time has not passed normally.
+    fn now(&mut self) -> Time {
+        let (instant, now) = (Instant::now(), clock::now());
+        let (last_instant, last_now) = std::mem::replace(&mut self.last_turn, (instant, now));
+        let elapsed = instant.duration_since(last_instant);
+        let step = now.0.saturating_sub((last_now + elapsed).0);
+        if u128::from(step.unsigned_abs()) > GAP.as_millis() {
+            warn!("the clock was set by {} s; windows and rate limits keep their length", step / 1000);
+            self.fleet.follow_clock(step, now);
+        } else if elapsed > GAP {
+            self.fleet.read_afresh(&None, now);
+        }
+        if instant.duration_since(self.last_tidy) > TIDY_PERIOD {
+            self.last_tidy = instant;
+            self.fleet.stop_unused_watches();
+        }
+        now
+    }
+
+    fn start_tasks(&mut self) {
+        let Outside { writer, sources, recorder, scopes, sender } = &self.outside;
+        recorder.set_yielding(self.fleet.may_have_scale_up());
+        for task in self.fleet.take_tasks() {
+            let writer = writer.clone();
+            match task {
+                Task::Fetch(due) => {
+                    let Some(source) = due.first().and_then(|due| sources.get(due.request.server().0)) else {
+                        continue;
+                    };
+                    for Call { due, reply } in source.clone().calls(due, self.fleet.world().pods()) {
+                        spawn(sender, async move { Message::Fetched(due, reply.await) });
+                    }
+                }
+                Task::Write(id, write) => {
+                    spawn(sender, async move { Message::Written(id, Box::new(writer.write(write).await)) })
+                }
+                Task::Model(id, object, call) => {
+                    spawn(sender, async move { Message::ModelReplied(id, Box::new(writer.model(object, call).await)) });
+                }
+                Task::Event(object, event) => recorder.record(object, event),
+                Task::Watch(kind) => {
+                    let watch = |scope| {
+                        Watch::new(&writer.api, scope, sender).run_for_targets(kind.clone(), writer.discovery.clone())
+                    };
+                    self.target_watches.insert(kind.clone(), scopes.iter().map(watch).collect());
+                }
+                Task::StopWatching(kind) => drop(self.target_watches.remove(&kind)),
+            }
+        }
+    }
+}
+
+fn spawn(sender: &mpsc::Sender<Message>, task: impl Future<Output = Message> + Send + 'static) {
+    let (sender, task) = (sender.clone(), Box::pin(task));
+    // The receiver is gone only while the process exits.
+    tokio::spawn(async move { drop(sender.send(task.await).await) });
+}

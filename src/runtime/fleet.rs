@@ -1,0 +1,276 @@
+//! Owns all state. It takes in messages, reconciles the Autoscalers that they concern, and turns the effects into
+//! tasks. It starts none itself and is handed the time, so tests run it on a virtual clock.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tracing::{info, warn};
+
+use super::message::{Message, ObjectName, Task, Written};
+use super::model_queue::ModelQueue;
+use super::queue::WriteQueue;
+use super::telemetry::{Counters, Gauges, Row, Snapshot};
+use super::work_queue::WorkQueue;
+use crate::agenda::Agenda;
+use crate::cluster::{ApiError, Scope, covers};
+use crate::controller::{Rescaled, ScaleOutcome, State, Trigger, reconcile};
+use crate::engine::Time;
+use crate::readings::Readings;
+use crate::sources::{Due, Reply, Request};
+use crate::world::{Autoscaler, Change, Id, World};
+
+/// Reconciles are made in batches of this size, so that they starve neither messages nor I/O.
+const BATCH: usize = 256;
+const LONGEST_IDLE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Standby,
+    Leader,
+    /// A leader that is about to exit.
+    Stopping,
+}
+
+pub struct Fleet {
+    role: Role,
+    world: World,
+    readings: Readings,
+    states: BTreeMap<Id, Box<State>>,
+    /// Those that are due a reconcile. The marked ones have yet to see the latest readings.
+    dirty: WorkQueue,
+    wake_ups: Agenda<Time>,
+    writes: WriteQueue,
+    models: ModelQueue,
+    counters: Counters,
+    tasks: Vec<Task>,
+}
+
+impl Fleet {
+    /// It stands by until it is told that it leads.
+    pub fn new(world: World, writes: WriteQueue, counters: Counters) -> Self {
+        let (readings, states, dirty, wake_ups, models, tasks) = Default::default();
+        Self { role: Role::Standby, world, readings, states, dirty, wake_ups, writes, models, counters, tasks }
+    }
+
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    pub fn take_tasks(&mut self) -> Vec<Task> {
+        std::mem::take(&mut self.tasks)
+    }
+
+    pub fn handle(&mut self, message: Message, now: Time) {
+        match message {
+            Message::Watched(scope, watched) => {
+                self.world.apply(scope, watched).into_iter().for_each(|change| self.take_change(change, now));
+            }
+            Message::Fetched(due, reply) => self.take_answers(&due, reply, now),
+            Message::News(kind) => self.readings.take_news(kind, now),
+            Message::Written(id, written) => self.take_written(id, *written, now),
+            Message::ModelReplied(id, reply) => {
+                self.models.finish(id);
+                self.reconcile(id, Trigger::ModelReplied(*reply), now);
+            }
+            Message::Leading(leading) => {
+                self.role = if leading { Role::Leader } else { Role::Standby };
+                self.states.values_mut().for_each(|state| state.restart(now));
+                self.read_afresh(&None, now);
+            }
+        }
+    }
+
+    fn take_change(&mut self, change: Change, now: Time) {
+        let autoscalers = self.world.autoscalers();
+        match change {
+            Change::Autoscaler(id, stored) => {
+                // The leader's status is ahead of the stored one, unless another leader has written since.
+                let is_ours = self.role != Role::Standby && autoscalers.get(id).is_some_and(|one| one.served);
+                if !(is_ours && self.states.get_mut(&id).is_some_and(|state| state.recognises(&stored))) {
+                    self.forget(id, now);
+                    self.states.insert(id, Box::new(State::new(id, *stored, now)));
+                }
+                self.tasks.extend(self.world.add_kinds_of(id).into_iter().map(Task::Watch));
+                self.dirty.extend([id]);
+            }
+            Change::AutoscalerDeleted(id) => {
+                self.forget(id, now);
+                self.states.remove(&id);
+            }
+            Change::Target(key) => self.dirty.extend(autoscalers.of_target(&key).map(|one| one.id)),
+            Change::CustomTarget(key) => self.readings.ask_now(&Request::scale_of(&key), now),
+            Change::TargetWatch(kind) => {
+                let users = autoscalers.all().filter(|one| one.kinds_needed().any(|needed| needed == kind));
+                self.dirty.extend(users.map(|one| one.id));
+            }
+            Change::InSync(scope) => {
+                let (autoscalers, pods) = (self.states.len(), self.world.pods().count(None));
+                info!(namespace = scope.as_deref(), autoscalers, pods, "in sync");
+                self.read_afresh(&scope, now);
+            }
+        }
+    }
+
+    fn take_answers(&mut self, due: &[Due], mut reply: Reply, now: Time) {
+        let (jitter, mut failed) = (fastrand::f64(), None);
+        for due in due {
+            let answer = reply(&due.request, self.world.pods());
+            failed = failed.or(answer.is_err().then(|| due.request.server().0));
+            self.dirty.extend(self.readings.answer(due, answer, jitter, now));
+        }
+        failed.into_iter().for_each(|kind| self.counters.note_source_error(kind));
+        self.dirty.mark();
+    }
+
+    fn take_written(&mut self, id: Id, Written { reply, target, reread }: Written, now: Time) {
+        let error =
+            if let ScaleOutcome::Failed(error) = &reply.scale { Some(error) } else { reply.status.as_ref().err() };
+        self.writes.finish(id, error.and_then(ApiError::code) == Some(429), now);
+        reply.status.iter().for_each(|version| self.world.learn_version(id, version));
+        match (target, &reply.scale) {
+            (Some(target), ScaleOutcome::Written(fresh, _) | ScaleOutcome::Superseded(fresh)) => {
+                self.world.learn_scale(&target, fresh);
+                self.readings.learn_scale(&Request::scale_of(&target), fresh, now);
+            }
+            (Some(target), ScaleOutcome::Failed(_)) => self.readings.ask_now(&Request::scale_of(&target), now),
+            _ => {}
+        }
+        self.reconcile(id, Trigger::Written(reply), now);
+        let changes = reread.map(|object| self.world.learn_autoscaler(id, object));
+        changes.into_iter().flatten().for_each(|change| self.take_change(change, now));
+    }
+
+    /// Does what is due, and returns how long there is nothing to do. Writes start only with `may_write`.
+    pub fn work(&mut self, may_write: bool, now: Time) -> Duration {
+        self.dirty.extend(std::iter::from_fn(|| self.wake_ups.pop_until(now)));
+        for _ in 0..BATCH {
+            let Some(id) = self.dirty.pop() else { break };
+            self.reconcile(id, Trigger::Changed, now);
+        }
+        self.tasks.extend(self.readings.take_due(now).into_iter().map(Task::Fetch));
+        let next_write = match self.role {
+            Role::Standby => None,
+            _ if may_write => self.start_writes(now),
+            _ => Some(LONGEST_IDLE / 10),
+        };
+        while let Some(id) = self.models.next(self.writes.has_scale_up(), self.role == Role::Stopping, now) {
+            if !self.reconcile(id, Trigger::ModelTurn, now) {
+                self.models.finish(id);
+            }
+        }
+        let times = self.wake_ups.first().into_iter().chain(self.readings.next_due()).map(|at| at.since(now));
+        times.chain(next_write).fold(if self.dirty.count() > 0 { Duration::ZERO } else { LONGEST_IDLE }, Duration::min)
+    }
+
+    /// Returns how long until another write might start.
+    fn start_writes(&mut self, now: Time) -> Option<Duration> {
+        // Other writes wait until the latest readings are evaluated, since those may call for scale-ups.
+        while self.writes.has_scale_up() || !self.dirty.has_marked() {
+            match self.writes.next(now) {
+                Ok((id, priority)) if self.reconcile(id, Trigger::WriteTurn(priority), now) => {
+                    self.writes.start(id, priority, now)
+                }
+                Ok(_) => {}
+                Err(wait) => return wait,
+            }
+        }
+        None
+    }
+
+    /// Returns true if a write or a model call started.
+    fn reconcile(&mut self, id: Id, trigger: Trigger, now: Time) -> bool {
+        let Some(state) = self.states.get_mut(&id).filter(|_| self.role != Role::Standby) else { return false };
+        if self.role == Role::Stopping {
+            state.stop();
+        }
+        let effects = reconcile(state, trigger, &self.world, &self.readings, now);
+        if let Some(interests) = effects.interests {
+            self.readings.subscribe(id, interests.subscriptions, now);
+            self.world.claim_pods(id, interests.pods);
+        }
+        self.wake_ups.set(id, effects.wake_at);
+        self.writes.set(id, effects.write_turn);
+        effects.model_turn.into_iter().for_each(|turn| self.models.put(id, turn));
+
+        let Some(Autoscaler { namespace, name, uid, .. }) = self.world.autoscalers().get(id) else { return false };
+        let object = || ObjectName { namespace: namespace.clone(), name: name.clone(), uid: uid.clone() };
+        let (namespace, autoscaler) = (&**namespace, &**name);
+        effects.complaints.iter().for_each(|complaint| warn!(namespace, autoscaler, "{complaint}"));
+        if let Some(Rescaled { target, rescale, reason, since_sample }) = effects.rescaled {
+            info!(namespace, autoscaler, target, from = rescale.from, to = rescale.to, reason, "rescaled");
+            self.counters.note_rescale(rescale, since_sample);
+        }
+        let has_started = effects.write.is_some() || effects.model_call.is_some();
+        self.tasks.extend(effects.events.into_iter().map(|event| Task::Event(object(), event)));
+        self.tasks.extend(effects.write.map(|write| Task::Write(id, write)));
+        self.tasks.extend(effects.model_call.map(|call| Task::Model(id, object(), call)));
+        has_started
+    }
+
+    /// Undoes the lasting effects of this Autoscaler's reconciles.
+    fn forget(&mut self, id: Id, now: Time) {
+        self.readings.subscribe(id, Vec::new(), now);
+        self.world.claim_pods(id, None);
+        self.wake_ups.set(id, None);
+        self.writes.set(id, None);
+    }
+
+    /// After an outage, readings from before it are neither acted on nor reported as failures.
+    pub fn read_afresh(&mut self, scope: &Scope, now: Time) {
+        let is_covered = |id: &Id| self.world.autoscalers().get(*id).is_some_and(|one| covers(scope, &one.namespace));
+        for id in self.states.keys().copied().filter(is_covered).collect::<Vec<_>>() {
+            self.forget(id, now);
+            self.states.get_mut(&id).into_iter().for_each(|state| state.end_backoffs());
+            self.dirty.extend([id]);
+        }
+    }
+
+    /// Call when the clock was set forward or back by this many milliseconds.
+    pub fn follow_clock(&mut self, step: i64, now: Time) {
+        self.states.values_mut().for_each(|state| state.follow_clock(step));
+        self.read_afresh(&None, now);
+    }
+
+    pub fn stop_unused_watches(&mut self) {
+        self.tasks.extend(self.world.drop_unused_kinds().into_iter().map(Task::StopWatching));
+    }
+
+    /// Starts no more rescales, and saves the forecasts.
+    pub fn stop(&mut self) {
+        if self.role == Role::Leader {
+            self.role = Role::Stopping;
+            self.dirty.extend(self.states.iter_mut().filter_map(|(id, state)| state.stop().then_some(*id)));
+        }
+    }
+
+    /// Returns true if an exit now would lose nothing that matters.
+    pub fn is_settled(&self) -> bool {
+        self.role == Role::Standby || (self.dirty.count() == 0 && self.writes.is_settled() && self.models.is_idle())
+    }
+
+    /// Returns true if this replica can decide for some namespace, and so is fit to lead.
+    pub fn is_fit(&self) -> bool {
+        self.world.scopes_in_sync().any(|in_sync| in_sync)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.world.scopes_in_sync().all(|in_sync| in_sync)
+    }
+
+    pub fn may_have_scale_up(&self) -> bool {
+        self.role != Role::Standby && (self.writes.has_scale_up() || self.dirty.has_marked())
+    }
+
+    /// Only the leader reports Autoscalers, so that a sum over replicas counts each once.
+    pub fn snapshot(&self, may_write: bool) -> Snapshot {
+        let leading = may_write && self.role != Role::Standby;
+        let served = self.world.autoscalers().all().filter(|one| leading && one.served);
+        let rows = served.filter_map(|one| Some(Row::of(one, self.states.get(&one.id)?.status())));
+        let (queue_depth, pods) = (self.dirty.count() + self.writes.urgent_depth(), self.world.pods().count(None));
+        Snapshot::new(
+            rows.collect(),
+            Gauges { leading, synced: self.is_ready(), queue_depth, pods },
+            self.counters.clone(),
+        )
+    }
+}

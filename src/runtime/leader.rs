@@ -1,0 +1,231 @@
+//! Leader election on a Lease. Every write carries the version that was read, and expiry is timed on each process's
+//! own monotonic clock, so wall clocks need not agree. A leader stops well before a rival may start.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::Poll;
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use kube::api::PostParams;
+use tokio::sync::mpsc::Sender;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{info, warn};
+
+use super::message::Message;
+use crate::cluster::ApiError;
+use crate::lock::lock;
+
+/// How long a rival waits after the last renewal that it saw.
+const LEASE_SECONDS: u16 = 15;
+/// How long a renewal entitles us to write, counted from before it was sent.
+const MANDATE_LASTS: Duration = Duration::from_secs(10);
+const RENEW_PERIOD: Duration = Duration::from_secs(2);
+const STANDBY_PERIOD: Duration = Duration::from_millis(500);
+const ROUND_DEADLINE: Duration = Duration::from_secs(4);
+
+/// A replica whose caches are not in sync leaves a free Lease to others for this long, and keeps one for that long.
+const UNFIT_WAITS: Duration = Duration::from_secs(5);
+const UNFIT_LEADS: Duration = Duration::from_secs(60);
+
+/// The right to write. Without an election it never lapses.
+#[derive(Clone)]
+pub struct Mandate(Option<Arc<Mutex<Tenure>>>);
+
+struct Tenure {
+    until: Option<Instant>,
+    last_round: Instant,
+    /// Since when the caches have been out of sync, if they are.
+    unfit_since: Option<Instant>,
+}
+
+impl Mandate {
+    pub fn unconditional() -> Self {
+        Self(None)
+    }
+
+    fn tenure(&self) -> Option<MutexGuard<'_, Tenure>> {
+        self.0.as_ref().map(|tenure| lock(tenure))
+    }
+
+    pub fn holds(&self) -> bool {
+        self.tenure().is_none_or(|tenure| tenure.until.is_some_and(|until| Instant::now() < until))
+    }
+
+    pub fn set_fit(&self, is_fit: bool) {
+        if let Some(mut tenure) = self.tenure() {
+            tenure.unfit_since = (!is_fit).then(|| tenure.unfit_since.unwrap_or_else(Instant::now));
+        }
+    }
+
+    fn unfit_for(&self) -> Option<Duration> {
+        self.tenure()?.unfit_since.map(|since| since.elapsed())
+    }
+
+    pub fn election_has_stalled(&self) -> bool {
+        self.tenure().is_some_and(|tenure| tenure.last_round.elapsed() > 10 * ROUND_DEADLINE)
+    }
+
+    /// Runs a write only for as long as the mandate holds. It is checked at every step, since a process can be frozen
+    /// between opening a connection and using it.
+    pub async fn covering<T>(
+        &self,
+        write: impl Future<Output = Result<T, impl Into<ApiError>>>,
+    ) -> Result<T, ApiError> {
+        let mut write = pin!(async { write.await.map_err(Into::into) });
+        let lapsed = || Poll::Ready(Err(ApiError::Transport("this process is no longer the leader".into())));
+        std::future::poll_fn(|context| if self.holds() { write.as_mut().poll(context) } else { lapsed() }).await
+    }
+}
+
+pub struct Election {
+    leases: kube::Api<Lease>,
+    name: String,
+    identity: String,
+    mandate: Mandate,
+}
+
+/// The Lease as last read or written, and when we first saw it so.
+type Seen = Option<(Lease, Instant)>;
+
+impl Election {
+    pub fn new(client: kube::Client, namespace: &str, name: &str) -> Self {
+        let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
+        let identity = format!("{}_{:08x}", host.as_deref().unwrap_or("trimtab").trim(), fastrand::u32(..));
+        let mandate = Mandate(Some(Arc::new(Mutex::new(Tenure {
+            until: None,
+            last_round: Instant::now(),
+            unfit_since: Some(Instant::now()),
+        }))));
+        Self { leases: kube::Api::namespaced(client, namespace), name: name.into(), identity, mandate }
+    }
+
+    pub fn mandate(&self) -> Mandate {
+        self.mandate.clone()
+    }
+
+    pub async fn campaign(&self, fleet: Sender<Message>) {
+        let (mut seen, mut leading, mut complained) = (None, false, None::<Instant>);
+        let mut took_office = Instant::now();
+        loop {
+            if leading && self.mandate.unfit_for().is_some_and(|unfit| unfit.min(took_office.elapsed()) > UNFIT_LEADS) {
+                warn!("the watches have been out of sync for a minute; offering the lease to another replica");
+                self.resign().await;
+            }
+            let (started, held_throughout) = (Instant::now(), self.mandate.holds());
+            let round = timeout(ROUND_DEADLINE, self.round(&mut seen)).await;
+            let round = round.unwrap_or(Err(ApiError::Timeout(ROUND_DEADLINE)));
+            // After any lapse a rival may have acted, so the fleet starts afresh from what is stored.
+            if leading && (round == Ok(false) || !held_throughout || !self.mandate.holds()) {
+                leading = false;
+                self.extend(None);
+                warn!(identity = self.identity, "lost the lease; standing by");
+                let _ = fleet.send(Message::Leading(false)).await;
+            }
+            if round == Ok(true) {
+                if !leading {
+                    (leading, took_office) = (true, Instant::now());
+                    info!(identity = self.identity, "leading");
+                    let _ = fleet.send(Message::Leading(true)).await;
+                }
+                self.extend(Some(started + MANDATE_LASTS));
+            }
+            if let Err(error) = &round
+                && complained.is_none_or(|at| at.elapsed() > Duration::from_secs(60))
+            {
+                complained = Some(Instant::now());
+                let lease = format!("{}/{}", self.leases.namespace().unwrap_or_default(), self.name);
+                warn!(
+                    "cannot use Lease {lease}: {error}; check that this account may get, create and update it (retrying)"
+                );
+            }
+            self.mandate.tenure().iter_mut().for_each(|tenure| tenure.last_round = Instant::now());
+            sleep(if round == Ok(false) { STANDBY_PERIOD } else { RENEW_PERIOD }).await;
+        }
+    }
+
+    /// Frees the Lease, so that a standby need not wait for it to expire.
+    pub async fn resign(&self) {
+        self.extend(None);
+        let release = async {
+            // A renewal may still be on its way, and then wins the first attempt.
+            for _ in 0..2 {
+                let Ok(mut lease) = self.leases.get(&self.name).await else { return };
+                if holder(&lease) != Some(&self.identity) {
+                    return;
+                }
+                lease.spec.get_or_insert_default().holder_identity = None;
+                if self.leases.replace(&self.name, &PostParams::default(), &lease).await.is_ok() {
+                    return;
+                }
+            }
+        };
+        let _ = timeout(Duration::from_secs(2), release).await;
+    }
+
+    fn extend(&self, until: Option<Instant>) {
+        self.mandate.tenure().iter_mut().for_each(|tenure| tenure.until = until);
+    }
+
+    /// Returns true if we hold the Lease after this round.
+    async fn round(&self, seen: &mut Seen) -> Result<bool, ApiError> {
+        if let Some((lease, _)) = seen.as_ref().filter(|(lease, _)| holder(lease) == Some(&self.identity))
+            && self.claim(lease.clone(), seen).await?
+        {
+            return Ok(true);
+        }
+        let lease = match self.leases.get(&self.name).await.map_err(ApiError::from) {
+            Ok(lease) => lease,
+            // A Lease that someone deleted may still have a leader, who gets its full time to notice.
+            Err(error) if error.code() == Some(404) => {
+                let spec = seen.as_ref().and_then(|(lease, _)| lease.spec.clone());
+                Lease { metadata: ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() }, spec }
+            }
+            Err(error) => return Err(error),
+        };
+        let unchanged_since =
+            seen.take().filter(|(old, _)| old.spec == lease.spec).map_or_else(Instant::now, |old| old.1);
+        *seen = Some((lease.clone(), unchanged_since));
+        let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS.into());
+        let theirs = holder(&lease).map_or(Duration::ZERO, |_| Duration::from_secs(seconds.unsigned_abs().into()));
+        let wait = theirs + self.mandate.unfit_for().map_or(Duration::ZERO, |_| UNFIT_WAITS);
+        if holder(&lease) == Some(&self.identity) || unchanged_since.elapsed() >= wait {
+            return self.claim(lease, seen).await;
+        }
+        Ok(false)
+    }
+
+    async fn claim(&self, mut lease: Lease, seen: &mut Seen) -> Result<bool, ApiError> {
+        let now = Some(MicroTime(crate::clock::now().timestamp()));
+        let is_renewal = holder(&lease) == Some(&self.identity);
+        let old = lease.spec.take().unwrap_or_default();
+        lease.metadata.managed_fields = None;
+        lease.spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(LEASE_SECONDS.into()),
+            acquire_time: if is_renewal { old.acquire_time } else { now.clone() },
+            lease_transitions: Some(
+                old.lease_transitions.map_or(0, |count| count.saturating_add((!is_renewal).into())),
+            ),
+            renew_time: now,
+            ..LeaseSpec::default()
+        });
+        let written = match lease.metadata.resource_version {
+            Some(_) => self.leases.replace(&self.name, &PostParams::default(), &lease).await,
+            None => self.leases.create(&PostParams::default(), &lease).await,
+        };
+        match written.map_err(ApiError::from) {
+            Ok(written) => {
+                *seen = Some((written, Instant::now()));
+                Ok(true)
+            }
+            Err(error) if error.code() == Some(409) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn holder(lease: &Lease) -> Option<&String> {
+    lease.spec.as_ref()?.holder_identity.as_ref().filter(|holder| !holder.is_empty())
+}

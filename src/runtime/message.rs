@@ -1,0 +1,44 @@
+//! What the tasks that do I/O and the fleet say to each other.
+
+use std::sync::Arc;
+
+use crate::api::GroupKind;
+use crate::cluster::Scope;
+use crate::controller::{Event, ModelCall, ModelReply, Write, WriteReply};
+use crate::sources::{Due, Reply};
+use crate::world::{AutoscalerObject, Id, TargetKey, Watched};
+
+pub enum Message {
+    Watched(Scope, Watched),
+    Fetched(Vec<Due>, Reply),
+    /// The source of this kind has new readings.
+    News(&'static str),
+    Written(Id, Box<Written>),
+    ModelReplied(Id, Box<ModelReply>),
+    Leading(bool),
+}
+
+pub struct Written {
+    pub reply: WriteReply,
+    /// The target, if the write was a rescale.
+    pub target: Option<Arc<TargetKey>>,
+    /// The Autoscaler as it really is, after a conflict.
+    pub reread: Option<AutoscalerObject>,
+}
+
+/// I/O to start. A fetch, a write and a model call each end in a message, whatever becomes of them.
+pub enum Task {
+    /// All of these are for one server.
+    Fetch(Vec<Due>),
+    Write(Id, Write),
+    Model(Id, ObjectName, ModelCall),
+    Event(ObjectName, Event),
+    Watch(GroupKind),
+    StopWatching(GroupKind),
+}
+
+pub struct ObjectName {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+    pub uid: String,
+}

@@ -1,0 +1,155 @@
+//! The running operator. One task, the [`driver`], owns all state. Watches, fetches and writes run as tasks of their
+//! own and tell it what happened, so a reconcile never waits for I/O.
+
+mod config;
+mod driver;
+mod events;
+mod fleet;
+mod leader;
+mod message;
+mod model_queue;
+mod queue;
+mod telemetry;
+#[cfg(test)]
+mod tests;
+mod watch;
+mod watch_stream;
+mod work_queue;
+mod write;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tracing::info;
+
+use self::config::ConfigFile;
+pub use self::config::read as read_config;
+use self::driver::{Driver, Outside};
+use self::events::Recorder;
+use self::fleet::Fleet;
+use self::leader::{Election, Mandate};
+use self::message::Message;
+use self::queue::WriteQueue;
+use self::telemetry::Counters;
+use self::watch::Watch;
+use self::write::Writer;
+use crate::api::selector::Selector;
+use crate::cluster::{Api, Connection, Discovery, RequestCounts, Scope, autoscalers, hpas, pods};
+use crate::engine::Settings;
+use crate::world::{Autoscalers, Watched, World};
+use crate::{clock, sources};
+
+pub struct Options {
+    pub connection: Connection,
+    /// Addresses to try in turn.
+    pub listen: Option<Vec<SocketAddr>>,
+    pub config: Option<PathBuf>,
+    /// The Lease to hold, if any: its namespace, unless that is the connection's, and its name.
+    pub lease: Option<(Option<String>, String)>,
+    /// Empty means all.
+    pub namespaces: Vec<String>,
+    pub selector: Selector,
+    pub settings: Settings,
+    pub writes_per_second: u32,
+    pub reading_writes_per_second: u32,
+}
+
+pub struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+}
+
+impl Signals {
+    pub fn catch() -> std::io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            hangup: signal(SignalKind::hangup())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+}
+
+/// Runs until SIGTERM or SIGINT. An error is a fault of the set-up, or the end of a vital task.
+pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
+    let Signals { mut terminate, mut interrupt, hangup } = signals;
+    let (config, servers) = ConfigFile::load(options.config.clone())?;
+    let cluster = options.connection.load().await?;
+    let requests = RequestCounts::default();
+    let api = Api::new(cluster.clone(), requests.clone())?;
+    let ((sender, inbox), (asker, questions)) = (mpsc::channel(1024), mpsc::channel(16));
+    let mut vital = JoinSet::new();
+
+    let election = match &options.lease {
+        // With a client of its own, so that a renewal never queues behind other work.
+        Some((namespace, name)) => {
+            let namespace = namespace.as_ref().unwrap_or(&cluster.default_namespace);
+            Some(Election::new(Api::new(cluster.clone(), requests.clone())?.client(), namespace, name))
+        }
+        None => None,
+    };
+    let mandate = election.as_ref().map_or_else(Mandate::unconditional, Election::mandate);
+    if let Some(addresses @ [.., address]) = options.listen.as_deref() {
+        let listener = tokio::net::TcpListener::bind(addresses).await;
+        let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}; change --listen"))?;
+        vital.spawn(telemetry::serve(listener, asker, mandate.clone(), requests));
+    }
+
+    let scopes: Vec<Scope> = match options.namespaces.as_slice() {
+        [] => vec![None],
+        some => some.iter().map(|namespace| Some(namespace.as_str().into())).collect(),
+    };
+    for scope in &scopes {
+        vital.spawn(Watch::new(&api, scope, &sender).run(autoscalers(), Watched::Autoscalers));
+        vital.spawn(Watch::new(&api, scope, &sender).run(hpas(), Watched::Hpas));
+        vital.spawn(Watch::new(&api, scope, &sender).run(pods(), Watched::Pods));
+    }
+    vital.spawn(config.follow(hangup));
+    let (recorder, sending) = Recorder::new(api.client(), mandate.clone());
+    vital.spawn(sending);
+    let discovery = Arc::new(Discovery::new(api.clone()));
+    let sources = sources::all(&api, &discovery, scopes == [None], servers);
+    for (kind, source) in sources.clone() {
+        let sender = sender.clone();
+        vital.spawn(async move {
+            loop {
+                source.news().await;
+                let _ = sender.send(Message::News(kind)).await;
+            }
+        });
+    }
+
+    info!(version = env!("CARGO_PKG_VERSION"), server = api.server(), "starting");
+    let world = World::new(scopes.clone(), Autoscalers::new(options.settings, options.selector));
+    let counters = Counters::new(sources.keys().copied().filter(|kind| *kind != sources::TARGETS));
+    let mut fleet =
+        Fleet::new(world, WriteQueue::new(options.writes_per_second, options.reading_writes_per_second), counters);
+    fleet.handle(Message::Leading(election.is_none()), clock::now());
+    let outside =
+        Outside { writer: Writer { api, discovery, mandate }, sources, recorder, scopes, sender: sender.clone() };
+    let mut driver = Driver::new(fleet, outside, inbox, questions);
+    let campaign = async {
+        match &election {
+            Some(election) => election.campaign(sender).await,
+            None => std::future::pending().await,
+        }
+    };
+
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        () = driver.run() => Err("the controller stopped".to_owned()),
+        () = campaign => Err("the leader election stopped".to_owned()),
+        ended = vital.join_next() => Err(format!("a vital task stopped: {ended:?}")),
+    };
+    driver.wind_down().await;
+    if let Some(election) = &election {
+        election.resign().await;
+    }
+    info!("stopped");
+    outcome
+}

@@ -1,0 +1,216 @@
+//! Whose write goes next. Scale-ups come first, at a bounded rate that halves when the API server answers 429.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use crate::agenda::Agenda;
+use crate::budget::Budget;
+use crate::controller::Priority;
+use crate::engine::Time;
+use crate::world::Id;
+
+/// A write that takes longer no longer counts toward `CONCURRENT`, so that slow ones hold up nobody.
+const SLOW: Duration = Duration::from_secs(1);
+const CONCURRENT: usize = 16;
+const CONCURRENT_WITH_SLOW: usize = 256;
+const CONCURRENT_RETRIES: usize = 8;
+/// Routine writes get what all others leave of the readings' budget, but at least this share of it.
+const ROUTINE_SHARE: f64 = 0.2;
+/// Urgent writes come in a burst at each scrape, and routine ones make up for a burst over at most this long.
+const LONGEST_DEBT: Duration = Duration::from_secs(15);
+
+pub struct WriteQueue {
+    waiting: Agenda<(Priority, Time)>,
+    in_flight: HashMap<Id, (Priority, Time)>,
+    writes: Budget,
+    full_rate: f64,
+    last_throttled: Time,
+    /// For the writes that only update readings.
+    readings: Budget,
+    /// The same budget, less every write.
+    unspent: Budget,
+    routine_share: Budget,
+}
+
+impl WriteQueue {
+    pub fn new(writes_per_second: u32, readings_per_second: u32) -> Self {
+        let (full_rate, readings_rate) = (f64::from(writes_per_second), f64::from(readings_per_second));
+        Self {
+            waiting: Agenda::default(),
+            in_flight: HashMap::default(),
+            writes: Budget::new(full_rate, (full_rate / 4.0).max(1.0)),
+            full_rate,
+            last_throttled: Time::default(),
+            readings: Budget::new(readings_rate, 1.5),
+            unspent: Budget::new(readings_rate, 1.5),
+            routine_share: Budget::new(readings_rate * ROUTINE_SHARE, 1.0),
+        }
+    }
+
+    /// An Autoscaler that keeps its priority keeps its place. One whose write is under way gets none, so that it never
+    /// has two.
+    pub fn set(&mut self, id: Id, turn: Option<(Priority, Time)>) {
+        let turn = turn.filter(|_| !self.in_flight.contains_key(&id));
+        if self.waiting.get(id).map(|(priority, _)| priority) != turn.map(|(priority, _)| priority) {
+            self.waiting.set(id, turn);
+        }
+    }
+
+    /// Leaves out readings, which in a large fleet always wait for their budget.
+    pub fn urgent_depth(&self) -> usize {
+        self.waiting
+            .from((Priority::ScaleUp, Time(i64::MIN)))
+            .take_while(|((one, _), _)| *one < Priority::Moved)
+            .count()
+    }
+
+    pub fn has_scale_up(&self) -> bool {
+        self.first(Priority::ScaleUp).is_some()
+    }
+
+    /// Returns true if every write that must not wait has ended.
+    pub fn is_settled(&self) -> bool {
+        self.in_flight.is_empty() && self.first(Priority::Status).is_none()
+    }
+
+    fn first(&self, priority: Priority) -> Option<(Id, Priority)> {
+        let ((found, _), id) = self.waiting.from((priority, Time(i64::MIN))).next()?;
+        (found == priority).then_some((id, priority))
+    }
+
+    /// The next write that may start, or else how long until one might.
+    pub fn next(&mut self, now: Time) -> Result<(Id, Priority), Option<Duration>> {
+        use Priority::*;
+        let recent = self.in_flight.values().filter(|(_, at)| now.since(*at) < SLOW).count();
+        let retries = self.in_flight.values().filter(|(priority, _)| *priority == Retry).count();
+        // Within their share routine writes go first, or readings that keep moving would starve them.
+        let routine_wait = self.routine_share.wait(now);
+        let readings = if routine_wait.is_zero() { [Routine, Moved] } else { [Moved, Routine] };
+        let order = [ScaleUp, ScaleDown, Retry, Status, Refresh].into_iter().chain(readings);
+        let mut order = order.filter(|priority| *priority != Retry || retries < CONCURRENT_RETRIES);
+        let (id, priority) = order.find_map(|priority| self.first(priority)).ok_or(None)?;
+
+        // Half of the places are kept for scale-ups.
+        let share = if priority == ScaleUp { 1 } else { 2 };
+        if recent >= CONCURRENT / share || self.in_flight.len() >= CONCURRENT_WITH_SLOW / share {
+            return Err(Some(SLOW / 4));
+        }
+        let readings_wait = match priority {
+            Moved => self.readings.wait(now),
+            Routine => self.readings.wait(now).max(self.unspent.wait(now).min(routine_wait)),
+            _ => Duration::ZERO,
+        };
+        let wait = self.writes.wait(now).max(readings_wait);
+        if !wait.is_zero() {
+            return Err(Some(wait));
+        }
+        self.waiting.set(id, None);
+        Ok((id, priority))
+    }
+
+    pub fn start(&mut self, id: Id, priority: Priority, now: Time) {
+        self.writes.take(now);
+        if priority >= Priority::Moved {
+            self.readings.take(now);
+        }
+        if priority == Priority::Routine {
+            self.routine_share.take(now);
+        }
+        self.unspent.borrow(LONGEST_DEBT, now);
+        self.in_flight.insert(id, (priority, now));
+    }
+
+    pub fn finish(&mut self, id: Id, was_throttled: bool, now: Time) {
+        self.in_flight.remove(&id);
+        // The writes that were under way together meet the same 429, which counts once.
+        if (self.last_throttled..=self.last_throttled + SLOW).contains(&now) {
+            return;
+        }
+        if was_throttled {
+            self.writes.change_rate(|rate| (rate / 2.0).max(self.full_rate.min(5.0)));
+            self.writes.empty();
+            self.last_throttled = now;
+        } else {
+            self.writes.change_rate(|rate| (rate + 1.0).min(self.full_rate));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: Time = Time(1_799_020_800_000);
+
+    /// Starts and ends writes for one virtual second, and returns whose they were.
+    fn run_a_second(queue: &mut WriteQueue, start: Time, throttled: bool) -> Vec<Id> {
+        let mut started = Vec::new();
+        for now in (0..1000).map(|millisecond| start + Duration::from_millis(millisecond)) {
+            while let Ok((id, priority)) = queue.next(now) {
+                queue.start(id, priority, now);
+                queue.finish(id, throttled, now);
+                started.push(id);
+            }
+        }
+        started
+    }
+
+    #[test]
+    fn scale_ups_go_first_and_readings_go_moved_then_oldest_once_routine_ones_have_had_their_share() {
+        let now = START;
+        let mut queue = WriteQueue::new(100, 100);
+        use Priority::*;
+        for (id, priority, since) in [
+            (7, Routine, 3),
+            (6, Routine, 2),
+            (4, Routine, 1),
+            (5, Moved, 9),
+            (3, Status, 0),
+            (2, ScaleDown, 0),
+            (1, ScaleUp, 9),
+        ] {
+            queue.set(id, Some((priority, Time(since))));
+        }
+        assert_eq!(run_a_second(&mut queue, now, false), [1, 2, 3, 4, 5, 6, 7]);
+    }
+
+    #[test]
+    fn readings_keep_to_their_budget() {
+        let now = START;
+        let mut queue = WriteQueue::new(100, 5);
+        (0..50).for_each(|id| queue.set(id, Some((Priority::Routine, Time(0)))));
+        assert_eq!(run_a_second(&mut queue, now, false).len(), 6);
+    }
+
+    #[test]
+    fn readings_that_did_not_move_make_room_for_urgent_writes_and_are_not_starved() {
+        let (start, mut queue) = (START, WriteQueue::new(1000, 5));
+        (0..200).for_each(|id| queue.set(id, Some((Priority::Status, Time(0)))));
+        (200..900).for_each(|id| queue.set(id, Some((Priority::Routine, Time(0)))));
+        let routine = |second| {
+            run_a_second(&mut queue, start + Duration::from_secs(second), false).iter().filter(|id| **id >= 200).count()
+        };
+        let counts: Vec<_> = (0..30).map(routine).collect();
+        assert_eq!((&counts[1..15], &counts[25..]), (&[1; 14][..], &[5; 5][..]));
+    }
+
+    #[test]
+    fn the_rate_halves_for_each_second_of_429s() {
+        let now = START;
+        let mut queue = WriteQueue::new(100, 5);
+        (0..500).for_each(|id| queue.set(id, Some((Priority::ScaleUp, Time(0)))));
+        let counts = [0, 1, 2].map(|second| run_a_second(&mut queue, now + Duration::from_secs(second), true).len());
+        assert!(counts[0] <= 51 && counts[1] <= 27 && counts[2] <= 15, "{counts:?}");
+    }
+
+    #[test]
+    fn writes_that_hang_give_up_their_places() {
+        let now = START;
+        let mut queue = WriteQueue::new(100, 5);
+        (0..16).for_each(|id| queue.start(id, Priority::ScaleUp, now));
+        queue.set(99, Some((Priority::ScaleUp, Time(0))));
+        assert!(queue.next(now).is_err());
+        assert_eq!(queue.next(now + SLOW), Ok((99, Priority::ScaleUp)));
+    }
+}

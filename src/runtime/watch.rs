@@ -1,0 +1,192 @@
+//! Follows one collection for ever, and tells the world when its cache is in sync and when it is not.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{FutureExt, StreamExt};
+use kube::api::ApiResource;
+use kube::runtime::watcher::Event;
+use tokio::sync::Notify;
+use tokio::sync::mpsc::Sender;
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{info, warn};
+
+use super::message::Message;
+use super::watch_stream::{Item, Part, events};
+use crate::api::{GroupKind, PLURAL};
+use crate::backoff::Backoff;
+use crate::cluster::{Api, ApiError, Discovery, Object, Scope, built_in};
+use crate::world::{Health, Update, Watched};
+
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), cap: Duration::from_secs(8) };
+/// A watch that has just opened has caught up when it is silent for this long.
+const CAUGHT_UP_SILENCE: Duration = Duration::from_millis(250);
+/// One that is never silent has caught up after this long.
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(3);
+const COMPLAINT_PERIOD: Duration = Duration::from_secs(60);
+const FORBIDDEN_RETRY: Duration = Duration::from_secs(30);
+const DISCOVERY_RETRY: Duration = Duration::from_secs(10);
+
+pub struct Watch {
+    api: Api,
+    scope: Scope,
+    out: Sender<Message>,
+    /// True if the scales of this kind are polled when we may not watch it.
+    is_optional: bool,
+    failures: u32,
+    /// When we last logged a failure, and its HTTP code.
+    complained: Option<(Instant, Option<u16>)>,
+}
+
+impl Watch {
+    pub fn new(api: &Api, scope: &Scope, out: &Sender<Message>) -> Self {
+        Self {
+            api: api.clone(),
+            scope: scope.clone(),
+            out: out.clone(),
+            is_optional: false,
+            failures: 0,
+            complained: None,
+        }
+    }
+
+    /// For a collection that the operator cannot work without.
+    pub async fn run<Spec: Part, Status: Part>(
+        mut self,
+        resource: ApiResource,
+        wrap: fn(Update<Object<Spec, Status>>) -> Watched,
+    ) {
+        loop {
+            self.follow::<_, _, false>(&resource, wrap).await;
+        }
+    }
+
+    pub async fn run_for_targets(mut self, kind: GroupKind, discovery: Arc<Discovery>) {
+        self.is_optional = true;
+        let wrap = |update| Watched::Workloads(kind.clone(), update);
+        loop {
+            let error = match discovery.find(&kind, true).await {
+                Ok(resource) if built_in(&kind).is_some() => self.follow::<_, _, false>(&resource, wrap).await,
+                Ok(resource) => self.follow::<_, _, true>(&resource, wrap).await,
+                // Each Autoscaler's own poll reports a kind that is not served.
+                Err(_) => {
+                    sleep(DISCOVERY_RETRY).await;
+                    continue;
+                }
+            };
+            if error.code() == Some(404) {
+                discovery.doubt(&kind.group).await;
+            }
+        }
+    }
+
+    /// Lists and watches, through any failure that a watch can resume from. Returns one that needs a new list.
+    async fn follow<Spec: Part, Status: Part, const METADATA_ONLY: bool>(
+        &mut self,
+        resource: &ApiResource,
+        wrap: impl Fn(Update<Object<Spec, Status>>) -> Watched,
+    ) -> ApiError {
+        let opened = Arc::new(Notify::new());
+        let mut events = events::<Spec, Status, METADATA_ONLY>(&self.api, resource, &self.scope, opened.clone());
+        // When the first watch since the last failure opened, and whether it has caught up.
+        let (mut opened_at, mut is_synced) = (None::<Instant>, false);
+        loop {
+            let caught_up = opened_at.map(|at| (Instant::now() + CAUGHT_UP_SILENCE).min(at + LONGEST_CATCH_UP));
+            let event = tokio::select! {
+                biased;
+                () = opened.notified(), if opened_at.is_none() => {
+                    opened_at = Some(Instant::now());
+                    continue;
+                }
+                () = sleep_until(caught_up.unwrap_or_else(Instant::now)), if caught_up.is_some() && !is_synced => {
+                    is_synced = true;
+                    self.complained.take().inspect(|_| info!(namespace = self.scope.as_deref(), "watching {} again", resource.plural));
+                    self.send(wrap(Update::Health(Health::Synced))).await;
+                    continue;
+                }
+                event = events.next() => event.unwrap_or_else(|| Err(ApiError::malformed("the watcher ended"))),
+            };
+            let error = match event {
+                Ok(event) => {
+                    self.send(wrap(update(event, resource))).await;
+                    continue;
+                }
+                Err(error) => error,
+            };
+            if opened_at.take().is_some_and(|at| at.elapsed() > LONGEST_CATCH_UP) {
+                self.failures = 0;
+            }
+            is_synced = false;
+            // A watch that opened before this failure says nothing of the next.
+            opened.notified().now_or_never();
+            self.send(wrap(Update::Health(Health::Broken(error.clone())))).await;
+            self.back_off(resource, &error).await;
+            // 410: our version is too old. 504 and 400: it is too new, after etcd was restored. 404: the CRD went.
+            if matches!(error.code(), Some(400 | 404 | 410 | 504)) || matches!(error, ApiError::Malformed(_)) {
+                return error;
+            }
+        }
+    }
+
+    async fn send(&self, watched: Watched) {
+        // The receiver is gone only while the process exits.
+        let _ = self.out.send(Message::Watched(self.scope.clone(), watched)).await;
+    }
+
+    async fn back_off(&mut self, resource: &ApiResource, error: &ApiError) {
+        let (code, plural) = (error.code(), &resource.plural);
+        let is_polled = self.is_optional && matches!(code, Some(403 | 405));
+        let is_repeat =
+            self.complained.is_some_and(|(at, last)| last == code && (is_polled || at.elapsed() < COMPLAINT_PERIOD));
+        if !is_repeat && code != Some(410) && !(self.is_optional && code == Some(404)) {
+            self.complained = Some((Instant::now(), code));
+            match is_polled {
+                true => info!("may not list and watch {plural}, so each target's /scale is polled instead"),
+                false => warn!(
+                    namespace = self.scope.as_deref(),
+                    "cannot watch {plural}: {error}; {} (retrying)",
+                    self.remedy(plural, code)
+                ),
+            }
+        }
+        self.failures = self.failures.saturating_add(1);
+        let delay = if is_polled { FORBIDDEN_RETRY } else { BACKOFF.delay(self.failures) };
+        sleep(delay.max(error.retry_after().unwrap_or_default())).await;
+    }
+
+    fn remedy(&self, plural: &str, code: Option<u16>) -> String {
+        match code {
+            Some(404) if plural == PLURAL => {
+                "the CRD is not installed; run: trimtab manifests --crds-only | kubectl apply -f -".into()
+            }
+            Some(401) => "the API server refuses our credentials; check the kubeconfig or the token".into(),
+            Some(403) => format!("grant this account list and watch on {plural}, as trimtab manifests does"),
+            None => format!("check that the API server at {} is running and can be reached", self.api.server()),
+            Some(_) => "check the API server's health".into(),
+        }
+    }
+}
+
+fn update<Spec, Status, const M: bool>(
+    event: Event<Item<Spec, Status, M>>,
+    resource: &ApiResource,
+) -> Update<Object<Spec, Status>> {
+    let (item, is_deleted) = match event {
+        Event::Init => return Update::ListStarted,
+        Event::InitDone => return Update::ListEnded,
+        Event::InitApply(item) | Event::Apply(item) => (item, false),
+        Event::Delete(item) => (item, true),
+    };
+    match item.object {
+        Ok(object) if is_deleted => {
+            Update::Deleted { namespace: object.metadata.namespace, name: object.metadata.name }
+        }
+        Ok(object) => Update::Put(object),
+        Err(fault) => {
+            let (namespace, name) =
+                (item.metadata.namespace.unwrap_or_default(), item.metadata.name.unwrap_or_default());
+            warn!(namespace, name, "this {} cannot be read, and counts as absent: {fault}", resource.kind);
+            Update::Deleted { namespace, name }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! kube-runtime's `watcher`, with what it leaves out: deadlines, objects that do not deserialize, and word of when a
+//! watch request has been accepted. It reconnects silently, so only that tells when a broken watch works again.
+
+use std::borrow::Cow;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{BoxStream, StreamExt, try_unfold};
+use http::{Request, Response};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use kube::api::{ApiResource, ObjectMeta};
+use kube::client::Body;
+use kube::core::{DynamicResourceScope, Resource};
+use kube::runtime::watcher::{self, Config, Event};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
+
+use crate::cluster::{Api, ApiError, Object, Reply, Scope};
+
+/// kube holds a page in memory three times while it parses it, so ours are half the usual size.
+const PAGE_SIZE: u32 = 250;
+const PAGE_DEADLINE: Duration = Duration::from_secs(70);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+/// The server is asked to end each watch after this many seconds, so a longer silence is a dead connection.
+const WATCH_SECONDS: u32 = 20;
+const LONGEST_SILENCE: Duration = Duration::from_secs(24);
+
+/// The spec or the status of an object that can be watched.
+pub trait Part: DeserializeOwned + Clone + Debug + Send + 'static {}
+impl<T: DeserializeOwned + Clone + Debug + Send + 'static> Part for T {}
+
+/// An object as the watcher needs it. With `METADATA_ONLY`, the server leaves out spec and status.
+#[derive(Clone, Debug)]
+pub struct Item<Spec, Status, const METADATA_ONLY: bool> {
+    /// Of an object that did deserialize, only the resourceVersion.
+    pub metadata: ObjectMeta,
+    /// One that did not must not fail the list that it is in.
+    pub object: Result<Box<Object<Spec, Status>>, String>,
+}
+
+#[derive(Deserialize)]
+struct Identified {
+    metadata: Identity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Identity {
+    name: Option<String>,
+    namespace: Option<String>,
+    resource_version: Option<String>,
+}
+
+impl<'de, Spec: Part, Status: Part, const M: bool> Deserialize<'de> for Item<Spec, Status, M> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        let object = serde_json::from_str::<Box<Object<Spec, Status>>>(json).map_err(|error| error.to_string());
+        let Identity { name, namespace, resource_version } = match &object {
+            Ok(object) => {
+                Identity { resource_version: Some(object.metadata.resource_version.clone()), ..Identity::default() }
+            }
+            Err(_) => serde_json::from_str::<Identified>(json).map_err(D::Error::custom)?.metadata,
+        };
+        Ok(Self { metadata: ObjectMeta { name, namespace, resource_version, ..ObjectMeta::default() }, object })
+    }
+}
+
+impl<Spec, Status, const METADATA_ONLY: bool> Resource for Item<Spec, Status, METADATA_ONLY> {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn metadata_api() -> bool {
+        METADATA_ONLY
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
+
+/// A new watcher, which starts with a list. `opened` is notified each time that the server accepts a watch request.
+pub fn events<Spec: Part, Status: Part, const M: bool>(
+    api: &Api,
+    resource: &ApiResource,
+    scope: &Scope,
+    opened: Arc<Notify>,
+) -> BoxStream<'static, Result<Event<Item<Spec, Status, M>>, ApiError>> {
+    let api = api.clone();
+    let client = kube::Client::new(tower::service_fn(move |request| open(api.clone(), request, opened.clone())), "");
+    let objects = kube::Api::all_with(client, resource).constrain(scope.as_deref().unwrap_or_default());
+    let events = watcher::watcher(objects, Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS));
+    let cause = |error| match error {
+        watcher::Error::InitialListFailed(cause) | watcher::Error::WatchStartFailed(cause) => ApiError::from(cause),
+        // kube reads an event that it cannot parse as an empty `Status`, and skips it.
+        watcher::Error::WatchFailed(kube::Error::Api(_)) => ApiError::malformed("a watch event does not parse"),
+        watcher::Error::WatchFailed(cause) => cause.into(),
+        watcher::Error::WatchError(status) => (&*status).into(),
+        error @ watcher::Error::NoResourceVersion => ApiError::malformed(error),
+    };
+    events.map(move |event| event.map_err(cause)).boxed()
+}
+
+async fn open(
+    api: Api,
+    request: Request<Body>,
+    opened: Arc<Notify>,
+) -> Result<Response<impl http_body::Body<Data = bytes::Bytes, Error = ApiError>>, ApiError> {
+    let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+    let deadline = if is_watch { CONNECT_DEADLINE } else { PAGE_DEADLINE };
+    let reply = timeout(deadline, api.send(request)).await.map_err(|_| ApiError::Timeout(deadline))??;
+    if is_watch {
+        opened.notify_one();
+    }
+    let began = Instant::now();
+    let frames = try_unfold(reply, move |mut reply: Reply| async move {
+        match timeout(LONGEST_SILENCE, reply.chunk()).await.map_err(|_| ApiError::Timeout(LONGEST_SILENCE))?? {
+            // The watcher would connect again with no pause, for ever.
+            None if is_watch && began.elapsed() < Duration::from_secs(1) => {
+                Err(ApiError::Transport("the server closed the watch at once".into()))
+            }
+            chunk => Ok(chunk.map(|chunk| (Frame::data(chunk), reply))),
+        }
+    });
+    Ok(Response::new(StreamBody::new(frames)))
+}

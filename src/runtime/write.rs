@@ -1,0 +1,93 @@
+//! The I/O of the writes that reconciles ask for: status, scale and `ForecastModel`. Each needs the mandate.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::{HeaderValue, Request, header};
+use kube::api::{GetParams, Patch, PatchParams, PostParams};
+use tokio::time::timeout;
+
+use super::leader::Mandate;
+use super::message::{ObjectName, Written};
+use crate::api::GROUP;
+use crate::api::model::{MODEL_KIND, MODEL_PLURAL};
+use crate::cluster::{Api, ApiError, Discovery, MetadataObject, Scale, autoscalers, calls, resource, scale};
+use crate::controller::{Attempt, ModelCall, ModelReply, ScaleOutcome, Write, WriteReply};
+use crate::engine::Cause;
+
+/// A busy workload's status changes all the time, and each change makes our version stale.
+const SCALE_ATTEMPTS: usize = 5;
+const WRITER_LOOKUP: Duration = Duration::from_secs(1);
+/// A scale-up does not wait longer than this for its record.
+const RECORD_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Writer {
+    pub api: Api,
+    pub discovery: Arc<Discovery>,
+    pub mandate: Mandate,
+}
+
+impl Writer {
+    pub async fn write(&self, write: Write) -> Written {
+        let calls = calls(&autoscalers(), Some(&write.namespace));
+        let call =
+            calls.replace_subresource("status", &write.name, &scale::as_manager(), write.object.to_string().into());
+        let record = self.mandate.covering(self.api.call::<MetadataObject>(call.map(metadata_only)));
+        let status = match write.is_scale_up() {
+            true => timeout(RECORD_PATIENCE, record).await.unwrap_or(Err(ApiError::Timeout(RECORD_PATIENCE))),
+            false => record.await,
+        };
+        let status = status.map(|object| object.metadata.resource_version);
+        let reread = match status.as_ref().err().and_then(ApiError::code) {
+            Some(409) => self.api.call(calls.get(&write.name, &GetParams::default())).await.ok(),
+            _ => None,
+        };
+        let scale = match write.scale_after(&status) {
+            Some(attempt) => self.scale(attempt).await.unwrap_or_else(ScaleOutcome::Failed),
+            None => ScaleOutcome::NotTried,
+        };
+        let target = write.attempt.map(|attempt| attempt.decided.target.clone());
+        Written { reply: WriteReply { status, reread: reread.is_some(), scale }, target, reread }
+    }
+
+    async fn scale(&self, Attempt { decided, rescale, .. }: &Attempt) -> Result<ScaleOutcome, ApiError> {
+        let target = &decided.target.target;
+        let resource = self.discovery.find(&target.kind, true).await.map_err(ApiError::Transport)?;
+        let targets = self.api.objects(&resource, &decided.target.namespace);
+        let undone = match rescale.cause {
+            Cause::Restored => timeout(WRITER_LOOKUP, scale::last_writer(&targets, &target.name)).await.ok().flatten(),
+            _ => None,
+        };
+        let (mut read, mut attempts) = (decided.scale.clone(), 1);
+        loop {
+            match self.mandate.covering(scale::write(&targets, &target.name, &read, rescale.to)).await {
+                Err(error) if error.code() == Some(409) && attempts < SCALE_ATTEMPTS => attempts += 1,
+                result => return result.map(|written| ScaleOutcome::Written(written, undone)),
+            }
+            read = Scale::from(targets.get_scale(&target.name).await?);
+            if (&read.uid, read.replicas) != (&decided.scale.uid, rescale.from) {
+                return Ok(ScaleOutcome::Superseded(read));
+            }
+        }
+    }
+
+    pub async fn model(&self, ObjectName { namespace, name, .. }: ObjectName, call: ModelCall) -> ModelReply {
+        let calls = calls(&resource(GROUP, "v1", MODEL_KIND, MODEL_PLURAL), Some(&namespace));
+        let call = match call {
+            ModelCall::Read => calls.get(&name, &GetParams::default()),
+            ModelCall::Create(object) => {
+                calls.create(&PostParams::default(), object.to_string().into()).map(metadata_only)
+            }
+            ModelCall::Patch(object) => calls.patch_metadata(&name, &PatchParams::default(), &Patch::Merge(object)),
+        };
+        self.mandate.covering(self.api.call(call)).await
+    }
+}
+
+/// Spares both sides the echo of what was just sent.
+fn metadata_only(mut call: Request<Vec<u8>>) -> Request<Vec<u8>> {
+    let metadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+    call.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(metadata));
+    call
+}

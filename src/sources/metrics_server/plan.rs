@@ -1,0 +1,90 @@
+//! Chooses the cheapest requests that cover the pods of interest: one for each selector, for each namespace, or for
+//! the whole cluster. So a large fleet costs a few requests, and a small one in a large cluster pays for its own pods.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::cluster::Scope;
+use crate::sources::source::Due;
+
+/// What one request costs the API server and us, in pods' worth of reply.
+const REQUEST_COST: usize = 40;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Read {
+    pub scope: Scope,
+    /// Empty for every pod in the scope.
+    pub selector: String,
+}
+
+/// Each request comes with the number of its pods. `pods_in` counts all pods in a scope.
+pub fn plan(
+    due: impl Iterator<Item = (Due, usize)>,
+    whole_cluster: bool,
+    pods_in: impl Fn(Option<&str>) -> usize,
+) -> Vec<(Read, Vec<Due>)> {
+    // With the cost of reading each selector by itself.
+    let mut by_namespace = BTreeMap::<Arc<str>, (Vec<Due>, usize)>::new();
+    for (due, pods) in due {
+        let (all, apart) = by_namespace.entry(due.request.namespace.clone()).or_default();
+        all.push(due);
+        *apart += REQUEST_COST + pods;
+    }
+    let together = |scope: Option<&str>| REQUEST_COST + pods_in(scope);
+    let whole = |scope| Read { scope, selector: String::new() };
+
+    let cost: usize = by_namespace.iter().map(|(namespace, (_, apart))| together(Some(namespace)).min(*apart)).sum();
+    if whole_cluster && together(None) < cost {
+        return vec![(whole(None), by_namespace.into_values().flat_map(|(all, _)| all).collect())];
+    }
+    let mut reads = Vec::new();
+    for (namespace, (all, apart)) in by_namespace {
+        if together(Some(&namespace)) < apart {
+            reads.push((whole(Some(namespace)), all));
+            continue;
+        }
+        for due in all {
+            let selector = due.request.pods().map(ToString::to_string).unwrap_or_default();
+            reads.push((Read { scope: Some(namespace.clone()), selector }, vec![due]));
+        }
+    }
+    reads
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Query;
+    use crate::api::selector::Selector;
+    use crate::sources::{Request, Subject};
+
+    /// The reads for `count` workloads of 5 pods in each of `namespaces`, among namespaces of 250 pods.
+    fn reads(namespaces: u64, count: u64, cluster_pods: usize, whole_cluster: bool) -> Vec<Read> {
+        let due = |key| {
+            let pods = Arc::new(Selector::parse(&format!("app=a{key}")).unwrap());
+            let (namespace, subject) = (format!("n{}", key / count).into(), Subject::Metric(Query::Usage, Some(pods)));
+            (Due { key, request: Arc::new(Request { namespace, subject }), is_retry: false }, 5)
+        };
+        let planned =
+            plan((0..namespaces * count).map(due), whole_cluster, |scope| scope.map_or(cluster_pods, |_| 250));
+        assert_eq!(planned.iter().map(|(_, due)| due.len() as u64).sum::<u64>(), namespaces * count);
+        planned.into_iter().map(|(read, _)| read).collect()
+    }
+
+    #[test]
+    fn a_small_user_in_a_large_cluster_reads_only_its_own_pods() {
+        let reads = reads(5, 2, 150_000, true);
+        assert!(reads.len() == 10 && reads.iter().all(|read| read.selector.starts_with("app=")));
+    }
+
+    #[test]
+    fn a_fleet_that_fills_the_cluster_is_one_request() {
+        assert_eq!(reads(40, 50, 10_000, true), [Read { scope: None, selector: String::new() }]);
+    }
+
+    #[test]
+    fn an_install_for_some_namespaces_never_reads_the_others() {
+        let reads = reads(40, 50, 10_000, false);
+        assert!(reads.len() == 40 && reads.iter().all(|read| read.scope.is_some() && read.selector.is_empty()));
+    }
+}

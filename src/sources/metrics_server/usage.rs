@@ -1,0 +1,185 @@
+//! One list of pod metrics, read into little memory.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::cluster::{ApiError, ListParser, Reply, next_value};
+use crate::engine::{Amounts, PodUsage, Time};
+use crate::sources::quantity::sample_value;
+
+pub const GROUP: &str = "metrics.k8s.io";
+/// Several times what Kubernetes' limit of 150,000 pods needs. It also keeps every position within 32 bits.
+const LARGEST_REPLY: usize = 512 << 20;
+
+/// One reply, in a few long lists. It is in memory together with the readings that it replaces, so it must be small.
+#[derive(Default)]
+pub struct Usage {
+    /// By namespace, and then by name.
+    items: Vec<PodItem>,
+    names: String,
+    containers: Vec<(Word, Amounts)>,
+    words: Vec<Arc<str>>,
+    known_words: HashMap<Arc<str>, Word>,
+    /// By the position of the pod's name. A bad item fails only the metrics of its own workload.
+    faults: HashMap<u32, String>,
+}
+
+/// A position in `words`.
+type Word = u32;
+
+pub struct PodItem {
+    namespace: Word,
+    name: Range<u32>,
+    labels: Word,
+    time: Time,
+    window_ms: u32,
+    containers: Range<u32>,
+}
+
+fn widened(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+impl Usage {
+    pub async fn read(reply: Reply) -> Result<Self, ApiError> {
+        let mut usage = Self::default();
+        let keep = |bytes: &[u8]| {
+            let Some((item, length)) = next_value::<Item>(bytes)? else { return Ok(None) };
+            usage.add(&item);
+            Ok(Some(length))
+        };
+        ListParser::read(reply, LARGEST_REPLY, keep).await?;
+        usage.sort();
+        Ok(usage)
+    }
+
+    /// The namespace, the name and the time of up to `count` samples, chosen at random.
+    pub fn choose(&self, count: usize) -> impl Iterator<Item = (&Arc<str>, &str, Time)> {
+        let chosen = fastrand::choose_multiple(&self.items, count).into_iter();
+        chosen.map(|item| (&self.words[item.namespace as usize], self.name(item), item.time))
+    }
+
+    /// Sorted by name.
+    pub fn items(&self, namespace: &str) -> &[PodItem] {
+        let Some(wanted) = self.known_words.get(namespace) else { return &[] };
+        let from = &self.items[self.items.partition_point(|item| item.namespace < *wanted)..];
+        &from[..from.partition_point(|item| item.namespace == *wanted)]
+    }
+
+    pub fn name(&self, item: &PodItem) -> &str {
+        &self.names[widened(&item.name)]
+    }
+
+    /// As JSON. They are needed only for the rare pod that the pod index does not have.
+    pub fn labels(&self, item: &PodItem) -> &str {
+        &self.words[item.labels as usize]
+    }
+
+    /// `pod` is the item's name, which the caller may have a copy of to share.
+    pub fn sample(&self, item: &PodItem, pod: Arc<str>) -> Result<PodUsage, String> {
+        if let Some(fault) = self.faults.get(&item.name.start) {
+            return Err(format!("{GROUP} sent a bad sample for pod {pod}: {fault}"));
+        }
+        let containers = self.containers[widened(&item.containers)].iter();
+        let containers = containers.map(|(name, amounts)| (self.words[*name as usize].clone(), *amounts)).collect();
+        Ok(PodUsage { pod, time: item.time, window: Duration::from_millis(item.window_ms.into()), containers })
+    }
+
+    fn word(&mut self, text: &str) -> Word {
+        self.known_words.get(text).copied().unwrap_or_else(|| {
+            let (word, text) = (self.words.len() as Word, Arc::<str>::from(text));
+            self.words.push(text.clone());
+            self.known_words.insert(text, word);
+            word
+        })
+    }
+
+    fn add(&mut self, item: &Item) {
+        let (name, containers) = (self.names.len() as u32, self.containers.len() as u32);
+        self.names.push_str(&item.metadata.name);
+        let window_ms = self.add_containers(item).and_then(|()| item.window_ms()).unwrap_or_else(|fault| {
+            self.faults.insert(name, fault);
+            0
+        });
+        let item = PodItem {
+            namespace: self.word(&item.metadata.namespace),
+            name: name..self.names.len() as u32,
+            labels: self.word(item.metadata.labels.map_or("null", RawValue::get)),
+            time: item.timestamp.into(),
+            window_ms,
+            containers: containers..self.containers.len() as u32,
+        };
+        self.items.push(item);
+    }
+
+    fn add_containers(&mut self, item: &Item) -> Result<(), String> {
+        for container in item.containers.iter().flatten() {
+            let Quantities { cpu, memory } = container.usage.unwrap_or_default();
+            let (cpu, memory) = (cpu.map(sample_value).transpose()?, memory.map(sample_value).transpose()?);
+            let name = self.word(&container.name);
+            self.containers.push((name, Amounts { cpu, memory }));
+        }
+        Ok(())
+    }
+
+    fn sort(&mut self) {
+        let key = |item: &PodItem| (item.namespace, &self.names[widened(&item.name)]);
+        self.items.sort_unstable_by(|a, b| key(a).cmp(&key(b)));
+    }
+}
+
+#[derive(Deserialize)]
+struct Item<'a> {
+    #[serde(borrow)]
+    metadata: Identity<'a>,
+    timestamp: Timestamp,
+    #[serde(borrow)]
+    window: Option<Text<'a>>,
+    #[serde(borrow)]
+    containers: Option<Vec<Container<'a>>>,
+}
+
+/// serde borrows a `Cow` only where it is a field's whole type.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Deserialize)]
+struct Identity<'a> {
+    #[serde(borrow)]
+    name: Cow<'a, str>,
+    #[serde(borrow)]
+    namespace: Cow<'a, str>,
+    #[serde(borrow)]
+    labels: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Container<'a> {
+    #[serde(borrow)]
+    name: Cow<'a, str>,
+    #[serde(borrow)]
+    usage: Option<Quantities<'a>>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+struct Quantities<'a> {
+    #[serde(borrow)]
+    cpu: Option<&'a RawValue>,
+    #[serde(borrow)]
+    memory: Option<&'a RawValue>,
+}
+
+impl Item<'_> {
+    fn window_ms(&self) -> Result<u32, String> {
+        let window = self.window.as_ref().map_or("0s", |text| &text.0).parse::<kube::core::Duration>();
+        let window = Duration::from(window.map_err(|_| "its window is not a duration")?);
+        Ok(u32::try_from(window.as_millis()).unwrap_or(u32::MAX))
+    }
+}

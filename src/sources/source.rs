@@ -1,0 +1,109 @@
+//! What a source is asked, and what it answers. It knows nothing of Autoscalers.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::error::FetchError;
+use crate::api::selector::Selector;
+use crate::api::{Query, TargetRef};
+use crate::cluster::Scale;
+use crate::engine::{Samples, Time};
+use crate::world::{PodIndex, TargetKey};
+
+/// The source of what must be polled about targets, as opposed to metrics.
+pub const TARGETS: &str = "targets";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub namespace: Arc<str>,
+    pub subject: Subject,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    /// With the selector of the target's pods, if the metric has a value for each pod.
+    Metric(Query, Option<Arc<Selector>>),
+    Scale(TargetRef),
+    /// Why the workload with this UID has failed to create a pod since that time.
+    CreateFailure(Arc<str>, Time),
+}
+
+impl Request {
+    pub fn scale_of(key: &TargetKey) -> Self {
+        Self { namespace: key.namespace.clone(), subject: Subject::Scale(key.target.clone()) }
+    }
+
+    /// The kind of source that answers it, and which server of that kind.
+    pub fn server(&self) -> (&'static str, &str) {
+        match &self.subject {
+            Subject::Metric(query, _) => query.server(),
+            Subject::Scale(_) | Subject::CreateFailure(..) => (TARGETS, ""),
+        }
+    }
+
+    pub(super) fn pods(&self) -> Option<&Selector> {
+        if let Subject::Metric(_, pods) = &self.subject { pods.as_deref() } else { None }
+    }
+
+    /// The error for a request that reached the wrong source, which only a mistake in the table of sources can cause.
+    pub(super) fn misrouted(&self) -> FetchError {
+        format!("the source {:?} cannot answer this request; please report this bug", self.server().0).into()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Samples(Samples),
+    Scale(Scale),
+    CreateFailure(Option<String>),
+}
+
+/// A request that is to be made now.
+#[derive(Clone)]
+pub struct Due {
+    /// The hub's number for it.
+    pub key: u64,
+    pub request: Arc<Request>,
+    /// True if the last attempt timed out, so that this one belongs in the lane for retries.
+    pub is_retry: bool,
+}
+
+/// Gives the answer to each request of one call. They are taken one at a time, so that a reply about 150,000 pods is
+/// never in memory twice.
+pub type Reply = Box<dyn FnMut(&Request, &PodIndex) -> Result<Answer, FetchError> + Send>;
+
+/// One exchange with a server. It must end, so it needs a deadline.
+pub struct Call {
+    pub due: Vec<Due>,
+    pub reply: BoxFuture<'static, Reply>,
+}
+
+pub trait Source: Send + Sync {
+    /// Divides the requests that are due for one server among calls.
+    fn calls(self: Arc<Self>, due: Vec<Due>, pods: &PodIndex) -> Vec<Call>;
+
+    /// Ends when everything should be asked for again, ahead of its time. Most sources cannot tell.
+    fn news(&self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::pending())
+    }
+}
+
+/// A source that needs one call for each request.
+pub trait SingleCalls: Send + Sync + 'static {
+    fn ask(&self, request: &Request, is_retry: bool) -> impl Future<Output = Result<Answer, FetchError>> + Send;
+}
+
+impl<T: SingleCalls> Source for T {
+    fn calls(self: Arc<Self>, due: Vec<Due>, _: &PodIndex) -> Vec<Call> {
+        let call = |due: Due| {
+            let (source, asked) = (self.clone(), due.clone());
+            let reply = async move {
+                let answer = source.ask(&asked.request, asked.is_retry).await;
+                Box::new(move |_: &Request, _: &PodIndex| answer.clone()) as Reply
+            };
+            Call { due: vec![due], reply: Box::pin(reply) }
+        };
+        due.into_iter().map(call).collect()
+    }
+}

@@ -1,0 +1,30 @@
+//! What an update of the world means for the Autoscalers.
+
+use std::sync::Arc;
+
+use crate::api::status::Status;
+use crate::api::{GroupKind, TargetRef};
+use crate::cluster::Scope;
+
+/// Stands for one Autoscaler. It is never reused, so a late reply about a deleted one cannot reach its successor.
+pub type Id = u64;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TargetKey {
+    pub namespace: Arc<str>,
+    pub target: TargetRef,
+}
+
+pub enum Change {
+    /// It was created or updated, and has this stored status. The world keeps no copy of that.
+    Autoscaler(Id, Box<Status>),
+    AutoscalerDeleted(Id),
+    /// Its scale changed, or the autoscalers that claim it did.
+    Target(Arc<TargetKey>),
+    /// An object of a custom kind changed, so its `/scale` is worth reading again.
+    CustomTarget(Arc<TargetKey>),
+    /// The watch of this kind of target broke, or came into sync.
+    TargetWatch(GroupKind),
+    /// The Autoscalers, HPAs and pods of this scope have all come into sync.
+    InSync(Scope),
+}

@@ -1,0 +1,136 @@
+//! What the cluster holds: Autoscalers, HPAs, pods and workloads, each in a cache that a watch feeds. Every replica of
+//! the operator keeps them warm. Nothing here does I/O or reads a clock.
+
+mod autoscalers;
+mod cache;
+mod change;
+mod hpas;
+mod interner;
+mod pod_claims;
+mod pods;
+mod view;
+mod workloads;
+
+use foldhash::{HashMap, HashSet};
+
+pub use self::autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
+use self::cache::Cache;
+pub use self::cache::{Health, Update};
+pub use self::change::{Change, Id, TargetKey};
+use self::hpas::{HpaObject, Hpas};
+pub use self::pod_claims::PodClaim;
+use self::pod_claims::PodClaims;
+pub use self::pods::{PodIndex, PodRecord};
+pub use self::view::{Lookup, View};
+use self::workloads::Workloads;
+use crate::api::GroupKind;
+use crate::cluster::{PodObject, Scale, Scope, WorkloadObject};
+
+/// An update from one of the watches.
+pub enum Watched {
+    Autoscalers(Update<AutoscalerObject>),
+    Hpas(Update<HpaObject>),
+    Pods(Update<PodObject>),
+    Workloads(GroupKind, Update<WorkloadObject>),
+}
+
+pub struct World {
+    scopes: Vec<Scope>,
+    autoscalers: Cache<Autoscalers>,
+    hpas: Cache<Hpas>,
+    pods: Cache<PodIndex>,
+    /// Only the kinds that some Autoscaler needs.
+    workloads: HashMap<GroupKind, Cache<Workloads>>,
+    pod_claims: PodClaims,
+}
+
+impl World {
+    pub fn new(scopes: Vec<Scope>, autoscalers: Autoscalers) -> Self {
+        let (hpas, pods, workloads, pod_claims) = Default::default();
+        let (autoscalers, hpas, pods) = (Cache::new(autoscalers), Cache::new(hpas), Cache::new(pods));
+        Self { scopes, autoscalers, hpas, pods, workloads, pod_claims }
+    }
+
+    pub fn apply(&mut self, scope: Scope, watched: Watched) -> Vec<Change> {
+        let mut changes = Vec::new();
+        let health_changed = match watched {
+            Watched::Autoscalers(update) => self.autoscalers.apply(&scope, update, &mut changes),
+            Watched::Hpas(update) => self.hpas.apply(&scope, update, &mut changes),
+            Watched::Pods(update) => self.pods.apply(&scope, update, &mut changes),
+            Watched::Workloads(kind, update) => {
+                if self.workloads.get_mut(&kind).is_some_and(|cache| cache.apply(&scope, update, &mut changes)) {
+                    changes.push(Change::TargetWatch(kind));
+                }
+                false
+            }
+        };
+        if health_changed && self.view(scope.as_deref().unwrap_or_default()).is_some() {
+            changes.push(Change::InSync(scope));
+        }
+        changes
+    }
+
+    pub fn view(&self, namespace: &str) -> Option<View<'_>> {
+        Some(View {
+            autoscalers: self.autoscalers.synced(namespace).ok()?,
+            hpas: self.hpas.synced(namespace).ok()?,
+            pods: self.pods.synced(namespace).ok()?,
+            workloads: &self.workloads,
+            pod_claims: &self.pod_claims,
+        })
+    }
+
+    /// For each scope, whether every cache that its decisions need is in sync. Workloads that we may not watch, and
+    /// those of custom kinds, are polled and so need none.
+    pub fn scopes_in_sync(&self) -> impl Iterator<Item = bool> {
+        self.scopes.iter().map(|scope| scope.as_deref().unwrap_or_default()).map(|namespace| {
+            let mut built_in = self.workloads.values().filter(|cache| cache.possibly_stale().is_built_in());
+            self.view(namespace).is_some()
+                && built_in.all(|cache| cache.synced(namespace).err().is_none_or(Health::is_forbidden))
+        })
+    }
+
+    /// They may be out of sync, so a decision reads a [`View`] instead.
+    pub fn autoscalers(&self) -> &Autoscalers {
+        self.autoscalers.possibly_stale()
+    }
+
+    /// They may be out of sync, so a decision reads a [`View`] instead.
+    pub fn pods(&self) -> &PodIndex {
+        self.pods.possibly_stale()
+    }
+
+    /// Makes room for the kinds of workload that this Autoscaler needs, and returns those that are still to be watched.
+    pub fn add_kinds_of(&mut self, id: Id) -> Vec<GroupKind> {
+        let needed = self.autoscalers().get(id).into_iter().flat_map(Autoscaler::kinds_needed);
+        let new: Vec<_> = needed.filter(|kind| !self.workloads.contains_key(kind)).collect();
+        self.workloads.extend(new.iter().map(|kind| (kind.clone(), Cache::new(Workloads::new(kind.clone())))));
+        new
+    }
+
+    /// Drops the kinds of workload that no Autoscaler needs any more, and returns them.
+    pub fn drop_unused_kinds(&mut self) -> Vec<GroupKind> {
+        let needed: HashSet<_> = self.autoscalers().all().flat_map(Autoscaler::kinds_needed).collect();
+        self.workloads.extract_if(|kind, _| !needed.contains(kind)).map(|(kind, _)| kind).collect()
+    }
+
+    pub fn claim_pods(&mut self, id: Id, claim: Option<PodClaim>) {
+        self.pod_claims.set(id, claim);
+    }
+
+    // The replies to our own calls are ahead of the watches.
+
+    pub fn learn_scale(&mut self, key: &TargetKey, fresh: &Scale) {
+        self.workloads.get_mut(&key.target.kind).into_iter().for_each(|cache| cache.index_mut().learn(key, fresh));
+    }
+
+    pub fn learn_version(&mut self, id: Id, version: &str) {
+        self.autoscalers.index_mut().learn_version(id, version);
+    }
+
+    pub fn learn_autoscaler(&mut self, id: Id, object: AutoscalerObject) -> Vec<Change> {
+        let mut changes = Vec::new();
+        self.autoscalers.index_mut().learn(id, object, &mut changes);
+        changes
+    }
+}

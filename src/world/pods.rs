@@ -1,0 +1,248 @@
+//! Every pod, as a compact record. Pods with equal labels form a group, and an inverted index over the groups answers
+//! a selector without scanning the namespace. A relist updates the index in place, so it never needs twice the memory.
+
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::cache::{Epoch, Index};
+use super::change::Change;
+use super::interner::Interner;
+use crate::api::selector::Selector;
+use crate::cluster::{PodObject, Trouble};
+use crate::engine::{Pod, Shape};
+
+#[derive(Debug)]
+pub struct PodRecord {
+    pub pod: Pod,
+    /// The UID of the object that controls it.
+    pub controller: Option<Arc<str>>,
+    pub trouble: Option<Box<Trouble>>,
+    epoch: Epoch,
+}
+
+/// Sorted by key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Labels(Arc<[(Arc<str>, Arc<str>)]>);
+
+impl Labels {
+    pub fn satisfy(&self, selector: &Selector) -> bool {
+        selector.matches(|wanted| self.0.iter().find(|(key, _)| **key == *wanted).map(|(_, value)| &**value))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|(key, value)| label_key((key, value)))
+    }
+}
+
+/// Stands for one label in an index. A collision only adds a candidate, which the selector then refuses.
+pub fn label_key(label: (&str, &str)) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(label)
+}
+
+#[derive(Debug)]
+pub struct Group {
+    pub labels: Labels,
+    /// Sorted by name.
+    pub pods: Vec<PodRecord>,
+}
+
+type GroupId = u64;
+
+#[derive(Debug, Default)]
+struct NamespacePods {
+    groups: HashMap<GroupId, Group>,
+    by_labels: HashMap<Labels, GroupId>,
+    by_name: HashMap<Arc<str>, GroupId>,
+    by_label: BTreeSet<(u64, GroupId)>,
+    next_group: GroupId,
+}
+
+#[derive(Debug, Default)]
+pub struct PodIndex {
+    namespaces: HashMap<Box<str>, NamespacePods>,
+    words: Interner<str>,
+    shapes: Interner<Shape>,
+}
+
+/// A change of a pod alone calls for no decision, so none is reported.
+impl Index for PodIndex {
+    type Object = PodObject;
+
+    fn put(&mut self, object: PodObject, epoch: Epoch, _: &mut Vec<Change>) {
+        let (meta, status) = (object.metadata, object.status.unwrap_or_default());
+        let labels = meta.labels.iter().map(|(key, value)| (self.words.word(key), self.words.word(value)));
+        let labels = Labels(labels.collect());
+        let pod = Pod {
+            name: meta.name.as_str().into(),
+            phase: status.phase(),
+            deleting: meta.deletion_timestamp.is_some(),
+            created: meta.creation_timestamp.map(Into::into).unwrap_or_default(),
+            started: status.started(),
+            readiness: status.readiness(),
+            shape: self.shapes.share(&object.spec.unwrap_or_default().shape(), |shape| Arc::new(shape.clone())),
+        };
+        let controller = meta.controller().map(|uid| self.words.word(uid));
+        let record = PodRecord { pod, controller, trouble: status.trouble().map(Box::new), epoch };
+        self.namespaces.entry(meta.namespace.into()).or_default().put(labels, record);
+    }
+
+    fn remove(&mut self, namespace: &str, name: &str, _: &mut Vec<Change>) {
+        if let Some(pods) = self.namespaces.get_mut(namespace) {
+            pods.remove(name);
+            if pods.by_name.is_empty() {
+                self.namespaces.remove(namespace);
+            }
+        }
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (&str, &str, Epoch)> {
+        self.namespaces.iter().flat_map(|(namespace, pods)| {
+            let records = pods.groups.values().flat_map(|group| &group.pods);
+            records.map(|record| (&**namespace, &*record.pod.name, record.epoch))
+        })
+    }
+}
+
+impl PodIndex {
+    /// The matching groups, oldest first.
+    pub fn select(&self, namespace: &str, selector: &Selector) -> Vec<&Group> {
+        let Some(pods) = self.namespaces.get(namespace) else { return Vec::new() };
+        let candidates = pods.candidates(selector).into_iter().filter_map(|id| pods.groups.get(&id));
+        candidates.filter(|group| group.labels.satisfy(selector)).collect()
+    }
+
+    pub fn has_pod_in(&self, namespace: &str) -> impl Fn(&str) -> bool {
+        let pods = self.namespaces.get(namespace);
+        move |name| pods.is_some_and(|pods| pods.by_name.contains_key(name))
+    }
+
+    pub fn count(&self, namespace: Option<&str>) -> usize {
+        match namespace {
+            Some(namespace) => self.namespaces.get(namespace).map_or(0, |pods| pods.by_name.len()),
+            None => self.namespaces.values().map(|pods| pods.by_name.len()).sum(),
+        }
+    }
+}
+
+impl NamespacePods {
+    fn put(&mut self, labels: Labels, record: PodRecord) {
+        let id = self.by_labels.get(&labels).copied().unwrap_or_else(|| {
+            self.next_group += 1;
+            self.by_labels.insert(labels.clone(), self.next_group);
+            self.by_label.extend(labels.keys().map(|key| (key, self.next_group)));
+            self.next_group
+        });
+        if self.by_name.get(&record.pod.name).is_some_and(|old| *old != id) {
+            self.remove(&record.pod.name);
+        }
+        let pods = &mut self.groups.entry(id).or_insert_with(|| Group { labels, pods: Vec::with_capacity(1) }).pods;
+        match pods.binary_search_by(|other| other.pod.name.cmp(&record.pod.name)) {
+            // The old name is the one that `by_name` shares.
+            Ok(at) => pods[at] = PodRecord { pod: Pod { name: pods[at].pod.name.clone(), ..record.pod }, ..record },
+            Err(at) => {
+                self.by_name.insert(record.pod.name.clone(), id);
+                pods.insert(at, record);
+            }
+        }
+    }
+
+    fn remove(&mut self, name: &str) {
+        let Some(id) = self.by_name.remove(name) else { return };
+        let Some(group) = self.groups.get_mut(&id) else { return };
+        if let Ok(at) = group.pods.binary_search_by(|other| (*other.pod.name).cmp(name)) {
+            group.pods.remove(at);
+        }
+        if group.pods.is_empty() {
+            self.by_labels.remove(&group.labels);
+            for key in group.labels.keys() {
+                self.by_label.remove(&(key, id));
+            }
+            self.groups.remove(&id);
+        }
+    }
+
+    /// The groups that have the selector's rarest required label. Walking all labels in step finds that one without
+    /// counting a label that the whole namespace shares.
+    fn candidates(&self, selector: &Selector) -> Vec<GroupId> {
+        let having = |key| self.by_label.range((key, 0)..=(key, GroupId::MAX)).map(|(_, id)| *id);
+        let mut walks: Vec<_> = selector.required_labels().map(label_key).map(|key| (key, having(key))).collect();
+        if walks.is_empty() {
+            return self.groups.keys().copied().collect::<BTreeSet<_>>().into_iter().collect();
+        }
+        loop {
+            if let Some(rarest) = walks.iter_mut().find_map(|(key, walk)| walk.next().is_none().then_some(*key)) {
+                return having(rarest).collect();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::seeded;
+    use crate::world::cache::{Cache, Health, Update};
+
+    fn pod(name: &str, labels: &BTreeMap<String, String>) -> PodObject {
+        serde_json::from_value(json!({"metadata": {"namespace": "shop", "name": name, "labels": labels}})).unwrap()
+    }
+
+    fn names(index: &PodIndex, selector: &Selector) -> BTreeSet<String> {
+        let groups = index.select("shop", selector).into_iter();
+        groups.flat_map(|group| &group.pods).map(|record| record.pod.name.to_string()).collect()
+    }
+
+    #[test]
+    fn a_relist_drops_only_what_it_did_not_see_in_its_own_scope_and_is_out_of_sync_meanwhile() {
+        let mut cache = Cache::new(PodIndex::default());
+        let mut list = |namespace: &str, pods: &[&str]| {
+            let scope = Some(namespace.into());
+            let puts = pods.iter().map(|name| Update::Put(Box::new(pod(name, &BTreeMap::new()))));
+            for update in [Update::ListStarted].into_iter().chain(puts).chain([Update::ListEnded]) {
+                cache.apply(&scope, update, &mut Vec::new());
+                assert!(cache.synced(namespace).is_err());
+            }
+            cache.apply(&scope, Update::Health(Health::Synced), &mut Vec::new());
+            names(cache.synced(namespace).unwrap(), &Selector::default())
+        };
+        list("shop", &["kept", "gone"]);
+        assert_eq!([list("other", &[]).len(), list("other", &[]).len()], [2, 2]);
+        assert_eq!(list("shop", &["kept"]), BTreeSet::from(["kept".to_owned()]));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(300))]
+
+        #[test]
+        fn selects_what_a_plain_scan_would(
+            events in prop::collection::vec(("[p-u]", prop::option::weighted(0.8, prop::collection::btree_map("[ab]", "[xy]", 0..3))), 0..40),
+            selector in prop::sample::select(vec!["a=x", "a=x,b=y", "a!=x", "a in (x,y),b=x", "!b", "c=x"]),
+        ) {
+            let (mut index, mut plain) = (PodIndex::default(), BTreeMap::new());
+            for (name, labels) in events {
+                match labels {
+                    Some(labels) => {
+                        index.put(pod(&name, &labels), 1, &mut Vec::new());
+                        plain.insert(name, labels);
+                    }
+                    None => {
+                        index.remove("shop", &name, &mut Vec::new());
+                        plain.remove(&name);
+                    }
+                }
+            }
+            let selector = Selector::parse(selector).unwrap();
+            prop_assert_eq!(index.count(Some("shop")), plain.len());
+            plain.retain(|_, labels| selector.matches(|key| labels.get(key).map(String::as_str)));
+            prop_assert_eq!(names(&index, &selector), plain.into_keys().collect());
+        }
+    }
+}
