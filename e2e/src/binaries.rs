@@ -6,6 +6,7 @@ use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -44,8 +45,13 @@ fn versioned_tool(name: &str, version: Option<String>) -> PathBuf {
 
 /// The 34 of 1.34.3.
 pub fn kubernetes_minor() -> u32 {
-    let version = output(Command::new(tool("kube-apiserver")).arg("--version"));
-    version.split('.').nth(1).and_then(|minor| minor.parse().ok()).expect("kube-apiserver prints its version")
+    static VERSION: LazyLock<String> = LazyLock::new(|| version_of(&tool("kube-apiserver")));
+    VERSION.split('.').nth(1).and_then(|minor| minor.parse().ok()).expect("kube-apiserver prints its version")
+}
+
+/// The 1.34.3 of a program that calls itself "Kubernetes v1.34.3".
+pub(crate) fn version_of(program: &Path) -> String {
+    output(Command::new(program).arg("--version")).trim().trim_start_matches("Kubernetes v").to_owned()
 }
 
 fn wanted_version() -> Option<String> {

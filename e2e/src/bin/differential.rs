@@ -1,5 +1,6 @@
 //! `cargo differential`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -20,12 +21,15 @@ struct Arguments {
     /// Play load stories of several minutes, in place of single decisions
     #[arg(long)]
     stories: bool,
+    /// Write the stories and the HPA's counts to this file, as JSON, for the unit tests to replay
+    #[arg(long, value_name = "FILE", requires = "stories")]
+    record: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
-    let Arguments { seed, count, first, stories } = Arguments::parse();
+    let Arguments { seed, count, first, stories, record } = Arguments::parse();
     let count = count.unwrap_or(if stories { 30 } else { 300 });
-    let disagreements = if stories { play_stories(seed, count) } else { decide_cases(seed, first, count) };
+    let disagreements = if stories { play_stories(seed, count, record) } else { decide_cases(seed, first, count) };
     disagreements.iter().for_each(|disagreement| println!("\n{disagreement}"));
     println!("\n{} of {count} agree, on Kubernetes 1.{}", count - disagreements.len(), e2e::kubernetes_minor());
     if disagreements.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
@@ -44,10 +48,14 @@ fn decide_cases(seed: u64, first: usize, count: usize) -> Vec<String> {
     outcome.disagreements
 }
 
-fn play_stories(seed: u64, count: usize) -> Vec<String> {
+fn play_stories(seed: u64, count: usize, record: Option<PathBuf>) -> Vec<String> {
     eprintln!("playing {count} stories side by side, which takes about seven minutes");
     let mut outcome = stories::play(seed, count);
     outcome.lines.iter().for_each(|line| println!("{line}"));
+    if let Some(path) = record {
+        std::fs::write(&path, outcome.recording())
+            .unwrap_or_else(|error| panic!("cannot write {}: {error}", path.display()));
+    }
     outcome.leads.sort_by(f64::total_cmp);
     if let [least, .., most] = outcome.leads[..] {
         let (steps, median) = (outcome.leads.len(), outcome.leads[outcome.leads.len() / 2]);

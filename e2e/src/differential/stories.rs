@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::binaries::{reference_hpa, version_of};
 use crate::fixtures::{as_hpa, autoscaler, average, cpu, deployment, merged};
 use crate::metrics::Answer;
 use crate::{Cluster, ClusterOptions, Site, eventually, holds};
@@ -45,6 +46,22 @@ pub struct Outcome {
     pub reasons: Vec<String>,
     /// For each growth, by how many seconds Trimtab was ahead.
     pub leads: Vec<f64>,
+    /// Each story's inputs, and the counts that the HPA chose.
+    recorded: Vec<Value>,
+}
+
+impl Outcome {
+    /// What a replay needs to play the stories without a cluster, as JSON with one story to a line.
+    pub fn recording(&self) -> String {
+        let stories: Vec<_> = self.recorded.iter().map(Value::to_string).collect();
+        format!(
+            "{{\"kubernetes\":{},\"scrapeSeconds\":{},\"defaultWindowSeconds\":{DEFAULT_WINDOW},\"endSeconds\":{END},\
+             \"stories\":[\n{}\n]}}\n",
+            json!(version_of(&reference_hpa())),
+            SCRAPE.as_secs(),
+            stories.join(",\n")
+        )
+    }
 }
 
 impl Story {
@@ -96,7 +113,32 @@ impl Story {
         loads.push((RISE, worth(peak)));
         loads.extend((down_window > 0).then_some([(DIP, 0.1), (RECOVERY, worth(peak))]).into_iter().flatten());
         loads.push((FALL, worth(low)));
+        // The changes are spread out, so that thirty stories do not all create their pods in the same second.
+        loads.iter_mut().skip(1).for_each(|(at, _)| *at += number as u64 % 4 * SCRAPE.as_secs());
         Self { name: format!("story-{number}"), start, spec, up_window, loads }
+    }
+
+    /// An adapter cannot be watched, so there "no later" depends on polling more often than the HPA's 15 s.
+    fn autoscaler(&self) -> Value {
+        let polled = |metric: &Value| {
+            merged(metric.clone(), json!({"pollSeconds": (metric["type"] != "Resource").then_some(1)}))
+        };
+        let metrics: Vec<_> = self.spec["metrics"].as_array().into_iter().flatten().map(polled).collect();
+        autoscaler(&self.name, merged(self.spec.clone(), json!({"metrics": metrics})))
+    }
+
+    /// The start count dates from before the story began, and is given at second 0.
+    fn record(&self, stock: &Site, began: Instant) -> Value {
+        let seconds = |at: Instant| at.duration_since(began).as_millis() as f64 / 1000.0;
+        let hpa: Vec<_> = stock.timeline(&self.name).into_iter().map(|(count, at)| (count, seconds(at))).collect();
+        json!({
+            "name": self.name,
+            "start": self.start,
+            "spec": self.autoscaler()["spec"],
+            "upWindow": self.up_window,
+            "loads": self.loads,
+            "hpa": hpa,
+        })
     }
 
     /// Every type of metric shows the same load, spread over the Ready pods.
@@ -127,12 +169,7 @@ pub fn play(seed: u64, count: usize) -> Outcome {
             site.create(deployment(&story.name, story.start, "1"));
         }
         stock.create(as_hpa(autoscaler(&story.name, story.spec.clone())));
-        // An adapter cannot be watched, so there "no later" depends on polling more often than the HPA's 15 s.
-        let polled = |metric: &Value| {
-            merged(metric.clone(), json!({"pollSeconds": (metric["type"] != "Resource").then_some(1)}))
-        };
-        let metrics: Vec<_> = story.spec["metrics"].as_array().into_iter().flatten().map(polled).collect();
-        ours.autoscale(&story.name, merged(story.spec.clone(), json!({"metrics": metrics})));
+        ours.create(story.autoscaler());
     }
     eventually("every pod to be Ready", || {
         let (ready, wanted) = (
@@ -153,10 +190,8 @@ pub fn play(seed: u64, count: usize) -> Outcome {
     for second in 0..=END {
         // Not a guess at how long something takes: this is the stories' own clock.
         std::thread::sleep((began + Duration::from_secs(second)).saturating_duration_since(Instant::now()));
-        for (position, (story, sites)) in all().enumerate() {
-            // Spread out, so that thirty stories do not all create their pods in the same second.
-            let due =
-                story.loads.iter().filter(|(at, _)| *at > 0 && at + position as u64 % 4 * SCRAPE.as_secs() == second);
+        for (story, sites) in all() {
+            let due = story.loads.iter().filter(|(at, _)| *at > 0 && *at == second);
             due.for_each(|(_, load)| sites.iter().for_each(|site| story.apply_load(site, *load)));
         }
         for object in
@@ -175,6 +210,7 @@ pub fn play(seed: u64, count: usize) -> Outcome {
         Outcome { reasons: reasons.into_iter().map(|(reason, _)| reason).collect(), ..Outcome::default() };
     for (story, sites) in all() {
         judge(story, sites, began, &mut outcome);
+        outcome.recorded.push(story.record(&sites[0], began));
     }
     outcome
 }
