@@ -17,9 +17,8 @@ fn given_binary() -> Option<PathBuf> {
 pub fn trimtab_binary() -> &'static Path {
     // There are no Rust examples, but asking for them turns on the features of the dev-dependencies. The libraries
     // are then the very ones that `cargo test --workspace` has built, and only the linking is left.
-    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-        given_binary().unwrap_or_else(|| build(cargo().args(["build", "--workspace", "--examples"])))
-    });
+    static BINARY: LazyLock<PathBuf> =
+        LazyLock::new(|| given_binary().unwrap_or_else(|| build(cargo().args(["build", "--workspace", "--examples"]))));
     &BINARY
 }
 

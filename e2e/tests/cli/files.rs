@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use e2e::{Scratch, output, repository, tool, trimtab_binary, try_output};
 use serde_json::Value;
 
-use crate::{WORLD, offline, transcript};
+use super::{WORLD, offline, transcript};
 
 #[test]
 fn what_each_sample_gives() {

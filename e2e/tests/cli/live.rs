@@ -7,7 +7,7 @@ use e2e::metrics::RESOURCE_API;
 use e2e::{Cluster, ClusterOptions, Process, Site, eventually, output, trimtab_binary, try_output};
 use serde_json::{Value, json};
 
-use crate::{WORLD, offline, run, transcript};
+use super::{WORLD, offline, run, transcript};
 
 /// The Deployment `web` at 2, using half of its requests.
 fn with_web(namespace: &str) -> Site<'static> {

@@ -4,7 +4,7 @@ use e2e::fixtures::*;
 use e2e::{eventually, holds, try_output};
 use serde_json::{Value, json};
 
-use crate::{WORLD, offline, run};
+use super::{WORLD, offline, run};
 
 fn first(list: Result<String, String>) -> Value {
     serde_json::from_str::<Value>(&list.unwrap()).unwrap()["items"][0].take()
@@ -97,7 +97,7 @@ fn a_live_workload_is_taken_over_with_no_change_in_its_count() {
         run(&site, "explain web").and_then(|said| holds!(said.contains("4 replicas, and this shadow agrees"), "{said}"))
     });
     let paused =
-        crate::transcript(offline("pause web --for 1s -n takeover").env("KUBECONFIG", site.cluster.kubeconfig()));
+        super::transcript(offline("pause web --for 1s -n takeover").env("KUBECONFIG", site.cluster.kubeconfig()));
     assert!(paused.contains("the pause does not hold the count"), "{paused}");
     eventually("the pause to end", || {
         run(&site, "explain web").and_then(|said| holds!(said.contains("paused-until ended it"), "{said}"))

@@ -6,7 +6,7 @@ use e2e::prometheus::Prometheus;
 use e2e::{Scratch, output, repository, tool, try_output};
 use serde_json::{Value, json};
 
-use crate::{offline, transcript};
+use super::{offline, transcript};
 
 const BOTH: &str = "-f examples/fixed-target.yaml -f examples/forecast.yaml";
 

@@ -12,6 +12,7 @@ fn at(began: Instant, seconds: u64) {
 }
 
 #[test]
+#[ignore = "takes six minutes: cargo test-minutes"]
 fn a_window_that_had_run_200_seconds_resumes_unless_the_outage_was_long() {
     let cluster =
         Cluster::start(ClusterOptions { scrape_interval: Duration::from_secs(15), ..ClusterOptions::default() });

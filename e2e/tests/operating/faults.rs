@@ -8,7 +8,7 @@ use e2e::proxy::{Call, Fault, Proxy};
 use e2e::{Cluster, ClusterOptions, Operator, Site, eventually, holds};
 use serde_json::json;
 
-use crate::{CLUSTER, balanced, within};
+use super::{CLUSTER, balanced, within};
 
 fn behind_proxy(namespace: &str) -> (Site<'static>, Proxy, Operator) {
     let (site, proxy) = (balanced(&CLUSTER, namespace), Proxy::to(&CLUSTER));

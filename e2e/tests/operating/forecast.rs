@@ -8,7 +8,7 @@ use e2e::proxy::{Fault, Proxy};
 use e2e::{Site, eventually, holds, output, trimtab};
 use serde_json::{Value, json};
 
-use crate::CLUSTER;
+use super::CLUSTER;
 
 fn model_path(site: &Site) -> String {
     format!("/apis/trimtab.dev/v1/namespaces/{}/forecastmodels/web", site.namespace)

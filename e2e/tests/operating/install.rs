@@ -9,7 +9,7 @@ use e2e::{
 };
 use serde_json::{Value, json};
 
-use crate::{CLUSTER, balanced};
+use super::{CLUSTER, balanced};
 
 fn objects(yaml: &str) -> BTreeMap<String, Value> {
     let objects: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();

@@ -8,7 +8,7 @@ use e2e::proxy::{Call, Proxy};
 use e2e::{eventually, holds};
 use serde_json::json;
 
-use crate::CLUSTER;
+use super::CLUSTER;
 
 #[test]
 fn when_many_surge_at_one_scrape_growth_goes_before_shrinks_statuses_and_events() {

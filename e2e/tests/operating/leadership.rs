@@ -1,4 +1,4 @@
-//! One writer at a time, and a warm successor. How soon it takes over is tested in `minutes/deadlines.rs`.
+//! One writer at a time, and a warm successor. How soon it takes over is tested in `alone/deadlines.rs`.
 
 use std::time::Instant;
 
@@ -7,7 +7,7 @@ use e2e::proxy::{Fault, Proxy};
 use e2e::{Operator, eventually, holds};
 use serde_json::json;
 
-use crate::{CLUSTER, balanced, electing};
+use super::{CLUSTER, balanced, electing};
 
 fn await_lead(operator: &Operator) {
     eventually("it to lead", || holds!(operator.is_leader(), "{}", operator.log_tail()));

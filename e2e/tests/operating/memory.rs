@@ -7,7 +7,7 @@ use e2e::metrics::Answer;
 use e2e::proxy::{Fault, Proxy};
 use serde_json::json;
 
-use crate::CLUSTER;
+use super::CLUSTER;
 
 /// A rescale is three writes: the record, the scale, and the status. The operator dies at each, with that write lost
 /// or with only its reply lost.

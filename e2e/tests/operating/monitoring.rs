@@ -7,7 +7,7 @@ use e2e::prometheus::Prometheus;
 use e2e::{Cluster, ClusterOptions, output, repository, tool};
 use serde_json::{Value, json};
 
-use crate::{CLUSTER, balanced};
+use super::{CLUSTER, balanced};
 
 #[test]
 fn the_rules_pass_promtool_and_every_dashboard_query_has_data() {

@@ -1,5 +1,5 @@
 //! The image and `cargo install`. Each needs a release build of its own, so they are not in the default suite:
-//! `cargo test -p e2e --test operating packaging -- --ignored`.
+//! `cargo test-packaging`.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,7 +9,7 @@ use e2e::image::Image;
 use e2e::{Cluster, ClusterOptions, Process, Scratch, eventually, output, repository, trimtab};
 use serde_json::Value;
 
-use crate::{CLUSTER, balanced};
+use super::{CLUSTER, balanced};
 
 #[test]
 #[ignore = "needs a release build, root, skopeo and umoci"]

@@ -8,7 +8,7 @@ use e2e::proxy::{Call, Proxy};
 use e2e::{Operator, Site, eventually, holds};
 use serde_json::json;
 
-use crate::CLUSTER;
+use super::CLUSTER;
 
 /// The operator reads this often whatever the probe says.
 const LONGEST_ROUND: Duration = Duration::from_secs(15);

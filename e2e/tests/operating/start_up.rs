@@ -7,7 +7,7 @@ use e2e::fixtures::*;
 use e2e::{Cluster, ClusterOptions, Scratch, eventually, free_port, holds, trimtab, try_output};
 use serde_json::{Value, json};
 
-use crate::{CLUSTER, balanced};
+use super::{CLUSTER, balanced};
 
 #[test]
 fn sigterm_at_any_moment_exits_cleanly_and_sighup_does_not_exit() {

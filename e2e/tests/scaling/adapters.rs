@@ -6,7 +6,7 @@ use e2e::fixtures::*;
 use e2e::metrics::Answer;
 use serde_json::json;
 
-use crate::site;
+use super::site;
 
 #[test]
 fn names_and_selectors_reach_the_adapter_as_the_hpa_sends_them() {

@@ -5,7 +5,7 @@ use e2e::metrics::Usage;
 use e2e::{OPERATOR_USER, eventually, holds};
 use serde_json::{Value, json};
 
-use crate::{WORLD, example, site};
+use super::{WORLD, example, site};
 
 #[test]
 fn follows_cpu_up_holds_it_and_follows_it_down() {

@@ -8,7 +8,7 @@ use e2e::metrics::Answer;
 use e2e::server::{Authority, Server};
 use serde_json::{Value, json};
 
-use crate::{example, site};
+use super::{example, site};
 
 /// Asks for 3 pods of the workload `web`, and returns the message of the condition.
 fn blocked(site: &Site, kind: &str, reason: &str) -> String {

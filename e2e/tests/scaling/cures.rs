@@ -1,12 +1,12 @@
 //! The HPA's most reported faults, each with the figures of its report. Where a plain HPA spec shows the fault, a
 //! shadow with that spec runs beside the cure, to prove that the case really has it.
 
-use e2e::Site;
 use e2e::fixtures::*;
 use e2e::metrics::{Answer, Usage};
+use e2e::{Site, eventually, holds};
 use serde_json::{Value, json};
 
-use crate::{example, site};
+use super::{example, site};
 
 fn unhurried() -> Value {
     json!({"behavior": at_once()})
@@ -125,7 +125,13 @@ fn nothing_shrinks_until_the_rollout_is_over() {
     site.await_condition("web", "ScalingLimited=True/RolloutInProgress");
     assert_eq!(site.history("web"), [12]);
     site.patch("Deployment", "web", json!({"spec": {"minReadySeconds": 0}}));
-    site.await_history("web", &[12, 10]);
+    // The last seven pods have no sample until the next scrape. A reading from before it takes them to be fully busy,
+    // as the HPA does, and asks for 11.
+    let history = eventually("the minimum", || {
+        let history = site.history("web");
+        holds!(history.ends_with(&[10]), "{history:?}").map(|()| history)
+    });
+    assert!(history == [12, 10] || history == [12, 11, 10], "{history:?}");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use e2e::{Site, eventually, holds};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{WORLD, example, site};
+use super::{WORLD, example, site};
 
 /// Adds a server to the running operator's config, so that every test here also tests reloading.
 fn configure(name: &str, server: Value) {

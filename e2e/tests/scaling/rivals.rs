@@ -4,7 +4,7 @@ use e2e::Site;
 use e2e::fixtures::*;
 use serde_json::json;
 
-use crate::{example, site};
+use super::{example, site};
 
 /// The Deployment `web`, at 2 with a load worth 4.
 fn overloaded(namespace: &str) -> Site<'static> {

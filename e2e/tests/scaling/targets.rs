@@ -5,7 +5,7 @@ use e2e::metrics::Answer;
 use e2e::{OPERATOR_USER, Site, eventually, holds};
 use serde_json::json;
 
-use crate::site;
+use super::site;
 
 #[test]
 fn scales_each_built_in_kind() {

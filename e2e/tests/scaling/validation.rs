@@ -3,7 +3,7 @@
 use e2e::fixtures::*;
 use serde_json::{Value, json};
 
-use crate::site;
+use super::site;
 
 fn one(kind: &str, block: Value) -> Value {
     json!({"metrics": [{"type": kind, kind[..1].to_lowercase() + &kind[1..]: block}]})

@@ -1,0 +1,6 @@
+//! Tests that need the machine to themselves: those that are timed, and those that keep both cores busy.
+
+mod deadlines;
+mod differential;
+
+static ALONE: parking_lot::Mutex<()> = parking_lot::Mutex::new(());

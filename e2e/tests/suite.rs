@@ -1,0 +1,7 @@
+//! The end-to-end tests that mostly wait. Cargo runs test binaries one after another, so these share one binary and
+//! wait side by side. Those that need the machine to themselves are in `alone/`.
+
+mod cli;
+mod minutes;
+mod operating;
+mod scaling;
