@@ -1,5 +1,6 @@
 //! Finds the programs that the tests run: in `KUBEBUILDER_ASSETS`, on PATH, then in our cache. What is missing is
 //! installed into the cache from conda-forge if a conda tool is there, and else from the projects' own releases.
+//! metrics-server, which conda-forge lacks, is built with Go where there is Go.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -13,7 +14,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
 
-use crate::download::{Release, announce};
+use crate::download::{METRICS_SERVER, Release, announce};
 use crate::{output, try_output};
 
 const DEFAULT_VERSION: &str = "1.34.3";
@@ -37,8 +38,9 @@ fn versioned_tool(name: &str, version: Option<String>) -> PathBuf {
     let found =
         FOUND.lock().entry(key).or_insert_with(|| obtain(name, version).map_err(|error| format!("{error:#}"))).clone();
     found.unwrap_or_else(|why| {
+        let installer = if name == "metrics-server" { "Go" } else { "micromamba" };
         panic!(
-            "cannot get {name}: {why}\nPut it on PATH or in $KUBEBUILDER_ASSETS, or install micromamba, and run again."
+            "cannot get {name}: {why}\nPut it on PATH or in $KUBEBUILDER_ASSETS, or install {installer}, and run again."
         )
     })
 }
@@ -81,11 +83,10 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
         "kubectl" => format!("kubernetes-client={version}"),
         _ if is_kubernetes => format!("kubernetes-server={version}"),
         "helm" => "kubernetes-helm".into(),
+        "metrics-server" => format!("metrics-server={METRICS_SERVER}"),
         other => other.into(),
     };
-    let home = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    let cache = home.unwrap_or_else(env::temp_dir).join("trimtab-e2e");
-    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
+    let cache = cache()?;
     let lock = File::create(cache.join("lock"))?;
     lock.lock()?;
 
@@ -94,9 +95,11 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
     if !done.exists() {
         // Another program of the same package may have brought it along.
         let is_there = path.is_file() && folder.join("conda.done").exists();
-        // conda-forge's Prometheus comes without promtool.
-        let packaged = || {
-            if name == "promtool" { from_debian("prometheus", name, &folder) } else { from_conda(&packages, &folder) }
+        let packaged = || match name {
+            // conda-forge's Prometheus comes without promtool.
+            "promtool" => from_debian("prometheus", name, &folder),
+            "metrics-server" => from_go("sigs.k8s.io/metrics-server/cmd/metrics-server", METRICS_SERVER, &path),
+            _ => from_conda(&packages, &folder),
         };
         if !is_there && let Err(first) = packaged() {
             Release::of(name, version)?.install(&path).map_err(|second| anyhow!("{first:#}; and then {second:#}"))?;
@@ -104,6 +107,14 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
         File::create(done)?;
     }
     Ok(path)
+}
+
+/// The folder in which programs are kept from one run to the next.
+pub(crate) fn cache() -> Result<PathBuf> {
+    let home = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let cache = home.unwrap_or_else(env::temp_dir).join("trimtab-e2e");
+    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
+    Ok(cache)
 }
 
 fn on_path(name: &str) -> Vec<PathBuf> {
@@ -130,6 +141,26 @@ fn from_conda(packages: &str, folder: &Path) -> Result<()> {
     with_spinner(&format!("installing {packages} from conda-forge"), &mut create)?;
     File::create(folder.join("conda.done"))?;
     Ok(())
+}
+
+/// Builds `FOLDER/bin/NAME` as a tool of a small module in that folder. Go checks the sum of all that it fetches.
+fn from_go(package: &str, version: &str, path: &Path) -> Result<()> {
+    let Some(go) = on_path("go").into_iter().next() else { bail!("go is not on PATH") };
+    let folder = path.ancestors().nth(2).context("the path has a folder")?;
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join("go.mod"), "module trimtab-e2e\n")?;
+    let go = || {
+        let mut command = Command::new(&go);
+        command.current_dir(folder).env("CGO_ENABLED", "0").env("GOWORK", "off");
+        command
+    };
+    with_spinner(
+        &format!("fetching {package}@{version}"),
+        go().args(["get", "-tool", &format!("{package}@{version}")]),
+    )?;
+    // Nobody debugs it, and it builds sooner without the information for that.
+    let build = ["build", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o"];
+    with_spinner("building it, which takes minutes", go().args(build).arg(path).arg(package))
 }
 
 /// Unpacks one program of a Debian package. With package lists of its own, this needs no root and installs nothing.

@@ -29,12 +29,28 @@ pub struct ClusterOptions {
     pub workload_controllers: bool,
     /// Whether to apply Trimtab's CRD and RBAC.
     pub install: bool,
+    /// Whether a real metrics-server serves CPU and memory, from simulated kubelets, in place of the stand-in.
+    pub metrics_server: bool,
+    /// A real metrics-server refuses less than 10 s.
     pub scrape_interval: Duration,
+}
+
+impl ClusterOptions {
+    /// With a real metrics-server, scraping as often as its own manifests have it.
+    pub fn with_metrics_server() -> Self {
+        Self { metrics_server: true, scrape_interval: Duration::from_secs(15), ..Self::default() }
+    }
 }
 
 impl Default for ClusterOptions {
     fn default() -> Self {
-        Self { node: true, workload_controllers: true, install: true, scrape_interval: Duration::from_secs(2) }
+        Self {
+            node: true,
+            workload_controllers: true,
+            install: true,
+            metrics_server: false,
+            scrape_interval: Duration::from_secs(2),
+        }
     }
 }
 
@@ -61,6 +77,10 @@ impl Cluster {
         // Starting takes both cores of a small machine, and would starve the clusters that are already running.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _turn = ONE_AT_A_TIME.lock();
+        if options.metrics_server {
+            // Building it takes minutes, which a running cluster would only slow down.
+            tool("metrics-server");
+        }
         let (scratch, authority, admin_token) = (Scratch::default(), Authority::default(), random_token());
         let (etcd, etcd_url) = start_etcd(&scratch);
         let port = free_port();
@@ -69,7 +89,7 @@ impl Cluster {
         let url = format!("https://127.0.0.1:{port}");
         let cluster = Self {
             api: Api::new(&url, &authority.certificate(), &admin_token),
-            metrics: Metrics::start(&authority, options.scrape_interval),
+            metrics: Metrics::start(&authority, &options),
             url,
             authority: authority.certificate(),
             etcd_url,
@@ -93,6 +113,10 @@ impl Cluster {
             node::start(&cluster.api, &cluster.metrics);
         }
         cluster.metrics.register(&cluster.api);
+        if options.metrics_server {
+            let metrics_server = cluster.start_metrics_server(&authority, options.scrape_interval);
+            cluster.others.lock().push(metrics_server);
+        }
         cluster.follow_deployments();
         if options.install {
             cluster.install();
@@ -276,6 +300,9 @@ fn start_etcd(scratch: &Scratch) -> (Process, String) {
 
 fn api_server(scratch: &Scratch, authority: &Authority, etcd: &str, port: u16, admin_token: &str) -> Command {
     let (serving, signing) = (authority.issue(), rcgen::KeyPair::generate().expect("a key"));
+    // An aggregated server believes the user names in requests that come with a certificate of this authority.
+    let front_proxy = Authority::default();
+    let proxy_client = front_proxy.issue();
     scratch.write("ca.crt", authority.certificate());
     let tokens =
         format!("{admin_token},admin,admin,system:masters\n{admin_token}-hpa,{HPA_USER},{HPA_USER},system:masters\n");
@@ -294,6 +321,9 @@ fn api_server(scratch: &Scratch, authority: &Authority, etcd: &str, port: u16, a
         ("tls-private-key-file", serving.key),
         ("service-account-key-file", signing.public_key_pem()),
         ("service-account-signing-key-file", signing.serialize_pem()),
+        ("requestheader-client-ca-file", front_proxy.certificate()),
+        ("proxy-client-cert-file", proxy_client.certificate),
+        ("proxy-client-key-file", proxy_client.key),
         ("token-auth-file", tokens),
         ("audit-policy-file", audit.to_string()),
     ] {
@@ -309,6 +339,9 @@ fn api_server(scratch: &Scratch, authority: &Authority, etcd: &str, port: u16, a
         "--advertise-address=192.0.2.1",
         "--endpoint-reconciler-type=none",
         "--authorization-mode=RBAC",
+        "--requestheader-username-headers=X-Remote-User",
+        "--requestheader-group-headers=X-Remote-Group",
+        "--requestheader-extra-headers-prefix=X-Remote-Extra-",
         "--service-account-issuer=https://kubernetes.default.svc",
         "--service-cluster-ip-range=10.96.0.0/16",
         "--disable-admission-plugins=ServiceAccount",

@@ -8,14 +8,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::Value;
 
 const ETCD: &str = "v3.5.21";
 const HELM: &str = "v3.18.4";
+pub const METRICS_SERVER: &str = "v0.8.1";
 const PROMETHEUS: &str = "3.5.0";
 
 pub struct Release {
     url: String,
-    /// A file with the sum alone, or with lines of sums and file names.
+    /// A file with the sum alone, or with lines of sums and file names, or GitHub's description of a release.
     sums: String,
 }
 
@@ -52,6 +54,14 @@ impl Release {
                 let file = format!("prometheus-{PROMETHEUS}.linux-{arch}.tar.gz");
                 on_github("prometheus/prometheus", &format!("v{PROMETHEUS}"), file, "sha256sums.txt")
             }
+            // Its releases have no file of sums, but GitHub publishes the digest of each asset.
+            "metrics-server" => {
+                let project = "kubernetes-sigs/metrics-server";
+                Self {
+                    url: format!("https://github.com/{project}/releases/download/{METRICS_SERVER}/{name}-linux-{arch}"),
+                    sums: format!("https://api.github.com/repos/{project}/releases/tags/{METRICS_SERVER}"),
+                }
+            }
             _ => beside(format!("https://dl.k8s.io/release/v{kubernetes}/bin/linux/{arch}/{name}"), "sha256"),
         })
     }
@@ -60,10 +70,7 @@ impl Release {
         announce(&format!("downloading {}", self.url));
         let sums = String::from_utf8(fetch(&self.sums)?)?;
         let file = self.url.rsplit('/').next().unwrap_or_default();
-        let line = sums.lines().find(|line| line.ends_with(file) || !line.trim().contains(' '));
-        let expected = line
-            .and_then(|line| line.split_whitespace().next())
-            .with_context(|| format!("{} has no sum for {file}", self.sums))?;
+        let expected = sum_of(file, &sums).with_context(|| format!("{} has no sum for {file}", self.sums))?;
         let mut bytes = fetch(&self.url)?;
         ensure!(sha256(&bytes) == expected, "{} does not match its published SHA-256 sum", self.url);
 
@@ -74,6 +81,15 @@ impl Release {
         fs::write(path, bytes)?;
         Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o755))?)
     }
+}
+
+fn sum_of(file: &str, sums: &str) -> Option<String> {
+    if let Ok(release @ Value::Object(_)) = serde_json::from_str(sums) {
+        let asset = release["assets"].as_array()?.iter().find(|asset| asset["name"] == file)?;
+        return Some(asset["digest"].as_str()?.strip_prefix("sha256:")?.into());
+    }
+    let line = sums.lines().find(|line| line.ends_with(file) || !line.trim().contains(' '))?;
+    Some(line.split_whitespace().next()?.into())
 }
 
 fn member(archive: &[u8], like: &Path) -> Result<Vec<u8>> {
@@ -90,7 +106,9 @@ fn member(archive: &[u8], like: &Path) -> Result<Vec<u8>> {
 
 fn fetch(url: &str) -> Result<Vec<u8>> {
     crate::choose_cryptography();
-    let client = reqwest::blocking::Client::builder().timeout(Duration::from_secs(120)).build()?;
+    // GitHub's API refuses a request that has no user agent.
+    let client =
+        reqwest::blocking::Client::builder().user_agent("trimtab-e2e").timeout(Duration::from_secs(120)).build()?;
     let response = client.get(url).send().and_then(|response| response.error_for_status());
     let response = response.with_context(|| format!("cannot download {url}"))?;
     let bar = ProgressBar::new(response.content_length().unwrap_or(0));
@@ -116,7 +134,10 @@ mod tests {
             ("etcd-v3/README", b"no", 0o644),
             ("etcd-v3/etcd", PROGRAM, 0o755),
         ]));
+        let asset = |name, bytes| serde_json::json!({"name": name, "digest": format!("sha256:{}", sha256(bytes))});
+        let release = serde_json::json!({"assets": [asset("other", b"other"), asset("kubectl", PROGRAM)]});
         let files = [
+            ("/release", release.to_string().into()),
             ("/etcd.tar.gz", archive.clone()),
             ("/SUMS", format!("{}  other.zip\n{}  etcd.tar.gz\n", sha256(b"other"), sha256(&archive)).into()),
             ("/kubectl", PROGRAM.to_vec()),
@@ -132,10 +153,12 @@ mod tests {
 
         install("etcd.tar.gz", "SUMS", "etcd").unwrap();
         install("kubectl", "kubectl.sha256", "kubectl").unwrap();
-        for name in ["etcd", "kubectl"] {
+        install("kubectl", "release", "asset").unwrap();
+        for name in ["etcd", "kubectl", "asset"] {
             assert_eq!(output(Command::new("sh").arg(scratch.path(name))), "runs\n");
         }
         assert!(install("etcd.tar.gz", "kubectl.sha256", "bad").unwrap_err().to_string().contains("SHA-256"));
+        assert!(install("etcd.tar.gz", "release", "bad").unwrap_err().to_string().contains("has no sum"));
         assert!(install("absent", "kubectl.sha256", "bad").unwrap_err().to_string().contains("cannot download"));
         assert!(!scratch.path("bad").exists());
     }

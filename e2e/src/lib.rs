@@ -1,5 +1,5 @@
 //! A real Kubernetes control plane on loopback, and the means to drive Trimtab against it as a user would. Only the
-//! nodes and the metrics backend are stand-ins.
+//! nodes and, unless a test asks for the real metrics-server, the metrics backend are stand-ins.
 //!
 //! This is test code: a step that fails panics, and says why.
 
@@ -14,11 +14,13 @@ pub mod frontier;
 pub mod image;
 pub mod kubelet;
 pub mod metrics;
+mod metrics_server;
 mod node;
 mod operator;
 mod process;
 pub mod prometheus;
 pub mod proxy;
+mod released;
 pub mod server;
 mod site;
 mod wait;
@@ -28,6 +30,7 @@ pub use binaries::{kubernetes_minor, tool};
 pub use cluster::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER};
 pub use operator::{Operator, release_binary, trimtab, trimtab_binary};
 pub use process::{Process, Scratch, free_port, output, try_output};
+pub use released::released_binary;
 pub use site::Site;
 pub use wait::{eventually, eventually_within};
 

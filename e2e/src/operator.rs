@@ -90,8 +90,12 @@ impl Cluster {
     }
 
     pub fn launch(&self, kubeconfig: &Path, flags: &[&str]) -> Operator {
+        self.launch_binary(trimtab_binary(), kubeconfig, flags)
+    }
+
+    pub fn launch_binary(&self, binary: &Path, kubeconfig: &Path, flags: &[&str]) -> Operator {
         let address = format!("127.0.0.1:{}", free_port());
-        let mut command = trimtab();
+        let mut command = Command::new(binary);
         command.args(["run", "--listen", &address]).args(flags).env("KUBECONFIG", kubeconfig);
         let log = self.scratch.path(&format!("{}.log", self.unique("trimtab")));
         Operator::new(Process::start(&mut command, log), &address)

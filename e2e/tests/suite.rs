@@ -2,6 +2,8 @@
 //! wait side by side. Those that need the machine to themselves are in `alone/`.
 
 mod cli;
+mod metrics_server;
 mod minutes;
 mod operating;
 mod scaling;
+mod upgrade;

@@ -105,7 +105,7 @@ impl<'a> Fleet<'a> {
             let key = BASE64_STANDARD.encode(format!("/registry/pods/{namespace}/{pod}"));
             self.cluster.metrics.add_pod(
                 &namespace,
-                PodInfo { name: pod, labels: [("app".into(), app)].into(), running: true, ready: true },
+                PodInfo { name: pod, labels: [("app".into(), app)].into(), running: true, ready: true, started: None },
             );
             format!(r#"{{"request_put":{{"key":"{key}","value":"{}"}}}}"#, BASE64_STANDARD.encode(json))
         };

@@ -42,6 +42,7 @@ pub struct Outcome {
 pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
     let binary = crate::release_binary();
     let cluster = Cluster::start(ClusterOptions {
+        metrics_server: false,
         node: false,
         workload_controllers: false,
         install: true,

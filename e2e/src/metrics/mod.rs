@@ -1,6 +1,8 @@
 //! The stand-in for metrics-server and for metrics adapters, reached through real API aggregation. Like
 //! metrics-server, it changes all of its samples at once, at each scrape, and stamps each with its node's own time.
+//! On a cluster with a real metrics-server, the same loads drive simulated kubelets instead.
 
+mod kubelets;
 mod routes;
 mod selector;
 
@@ -14,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::api::{Seen, text};
 use crate::server::{Authority, Server};
-use crate::{Api, eventually};
+use crate::{Api, ClusterOptions, eventually};
 
 pub const RESOURCE_API: &str = "v1beta1.metrics.k8s.io";
 pub const CUSTOM_API: &str = "v1beta2.custom.metrics.k8s.io";
@@ -26,6 +28,7 @@ pub struct PodInfo {
     pub labels: BTreeMap<String, String>,
     pub running: bool,
     pub ready: bool,
+    pub started: Option<Timestamp>,
 }
 
 /// One pod's sample: for each container, its name, CPU and memory as quantities.
@@ -108,14 +111,25 @@ struct State {
 pub struct Metrics {
     state: Arc<Mutex<State>>,
     server: Server,
+    /// Empty unless a real metrics-server serves the resource metrics.
+    kubelets: Vec<Server>,
 }
 
 impl Metrics {
-    pub(crate) fn start(authority: &Authority, interval: Duration) -> Self {
+    pub(crate) fn start(authority: &Authority, options: &ClusterOptions) -> Self {
         let state = Arc::<Mutex<State>>::default();
-        let scraped = Arc::downgrade(&state);
-        std::thread::spawn(move || keep_scraping(&scraped, interval));
-        Self { server: Server::https(routes::routes(Arc::downgrade(&state)), authority, None), state }
+        let kubelets = if options.metrics_server {
+            kubelets::start(&state, authority)
+        } else {
+            let (scraped, interval) = (Arc::downgrade(&state), options.scrape_interval);
+            std::thread::spawn(move || keep_scraping(&scraped, interval));
+            Vec::new()
+        };
+        Self { server: Server::https(routes::routes(Arc::downgrade(&state)), authority, None), state, kubelets }
+    }
+
+    pub(crate) fn kubelet_ports(&self) -> impl Iterator<Item = u16> {
+        self.kubelets.iter().map(|kubelet| kubelet.port)
     }
 
     /// Keeps the list of pods, for as long as the backend lives.
@@ -137,6 +151,7 @@ impl Metrics {
                         running: pod["status"]["phase"] == "Running",
                         ready: conditions
                             .any(|condition| condition["type"] == "Ready" && condition["status"] == "True"),
+                        started: text(&pod, "/status/startTime").parse().ok(),
                     };
                     pods.insert(key(&pod), info);
                 }
@@ -151,24 +166,14 @@ impl Metrics {
         eventually("kube-system", || {
             api.call(reqwest::Method::POST, "/api/v1/namespaces/kube-system/services", Some(&service))
         });
-        for name in [RESOURCE_API, CUSTOM_API, EXTERNAL_API] {
+        for name in self.kubelets.is_empty().then_some(RESOURCE_API).into_iter().chain([CUSTOM_API, EXTERNAL_API]) {
             self.register_api(api, name);
         }
     }
 
     /// `name` is the APIService's: the version, then the group.
     pub fn register_api(&self, api: &Api, name: &str) {
-        let (version, group) = name.split_once('.').expect("a version and a group");
-        let spec = json!({
-            "group": group,
-            "version": version,
-            "service": {"namespace": "kube-system", "name": "metrics", "port": self.server.port},
-            "insecureSkipTLSVerify": true,
-            "groupPriorityMinimum": 100,
-            "versionPriority": 100,
-        });
-        api.post("/apis/apiregistration.k8s.io/v1/apiservices", &json!({"metadata": {"name": name}, "spec": spec}));
-        eventually(name, || api.try_get(&format!("/apis/{group}/{version}")));
+        register_service(api, name, self.server.port);
     }
 
     pub fn unregister_api(&self, api: &Api, name: &str) {
@@ -248,7 +253,8 @@ impl Metrics {
         eventually("a scrape", || crate::holds!(self.scrapes().len() > before, "none"));
     }
 
-    /// Waits until the samples of `count` more scrapes have been listed for the namespace.
+    /// Waits until the samples of `count` more scrapes have been listed for the namespace. Only the
+    /// stand-in can tell: a real metrics-server does not say who reads it.
     #[track_caller]
     pub fn await_reads(&self, namespace: &str, count: usize) {
         let before = self.scrapes().len();
@@ -259,6 +265,26 @@ impl Metrics {
             crate::holds!(new.len() >= count, "{} reads", new.len())
         });
     }
+}
+
+/// Has the API server pass the API `name` on to this port of loopback, and waits until it does.
+pub(crate) fn register_service(api: &Api, name: &str, port: u16) {
+    let (version, group) = name.split_once('.').expect("a version and a group");
+    let spec = json!({
+        "group": group,
+        "version": version,
+        "service": {"namespace": "kube-system", "name": "metrics", "port": port},
+        "insecureSkipTLSVerify": true,
+        "groupPriorityMinimum": 100,
+        "versionPriority": 100,
+    });
+    api.post("/apis/apiregistration.k8s.io/v1/apiservices", &json!({"metadata": {"name": name}, "spec": spec}));
+    eventually(name, || api.try_get(&format!("/apis/{group}/{version}")));
+}
+
+/// Nothing schedules the pods, so a pod's name decides its node.
+fn node_of(pod: &str, nodes: usize) -> usize {
+    pod.bytes().map(usize::from).sum::<usize>() % nodes
 }
 
 fn in_namespace<'a, T>(map: &'a BTreeMap<Key, T>, namespace: &'a str) -> impl Iterator<Item = (&'a Key, &'a T)> {
@@ -284,7 +310,8 @@ impl State {
         replicas.and_then(|all| fastrand::Rng::with_seed(self.requests).choice(all)).unwrap_or(&self.samples)
     }
 
-    fn scrape(&mut self, interval: Duration) {
+    /// What each Running pod that has a load uses now.
+    fn usages(&self) -> impl Iterator<Item = (&Key, &PodInfo, Usage)> {
         let app = |(namespace, _): &Key, pod: &PodInfo| {
             (namespace.clone(), pod.labels.get("app").cloned().unwrap_or_default())
         };
@@ -292,11 +319,16 @@ impl State {
         for (key, pod) in self.pods.iter().filter(|(_, pod)| pod.ready) {
             *ready.entry(app(key, pod)).or_default() += 1;
         }
-        let node_times = [0, 1].map(|lag| crate::node::ago(lag).to_string());
-        let item = |(key, pod): (&Key, &PodInfo)| {
+        self.pods.iter().filter(|(_, pod)| pod.running).filter_map(move |(key, pod)| {
             let app = app(key, pod);
-            let usage = self.loads.get(&app).filter(|_| pod.running)?(pod, ready.get(&app).copied().unwrap_or(0))?;
-            let node = pod.name.bytes().map(usize::from).sum::<usize>() % node_times.len();
+            Some((key, pod, self.loads.get(&app)?(pod, ready.get(&app).copied().unwrap_or(0))?))
+        })
+    }
+
+    fn scrape(&mut self, interval: Duration) {
+        let node_times = [0, 1].map(|lag| crate::node::ago(lag).to_string());
+        let item = |(key, pod, usage): (&Key, &PodInfo, Usage)| {
+            let node = node_of(&pod.name, node_times.len());
             // Written by hand, which is several times quicker for 150,000 pods. Nothing here needs escaping.
             let container = |(name, cpu, memory): &(_, _, _)| {
                 format!(r#"{{"name":"{name}","usage":{{"cpu":"{cpu}","memory":"{memory}"}}}}"#)
@@ -310,14 +342,14 @@ impl State {
                 r#"{{"name":"{name}","namespace":"{namespace}","creationTimestamp":"{}","labels":{{{labels}}}}}"#,
                 node_times[0]
             );
-            Some((
+            (
                 key.clone(),
                 format!(
                     r#"{{"metadata":{metadata},"timestamp":"{timestamp}","window":"{window}.012s","containers":[{containers}]}}"#
                 ),
-            ))
+            )
         };
-        self.samples = self.pods.iter().filter_map(item).collect();
+        self.samples = self.usages().map(item).collect();
         self.scrapes.push(Instant::now());
     }
 }

@@ -1,0 +1,34 @@
+//! The released `trimtab`, which an upgrade starts from, built from the repository's history.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::operator::{build, cargo};
+use crate::{Scratch, binaries, download, output, repository, try_output};
+
+const COMMIT: &str = "2cb42af";
+
+/// `E2E_RELEASED_TRIMTAB` names a binary to use in place of one built from git.
+pub fn released_binary() -> PathBuf {
+    if let Some(given) = std::env::var_os("E2E_RELEASED_TRIMTAB") {
+        return given.into();
+    }
+    let cache = binaries::cache().expect("the cache folder");
+    let binary = cache.join(format!("trimtab-{COMMIT}"));
+    if !binary.is_file() {
+        download::announce(&format!("building the released commit {COMMIT}"));
+        // Inside the cache, so that the finished binary arrives by one rename and a broken build leaves nothing.
+        let work = Scratch::inside(&cache);
+        let (archive, source) = (work.path("source.tar"), work.path("source"));
+        let mut git = Command::new("git");
+        git.current_dir(repository()).args(["archive", "--prefix=source/", COMMIT, "--output"]).arg(&archive);
+        if let Err(error) = try_output(&mut git, "") {
+            panic!("cannot get commit {COMMIT}: {error}\nRun `git fetch --unshallow`, or set E2E_RELEASED_TRIMTAB.");
+        }
+        output(Command::new("tar").arg("-xf").arg(&archive).current_dir(work.path("")));
+        let built = build(cargo().current_dir(source).args(["build", "--target-dir"]).arg(work.path("target")));
+        fs::rename(built, &binary).expect("the cache folder is writable");
+    }
+    binary
+}
