@@ -31,6 +31,8 @@ pub struct ClusterOptions {
     pub install: bool,
     /// Whether a real metrics-server serves CPU and memory, from simulated kubelets, in place of the stand-in.
     pub metrics_server: bool,
+    /// Whether the cluster stays small, so that the API server can spend memory to collect its garbage less often.
+    pub small: bool,
     /// A real metrics-server refuses less than 10 s.
     pub scrape_interval: Duration,
 }
@@ -49,6 +51,7 @@ impl Default for ClusterOptions {
             workload_controllers: true,
             install: true,
             metrics_server: false,
+            small: true,
             scrape_interval: Duration::from_secs(2),
         }
     }
@@ -85,6 +88,7 @@ impl Cluster {
         let (etcd, etcd_url) = start_etcd(&scratch);
         let port = free_port();
         let mut command = api_server(&scratch, &authority, &etcd_url, port, &admin_token);
+        command.envs(options.small.then_some(("GOGC", "400")));
         let process = Process::start(&mut command, scratch.path("kube-apiserver.log"));
         let url = format!("https://127.0.0.1:{port}");
         let cluster = Self {

@@ -25,6 +25,10 @@ pub mod server;
 mod site;
 mod wait;
 
+use std::sync::LazyLock;
+
+use reqwest::blocking::Client;
+
 pub use api::Api;
 pub use binaries::{kubernetes_minor, tool};
 pub use cluster::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER};
@@ -47,7 +51,11 @@ fn choose_cryptography() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
 }
 
 /// A client for servers on loopback.
-pub fn http() -> reqwest::blocking::Client {
-    choose_cryptography();
-    reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().expect("a plain HTTP client")
+pub fn http() -> Client {
+    // Each client has a thread of its own, so the polls share one. It keeps no connection, since ports are reused.
+    static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+        choose_cryptography();
+        Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0).build().expect("a plain HTTP client")
+    });
+    CLIENT.clone()
 }

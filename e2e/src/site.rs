@@ -58,15 +58,16 @@ impl Site<'_> {
     pub fn run(&self, workload: Value) {
         let created = self.create(workload);
         let path = self.path(text(&created, "/kind"), text(&created, "/metadata/name"));
+        let wanted = created["spec"]["replicas"].as_i64().expect("a count");
         eventually("the workload's pods", || {
-            let ready = self.cluster.api.try_get(&path)?["status"]["readyReplicas"].as_i64().unwrap_or(0);
-            holds!(created["spec"]["replicas"] == ready, "{ready} ready")?;
-            // The metrics backend learns of them on a watch of its own.
+            // The metrics backend learns of them on a watch of its own. It is asked first, since that costs no request.
             let app = text(&created, "/spec/template/metadata/labels/app");
             let pods = self.cluster.metrics.pods(&self.namespace);
             let known =
                 pods.iter().filter(|pod| pod.ready && pod.labels.get("app").is_some_and(|label| label == app)).count();
-            holds!(known as i64 >= ready, "{known} known to the metrics backend")
+            holds!(known as i64 >= wanted, "{known} known to the metrics backend")?;
+            let ready = self.cluster.api.try_get(&path)?["status"]["readyReplicas"].as_i64().unwrap_or(0);
+            holds!(ready == wanted, "{ready} ready")
         });
         self.cluster.metrics.await_scrape();
     }

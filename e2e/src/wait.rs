@@ -15,11 +15,14 @@ pub fn eventually<T>(what: &str, check: impl FnMut() -> Result<T, String>) -> T 
 pub fn eventually_within<T>(patience: Duration, what: &str, mut check: impl FnMut() -> Result<T, String>) -> T {
     let start = Instant::now();
     loop {
+        let asked = Instant::now();
         match check() {
             Ok(value) => return value,
             Err(seen) => assert!(start.elapsed() < patience, "waited {patience:?} for {what}; last saw: {seen}"),
         }
-        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(200)));
+        // A slow answer means a busy machine, on which asking again at once only delays what is awaited.
+        let pause = (start.elapsed() / 10).max(asked.elapsed() * 2);
+        std::thread::sleep(pause.clamp(Duration::from_millis(40), Duration::from_millis(500)));
     }
 }
 

@@ -42,10 +42,11 @@ pub struct Outcome {
 pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
     let binary = crate::release_binary();
     let cluster = Cluster::start(ClusterOptions {
-        metrics_server: false,
         node: false,
         workload_controllers: false,
         install: true,
+        metrics_server: false,
+        small: false,
         scrape_interval: SCRAPE,
     });
     let fleet = Fleet::create(&cluster, shape);

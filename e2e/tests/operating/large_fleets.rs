@@ -27,6 +27,12 @@ fn when_many_surge_at_one_scrape_growth_goes_before_shrinks_statuses_and_events(
     set_loads(50.0, 50.0);
     let _operator = proxy.operator(&CLUSTER, &["--namespaces", "surge", "--writes-per-second", "4"]);
     names("ebbing", 3).chain(names("surging", 16)).for_each(|name| _ = site.await_condition(&name, "Ready=True/Ready"));
+    // At four writes a second, the events of the start may still be queued, and would be taken for the surge's.
+    eventually("the operator to have nothing left to write", || {
+        let since = Instant::now();
+        (0..2).for_each(|_| CLUSTER.metrics.await_scrape());
+        holds!(!proxy.calls_since(since).iter().any(Call::is_write), "it still writes")
+    });
 
     let scraped = set_loads(10.0, 75.0);
     names("ebbing", 3).for_each(|name| site.await_history(&name, &[2, 1]));

@@ -80,7 +80,8 @@ fn a_bad_reply_fails_that_one_metric_and_says_how() {
     for (number, (reply, _)) in replies.iter().enumerate() {
         let name = format!("web-{number}");
         site.answer(&name, reply.clone());
-        site.run(deployment(&name, 0, "100m"));
+        site.create(deployment(&name, 0, "100m"));
+        site.await_history(&name, &[0]);
         site.scale(&name, 2);
         site.autoscale(
             &name,
@@ -124,5 +125,4 @@ fn sixty_autoscalers_on_a_hanging_adapter_delay_no_other() {
     site.await_event("on-queue", "SuccessfulRescale");
     let events = site.events("on-queue");
     assert!(events.iter().all(|event| event.starts_with("SuccessfulRescale")), "{events:#?}");
-    site.kubectl(&["delete", "autoscalers", "--all", "--wait=false"]);
 }

@@ -10,6 +10,7 @@ mod rivals;
 mod targets;
 mod validation;
 
+use std::ops::Deref;
 use std::sync::LazyLock;
 
 use e2e::{Cluster, ClusterOptions, Operator, Site};
@@ -26,8 +27,26 @@ static WORLD: LazyLock<World> = LazyLock::new(|| {
     World { operator: cluster.operator(&["--config", &config.to_string_lossy(), "--log-format=json"]), cluster }
 });
 
-fn site(namespace: &str) -> Site<'static> {
-    WORLD.cluster.site(namespace)
+/// A test's namespace. Its Autoscalers go when the test ends, or their polls would slow every test that follows.
+struct Tenant(Site<'static>);
+
+impl Deref for Tenant {
+    type Target = Site<'static>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Drop for Tenant {
+    fn drop(&mut self) {
+        let autoscalers = format!("/apis/trimtab.dev/v1/namespaces/{}/autoscalers", self.namespace);
+        let _ = self.cluster.api.call(reqwest::Method::DELETE, &autoscalers, None);
+    }
+}
+
+fn site(namespace: &str) -> Tenant {
+    Tenant(WORLD.cluster.site(namespace))
 }
 
 /// Applies a file from `examples/`, with changes that spare the test a wait.

@@ -163,7 +163,6 @@ fn an_ill_behaved_reply_is_never_zero_and_a_partial_one_never_shrinks() {
         assert_eq!(site.await_message(name, "ScalingActive", words)["status"], "True");
         assert_eq!(site.history(name), [2]);
     }
-    site.kubectl(&["delete", "autoscalers", "--all", "--wait=false"]);
 }
 
 #[test]

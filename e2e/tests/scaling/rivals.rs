@@ -1,13 +1,12 @@
 //! One writer for each target, and shadows that conflict with nothing.
 
-use e2e::Site;
 use e2e::fixtures::*;
 use serde_json::json;
 
-use super::{example, site};
+use super::{Tenant, example, site};
 
 /// The Deployment `web`, at 2 with a load worth 4.
-fn overloaded(namespace: &str) -> Site<'static> {
+fn overloaded(namespace: &str) -> Tenant {
     let site = site(namespace);
     site.load("web", 190.0);
     site.run(deployment("web", 2, "100m"));

@@ -20,6 +20,13 @@ fn scales_each_built_in_kind() {
     kinds.iter().for_each(|kind| site.await_replicas(kind, &kind.to_lowercase(), 3));
 }
 
+/// Wants 3 pods. It never shrinks for its metric, so that a count cut to the maximum stays there to be seen.
+fn autoscale_custom(site: &Site, kind: &str) {
+    site.answer("queue", Answer::value(30));
+    let (metric, behavior) = (external("queue", average(10)), json!({"scaleDown": {"selectPolicy": "Disabled"}}));
+    site.autoscale("web", json!({"scaleTargetRef": reference(kind, "web"), "metrics": [metric], "behavior": behavior}));
+}
+
 fn scale_custom(site: &Site, kind: &str) {
     site.cluster.create(&scalable_crd(kind));
     let object = merged(scalable(kind, "web", 1, 1, "app=web"), json!({"metadata": {"namespace": site.namespace}}));
@@ -33,11 +40,7 @@ fn scale_custom(site: &Site, kind: &str) {
 #[test]
 fn polls_a_custom_kind_whose_crd_comes_later_and_that_it_may_not_watch() {
     let site = site("late-crd");
-    site.answer("queue", Answer::value(30));
-    site.autoscale(
-        "web",
-        json!({"scaleTargetRef": reference("Gadget", "web"), "metrics": [external("queue", average(10))]}),
-    );
+    autoscale_custom(&site, "Gadget");
     assert!(site.await_condition("web", "AbleToScale=False/FailedGetScale").contains("install its CRD"));
     scale_custom(&site, "Gadget");
 }
@@ -48,11 +51,7 @@ fn watches_a_custom_kind_where_it_may() {
     let rules = [json!({"apiGroups": ["example.test"], "resources": ["gizmos"], "verbs": ["list", "watch"]})];
     site.cluster.create(&json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "gizmos"}, "rules": rules}));
     site.kubectl(&["create", "clusterrolebinding", "gizmos", "--clusterrole=gizmos", "--user", OPERATOR_USER]);
-    site.answer("queue", Answer::value(30));
-    site.autoscale(
-        "web",
-        json!({"scaleTargetRef": reference("Gizmo", "web"), "metrics": [external("queue", average(10))]}),
-    );
+    autoscale_custom(&site, "Gizmo");
     scale_custom(&site, "Gizmo");
 
     let requests = |verb: &str| {
