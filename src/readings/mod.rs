@@ -46,9 +46,15 @@ struct Poll {
     subscribers: Vec<(Id, Duration)>,
     latest: Option<Latest>,
     asked: Time,
-    /// True if news came while the call was under way, so that its reply may miss it.
-    ask_again: bool,
+    /// True if news has come since it was last asked.
+    is_hurried: bool,
     retry: Retry,
+}
+
+impl Poll {
+    fn period(&self) -> Duration {
+        self.subscribers.iter().map(|(_, period)| *period).min().unwrap_or(LONGEST_RETRY)
+    }
 }
 
 impl Readings {
@@ -79,32 +85,39 @@ impl Readings {
         if self.subscriptions.get(&id).map_or(new.is_empty(), |old| *old == new) {
             return;
         }
+        let old = self.subscriptions.remove(&id).unwrap_or_default();
         for (key, period) in &new {
-            let Some(poll) = self.polls.get_mut(key) else { continue };
-            poll.subscribers.push((id, *period));
-            if let Some(due) = self.agenda.get(*key).filter(|_| poll.latest.is_some() && poll.retry.failures == 0) {
-                self.agenda.set(*key, Some(due.min(poll.asked + *period)));
-            }
+            self.change_subscribers(*key, |subscribers| subscribers.push((id, *period)));
         }
-        let old = if new.is_empty() { self.subscriptions.remove(&id) } else { self.subscriptions.insert(id, new) };
-        for (key, period) in old.into_iter().flatten() {
-            let Some(poll) = self.polls.get_mut(&key) else { continue };
-            poll.subscribers.iter().position(|one| *one == (id, period)).map(|at| poll.subscribers.swap_remove(at));
-            if poll.subscribers.is_empty() {
-                self.keys.remove(&poll.request);
-                self.polls.remove(&key);
-                self.agenda.set(key, None);
-            }
+        for (key, period) in old {
+            self.change_subscribers(key, |all| {
+                _ = all.iter().position(|one| *one == (id, period)).map(|at| all.remove(at))
+            });
+        }
+        self.subscriptions.extend((!new.is_empty()).then_some((id, new)));
+    }
+
+    fn change_subscribers(&mut self, key: Key, change: impl FnOnce(&mut Vec<(Id, Duration)>)) {
+        let Some(poll) = self.polls.get_mut(&key) else { return };
+        let before = poll.period();
+        change(&mut poll.subscribers);
+        let is_routine = poll.latest.is_some() && poll.retry.failures == 0 && !poll.is_hurried;
+        if poll.subscribers.is_empty() {
+            self.keys.remove(&poll.request);
+            self.polls.remove(&key);
+            self.agenda.set(key, None);
+        } else if is_routine && poll.period() != before && self.agenda.get(key).is_some() {
+            self.agenda.set(key, Some(poll.asked + poll.period()));
         }
     }
 
     fn key_of(&mut self, request: Request, now: Time) -> Key {
         self.keys.get(&request).copied().unwrap_or_else(|| {
             let (key, request) = (self.last_key + 1, Arc::new(request));
-            let (subscribers, latest, ask_again, retry) = Default::default();
+            let (subscribers, latest, is_hurried, retry) = Default::default();
             self.last_key = key;
             self.keys.insert(request.clone(), key);
-            self.polls.insert(key, Box::new(Poll { request, subscribers, latest, asked: Time(0), ask_again, retry }));
+            self.polls.insert(key, Box::new(Poll { request, subscribers, latest, asked: Time(0), is_hurried, retry }));
             self.agenda.set(key, Some(Time(now.0 - now.0 % FIRST_CALL_GRID + FIRST_CALL_GRID)));
             key
         })
@@ -122,10 +135,8 @@ impl Readings {
 
     fn hurry(&mut self, key: Key, now: Time) {
         let Some(poll) = self.polls.get_mut(&key) else { return };
-        match self.agenda.get(key) {
-            Some(due) => self.agenda.set(key, Some(due.min(now.max(poll.asked + SHORTEST_GAP)))),
-            None => poll.ask_again = true,
-        }
+        poll.is_hurried = true;
+        self.agenda.set(key, self.agenda.get(key).map(|due| due.min(now.max(poll.asked + SHORTEST_GAP))));
     }
 
     pub fn next_due(&self) -> Option<Time> {
@@ -137,7 +148,7 @@ impl Readings {
         let mut by_server = BTreeMap::<_, Vec<Due>>::new();
         while let Some(key) = self.agenda.pop_until(now) {
             let Some(poll) = self.polls.get_mut(&key) else { continue };
-            (poll.asked, poll.ask_again) = (now, false);
+            (poll.asked, poll.is_hurried) = (now, false);
             let (kind, server) = poll.request.server();
             let due = Due { key, request: poll.request.clone(), is_retry: poll.retry.timed_out };
             by_server.entry((kind, server.to_owned())).or_default().push(due);
@@ -149,7 +160,7 @@ impl Readings {
     /// from 0 to 1, so that they share the next call too.
     pub fn answer(&mut self, due: &Due, result: Result<Answer, FetchError>, jitter: f64, now: Time) -> Vec<Id> {
         let Some(poll) = self.polls.get_mut(&due.key) else { return Vec::new() };
-        let period = poll.subscribers.iter().map(|(_, period)| *period).min().unwrap_or(LONGEST_RETRY);
+        let period = poll.period();
         let next = match result.as_ref().err().filter(|error| !error.answered) {
             Some(error) => {
                 let failures = poll.retry.failures.saturating_add(1);
@@ -165,7 +176,7 @@ impl Readings {
             }
         };
         self.agenda.set(due.key, Some(next));
-        if poll.ask_again && result.as_ref().err().is_none_or(|error| error.retry_after.is_none()) {
+        if poll.is_hurried && result.as_ref().err().is_none_or(|error| error.retry_after.is_none()) {
             self.hurry(due.key, now);
         }
         self.store(due.key, Latest::of(&due.request, result.map_err(|error| error.message), now), now)

@@ -198,7 +198,10 @@ fn stress(fleet: &Fleet, mut process: Process, start: &dyn Fn() -> Process) -> V
     });
     (0..2).for_each(|_| _ = fleet.next_scrape());
     assert!(
-        cluster.audit_since(mark, OPERATOR_USER).iter().any(|line| line.contains("/pods?limit=")),
+        cluster
+            .audit_since(mark, OPERATOR_USER)
+            .iter()
+            .any(|line| line.contains("/pods?&limit=") || line.contains("/pods?limit=")),
         "there was no relist"
     );
     say(format!("Peak memory through that restart, the surge and a full relist is {:.0} MiB", peak_mib(&process)));
