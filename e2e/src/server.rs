@@ -9,7 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
@@ -76,7 +76,9 @@ impl Server {
         let config = config.expect("ring has every protocol version").with_client_cert_verifier(verifier);
         let acceptor =
             Arc::new(config.with_single_cert(vec![der(&own.certificate)], key).expect("a TLS config")).into();
-        Self::start("https", |listener| async { drop(axum::serve(Tls(listener, acceptor), routes).await) })
+        Self::start("https", |listener| async {
+            drop(axum::serve(Tls { listener, acceptor, handshakes: JoinSet::new() }, routes).await)
+        })
     }
 
     fn start<F: Future<Output = ()> + Send + 'static>(
@@ -102,7 +104,12 @@ impl Drop for Server {
     }
 }
 
-struct Tls(tokio::net::TcpListener, TlsAcceptor);
+struct Tls {
+    listener: tokio::net::TcpListener,
+    acceptor: TlsAcceptor,
+    /// Side by side, or sixty new connections from a busy API server would keep the next one waiting for seconds.
+    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
+}
 
 impl axum::serve::Listener for Tls {
     type Io = TlsStream<TcpStream>;
@@ -110,16 +117,23 @@ impl axum::serve::Listener for Tls {
 
     async fn accept(&mut self) -> (Self::Io, SocketAddr) {
         loop {
-            let Ok((stream, address)) = self.0.accept().await else { continue };
-            let _ = stream.set_nodelay(true);
-            if let Ok(Ok(stream)) = tokio::time::timeout(std::time::Duration::from_secs(5), self.1.accept(stream)).await
-            {
-                return (stream, address);
+            tokio::select! {
+                Ok((stream, address)) = self.listener.accept() => {
+                    let _ = stream.set_nodelay(true);
+                    let handshake = self.acceptor.accept(stream);
+                    self.handshakes.spawn(async move { Some((handshake.await.ok()?, address)) });
+                }
+                Some(ended) = self.handshakes.join_next() => {
+                    if let Ok(Some(connection)) = ended {
+                        return connection;
+                    }
+                }
+                else => {}
             }
         }
     }
 
     fn local_addr(&self) -> std::io::Result<SocketAddr> {
-        self.0.local_addr()
+        self.listener.local_addr()
     }
 }

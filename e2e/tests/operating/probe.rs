@@ -12,6 +12,8 @@ use super::CLUSTER;
 
 /// The operator reads this often whatever the probe says.
 const LONGEST_ROUND: Duration = Duration::from_secs(15);
+/// It reads no more often than this, whatever the probe says.
+const SHORTEST_ROUND: Duration = Duration::from_secs(1);
 
 struct Watched {
     site: Site<'static>,
@@ -66,7 +68,11 @@ impl Watched {
             .rfind(|call| call.at < scraped && call.path.contains("metrics.k8s.io"));
         let since = since.filter(is_bulk_read).map_or(scraped, |call| call.at);
         eventually("a bulk read", || holds!(!self.bulk_reads(since).is_empty(), "none"));
-        self.proxy.calls_since(since).into_iter().take_while(|call| !is_bulk_read(call)).filter(is_probe).count()
+        // Probes go on while a read waits for its turn, and those are no sign of a scrape that went unnoticed.
+        let previous = self.bulk_reads(since - SHORTEST_ROUND).into_iter().rfind(|at| *at < since);
+        let may_read = previous.map_or(since, |at| at + SHORTEST_ROUND);
+        let before_the_read = self.proxy.calls_since(since).into_iter().take_while(|call| !is_bulk_read(call));
+        before_the_read.filter(|call| is_probe(call) && call.at >= may_read).count()
     }
 
     /// Beyond those that `LONGEST_ROUND` explains.
