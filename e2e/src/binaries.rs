@@ -158,8 +158,8 @@ fn from_go(package: &str, version: &str, path: &Path) -> Result<()> {
         &format!("fetching {package}@{version}"),
         go().args(["get", "-tool", &format!("{package}@{version}")]),
     )?;
-    // Nobody debugs it, and it builds sooner without the information for that.
-    let build = ["build", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o"];
+    // It builds sooner with no debug information and no optimisation, and a test needs neither.
+    let build = ["build", "-buildvcs=false", "-gcflags=all=-dwarf=false -N -l", "-ldflags=-s -w", "-o"];
     with_spinner("building it, which takes minutes", go().args(build).arg(path).arg(package))
 }
 

@@ -22,10 +22,14 @@ pub struct Image {
 }
 
 pub fn static_binary() -> PathBuf {
+    static_binary_in(crate::repository())
+}
+
+pub(crate) fn static_binary_in(checkout: &Path) -> PathBuf {
     let host = output(Command::new("rustc").args(["--print", "host-tuple"]));
     // Naming the target keeps the flag away from procedural macros, which cannot be static.
     let mut cargo = cargo();
-    cargo.args(["build", "--release", "--package", "trimtab", "--target", host.trim()]);
+    cargo.current_dir(checkout).args(["build", "--release", "--package", "trimtab", "--target", host.trim()]);
     build(cargo.env("RUSTFLAGS", "-C target-feature=+crt-static"))
 }
 

@@ -40,6 +40,8 @@ impl Call {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Refuse(u16),
+    /// A 429 that asks for a wait of this many seconds.
+    Throttle(u16),
     /// Never passed on, never answered.
     Hang,
     /// Passed on, and never answered.
@@ -128,6 +130,11 @@ async fn relay(shared: &Shared, request: Request) -> Response {
     let fault = shared.rule.lock()(&call);
     match fault {
         Some(Fault::Refuse(code)) => return refuse(code),
+        Some(Fault::Throttle(seconds)) => {
+            let mut response = refuse(429);
+            response.headers_mut().insert("retry-after", seconds.into());
+            return response;
+        }
         Some(Fault::Hang) => std::future::pending().await,
         Some(Fault::Expire) => return format!("{}\n", json!({"type": "ERROR", "object": status(410)})).into_response(),
         _ => {}

@@ -1,10 +1,10 @@
-//! The released `trimtab`, which an upgrade starts from, built from the repository's history.
+//! The released `trimtab`, which an upgrade starts from and a benchmark compares with, built from the repository's history.
 
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::operator::{build, cargo};
+use crate::image::static_binary_in;
 use crate::{Scratch, binaries, download, output, repository, try_output};
 
 const COMMIT: &str = "2cb42af";
@@ -27,8 +27,9 @@ pub fn released_binary() -> PathBuf {
             panic!("cannot get commit {COMMIT}: {error}\nRun `git fetch --unshallow`, or set E2E_RELEASED_TRIMTAB.");
         }
         output(Command::new("tar").arg("-xf").arg(&archive).current_dir(work.path("")));
-        let built = build(cargo().current_dir(source).args(["build", "--target-dir"]).arg(work.path("target")));
-        fs::rename(built, &binary).expect("the cache folder is writable");
+        fs::copy(static_binary_in(&source), work.path("built"))
+            .and_then(|_| fs::rename(work.path("built"), &binary))
+            .expect("the cache folder is writable");
     }
     binary
 }

@@ -11,7 +11,7 @@ use super::spec::{self, ObjectReference, Quantity, Spec};
 use super::{TargetRef, quantity};
 use crate::engine::{
     Bounds, Forecast, Guards, Pacing, PodRules, Policy, RatePolicy, Recurrence, Rules, ScalingRules, Schedule, Select,
-    Settings, Step, Time, Tolerance, Window,
+    Settings, Step, Time, Tolerance, Window, Zero,
 };
 
 mod metric;
@@ -63,10 +63,19 @@ fn salvage(spec: &str) -> (Option<TargetRef>, bool) {
 fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>)> {
     let min = within(spec.min_replicas.unwrap_or(1), 0..=i32::MAX, "spec.minReplicas")?;
     let bounds = Bounds { min, max: within(spec.max_replicas, min.max(1)..=i32::MAX, "spec.maxReplicas")? };
-    let (metrics, sources) = metric::all(&spec.metrics)?;
-    if min == 0 && metrics.iter().all(|metric| metric.is_per_pod()) {
-        return Err("spec.minReplicas: 0 needs an Object, External or Prometheus metric".into());
+    let schedules_can_wake = spec.zero.is_some() && !spec.schedules.is_empty();
+    let (metrics, sources) = match spec.metrics.as_deref() {
+        Some([]) if schedules_can_wake => Default::default(),
+        given => metric::all(given.unwrap_or_default())?,
+    };
+    if min == 0 && !schedules_can_wake && metrics.iter().all(|metric| metric.is_per_pod()) {
+        return Err(
+            "spec.minReplicas: 0 needs an Object, External or Prometheus metric, or both schedules and zero".into()
+        );
     }
+    let zero = spec.zero.unwrap_or_default();
+    let idle = zero.idle_seconds.map(|idle| seconds(idle, 0..=i32::MAX, "spec.zero.idleSeconds")).transpose()?;
+    let zero = Zero { idle, wake_any: zero.wake_any.unwrap_or(false) };
     let (pacing, tolerance) = pacing(spec.behavior, settings)?;
 
     let pods = spec.pods.unwrap_or_default();
@@ -90,7 +99,7 @@ fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>)
     let schedules = spec.schedules.iter().enumerate();
     let schedules = schedules.map(|(at, one)| schedule(one).map_err(|fault| format!("spec.schedules[{at}].{fault}")));
     let (schedules, forecast) = (schedules.collect::<Checking<_>>()?, spec.forecast.map(forecast).transpose()?);
-    Ok((Rules { bounds, metrics, pacing, tolerance, pods, guards, schedules, forecast }, sources))
+    Ok((Rules { bounds, metrics, pacing, tolerance, pods, guards, zero, schedules, forecast }, sources))
 }
 
 fn forecast(forecast: spec::Forecast) -> Checking<Forecast> {

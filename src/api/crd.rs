@@ -55,6 +55,7 @@ fn autoscaler_crd() -> Value {
             wide("Ready", "Ready", "status"),
             wide("Scaling", "AbleToScale", "reason"),
             wide("Metrics", "ScalingActive", "reason"),
+            wide("Blocked", "ScalingBlocked", "reason"),
         ],
         "schema": {"openAPIV3Schema": {
             "type": "object",

@@ -1,20 +1,21 @@
 //! The `Autoscaler` resource: its wire types, its CRD, and the one conversion to a checked policy.
 
+mod annotations;
 mod check;
 mod common;
 mod crd;
 mod metric_spec;
 pub mod model;
-mod pause;
+
 pub mod quantity;
 mod query;
 pub mod selector;
 pub mod spec;
 pub mod status;
 
+pub use annotations::{Annotations, PAUSED, PAUSED_REASON, PAUSED_UNTIL, PING};
 pub use check::{Checked, MetricSource, check};
 pub use crd::{crd_yaml, spec_schema};
-pub use pause::{PAUSED, PAUSED_REASON, PAUSED_UNTIL, PauseAnnotations};
 pub use query::{GroupKind, Query, TargetRef};
 
 pub const GROUP: &str = "trimtab.dev";

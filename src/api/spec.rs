@@ -18,13 +18,14 @@ pub use super::metric_spec::*;
         "must be greater than or equal to `minReplicas`",
     ),
     rule(
-        &format!("!has(self.minReplicas) || self.minReplicas > 0 || {HAS_TOTAL}"),
+        &format!("!has(self.minReplicas) || self.minReplicas > 0 || {CAN_WAKE}"),
         ".minReplicas",
-        "must specify at least one Object, External or Prometheus metric to support scaling to zero replicas",
+        "must specify at least one Object, External or Prometheus metric to support scaling to zero replicas, \
+         or else both schedules and zero",
     ),
     rule(
         &format!(
-            "!has(self.schedules) || {HAS_TOTAL} || self.schedules.all(s, \
+            "!has(self.schedules) || {CAN_WAKE} || self.schedules.all(s, \
              !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
         ),
         ".schedules",
@@ -44,19 +45,20 @@ pub struct Spec {
         "apiVersion must specify API group, such as apps/v1",
     )]))]
     pub scale_target_ref: ObjectReference,
-    /// The fewest replicas. 0 needs an Object, External or Prometheus metric, which can be read with no pod running.
+    /// The fewest replicas. 0 needs an Object, External or Prometheus metric, which can be read with no pod running,
+    /// or else both schedules and zero.
     #[schemars(range(min = 0), extend("default" = 1))]
     pub min_replicas: Option<i32>,
     /// The most replicas.
     #[schemars(range(min = 1))]
     pub max_replicas: i32,
     /// Each metric proposes a replica count, and the highest wins. While one fails, the others may grow the workload
-    /// but not shrink it. Absent or empty means 80% CPU utilization. At most 64.
-    #[serde(default)]
+    /// but not shrink it. Absent or empty means 80% CPU utilization, except that an empty list beside both schedules
+    /// and zero leaves the count to the schedules. At most 64.
     #[schemars(length(max = 64), extend("default" = [
         {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}
     ]))]
-    pub metrics: Vec<MetricSpec>,
+    pub metrics: Option<Vec<MetricSpec>>,
     /// Stabilization windows, rate limits and tolerance for each direction. Without it, the count at most doubles (or
     /// reaches 4) every 15 seconds, and shrinks to the highest recommendation of the last 5 minutes.
     pub behavior: Option<Behavior>,
@@ -67,6 +69,8 @@ pub struct Spec {
     pub pods: Option<Pods>,
     /// Safeguards against changes that the metrics alone would make.
     pub guards: Option<Guards>,
+    /// When to go to zero replicas, and which zeros to wake.
+    pub zero: Option<Zero>,
     /// Windows of time with other bounds. Several open windows combine as the highest minimum and the highest maximum.
     /// A rising minimum applies at once; a falling maximum is approached under the scaleDown policies. At most 64.
     #[serde(default)]
@@ -91,7 +95,9 @@ pub struct Forecast {
     pub confidence: Option<f64>,
 }
 
-const HAS_TOTAL: &str = "(has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']))";
+/// Whether anything can call for a pod while there is none.
+const CAN_WAKE: &str = "(has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']) \
+                        || has(self.zero) && has(self.schedules) && size(self.schedules) > 0)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 pub enum Mode {
@@ -200,6 +206,19 @@ pub struct Guards {
     /// When someone else lowers the count, but not to zero, put back the last desired count at once. Never while
     /// paused, and at most 3 times in 10 minutes.
     pub restore_external_writes: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Zero {
+    /// While the minimum in force is 0: once every Object, External and Prometheus metric has been healthy and not
+    /// above its activation for this long, go to zero at once, whatever behavior and per-pod metrics say. Until then
+    /// keep at least 1. This is KEDA's cooldownPeriod.
+    #[schemars(range(min = 0))]
+    pub idle_seconds: Option<i32>,
+    /// Also wake a zero that someone else wrote, as KEDA does. Without it, and with a minReplicas above 0, such a zero
+    /// turns autoscaling off, as it does for an HPA.
+    pub wake_any: Option<bool>,
 }
 
 /// A window of time, given either by start and end or by from and until, and the bounds that hold in it.

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::spec::{MetricIdentifier, ObjectReference};
 
+pub const RESCALES_KEPT: usize = 10;
+
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -44,6 +46,9 @@ pub struct Status {
     /// The last ten changes of the count, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rescales: Vec<RescaleStatus>,
+    /// The last value of the trimtab.dev/ping annotation that the operator has answered.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub observed_ping: String,
     /// Recent recommendations and changes, kept so that windows and rate limits survive a restart. Opaque.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub memory: String,
@@ -159,7 +164,6 @@ pub struct DecisionStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forecast: Option<Box<ForecastStatus>>,
     /// The highest proposal, an active forecast's included.
-
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recommended: Option<i32>,
     /// The recommendation after the stabilization windows.
@@ -168,6 +172,9 @@ pub struct DecisionStatus {
     /// When the recommendation that holds the count leaves its window.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_until: Option<Timestamp>,
+    /// When the count goes to zero under zero.idleSeconds, if there is still no work by then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleeps_at: Option<Timestamp>,
     /// When the rate limit next allows a step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limited_until: Option<Timestamp>,

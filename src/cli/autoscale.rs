@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Files;
 use super::cluster::{Cluster, ClusterFlags};
 use super::output::{ChangeFlags, DryRun, tell};
+use super::ping::{Answer, ask_operator};
 use super::preflight;
 use crate::api::quantity::parse_milli;
 use crate::api::spec::ObjectReference;
@@ -101,6 +102,7 @@ impl Autoscale {
             }
             objects.push((namespace, object));
         }
+        let mut is_served = self.change.dry_run == DryRun::None;
         for (namespace, mut object) in objects {
             if self.change.dry_run != DryRun::Client {
                 let call = self.change.create(calls(&autoscalers(), Some(&namespace)).url_path, &object);
@@ -111,7 +113,9 @@ impl Autoscale {
                     _ => cluster.explain(&error),
                 })?;
             }
-            self.change.report(object, "created")?;
+            self.change.report(object.clone(), "created")?;
+            // One silence is enough to wait for.
+            is_served = is_served && !matches!(ask_operator(&cluster.api, &object).await, Answer::Silent);
         }
         Ok(())
     }

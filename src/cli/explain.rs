@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use kube::api::DynamicObject;
 use kube::runtime::watcher::watch_object;
 use serde_json::{Value, json};
@@ -11,10 +12,13 @@ use tokio::time::{sleep, timeout};
 
 use super::cluster::{Cluster, ClusterFlags, object_name};
 use super::output::{Format, has_colour, tell, try_print};
+use super::ping::{Answer, ask_operator};
 use crate::cluster::autoscalers;
 use crate::explain::{Explanation, Tone};
 
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
+/// Each costs three writes, and a few are enough to tell whether an operator is running.
+const MOST_ASKED: usize = 5;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 /// Say why a workload has this many replicas, and what would change that
@@ -30,6 +34,9 @@ pub struct Explain {
     /// Keep following it
     #[arg(short, long)]
     watch: bool,
+    /// Show the stored status, and do not ask the operator for its latest, which briefly sets an annotation
+    #[arg(long)]
+    read_only: bool,
     /// Print the facts as data
     #[arg(short, long, value_enum)]
     output: Option<Format>,
@@ -46,6 +53,9 @@ impl Explain {
         );
         let mut changes = self.single().map(|name| Box::pin(watch_object(objects, name)));
         let (mut shown, mut found) = (None, self.find(&cluster).await);
+        if let Some(objects) = found.as_mut().ok().filter(|_| !self.read_only) {
+            refresh(&cluster, objects).await;
+        }
         loop {
             match &found {
                 Err(fault) if shown.is_none() => return Err(fault.clone()),
@@ -107,7 +117,12 @@ impl Explain {
         };
         let facts = |object: &Value| {
             let mut facts = json!({"namespace": object["metadata"]["namespace"], "name": object["metadata"]["name"]});
-            for (key, value) in object["status"].as_object().into_iter().flatten().filter(|(key, _)| *key != "memory") {
+            for (key, value) in object["status"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| !["memory", "observedPing"].contains(&key.as_str()))
+            {
                 facts[key] = value.clone();
             }
             facts
@@ -115,6 +130,22 @@ impl Explain {
         match objects {
             [one] if self.single().is_some() => format.one(&facts(one)),
             all => format.many(&all.iter().map(facts).collect::<Vec<_>>()),
+        }
+    }
+}
+
+/// Replaces the first few objects with the operator's latest word on them.
+async fn refresh(cluster: &Cluster, objects: &mut [Value]) {
+    let answers = join_all(objects.iter().take(MOST_ASKED).map(|object| ask_operator(&cluster.api, object))).await;
+    if answers.iter().all(|answer| matches!(answer, Answer::NotAsked)) {
+        tell(
+            "note",
+            "this is the stored status; without the right to patch Autoscalers, no check that an operator still serves them is made",
+        );
+    }
+    for (object, answer) in objects.iter_mut().zip(answers) {
+        if let Answer::Served(latest) = answer {
+            *object = latest;
         }
     }
 }

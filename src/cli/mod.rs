@@ -7,6 +7,7 @@ mod explain;
 mod manifests;
 mod output;
 mod pause;
+mod ping;
 mod preflight;
 mod run;
 mod simulate;

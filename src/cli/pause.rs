@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::cluster::{ClusterFlags, object_name};
 use super::output::{ChangeFlags, DryRun, tell};
+use super::ping::{Answer, ask_operator};
 use crate::api::{PAUSED, PAUSED_REASON, PAUSED_UNTIL};
 use crate::clock;
 use crate::cluster::{autoscalers, calls};
@@ -56,10 +57,9 @@ impl Pause {
             (_, Some(direction)) => (direction.clone(), format!("paused for {direction}")),
             _ => ("true".into(), "paused".into()),
         };
-        let until = self.lasting.or(self.until).map(|until| until.to_string());
-        let what = until.as_ref().map_or(what.clone(), |until| format!("{what} until {until}"));
-        // All three are written, so that the end of an earlier pause does not end this one.
-        annotate(&flags, &self.name, [Some(value), until, self.reason], &self.change, &what).await
+        let until = self.lasting.or(self.until).map(|until| format!(" until {until}")).unwrap_or_default();
+        // The end goes inside the pause's own annotation, and an earlier pause's end and reason are removed.
+        annotate(&flags, &self.name, [Some(value + &until), None, self.reason], &self.change, &(what + &until)).await
     }
 }
 
@@ -93,6 +93,15 @@ async fn annotate(
     let patch = Patch::Merge(json!({"metadata": {"annotations": changes}}));
     let call = calls(&autoscalers(), Some(&cluster.namespace)).patch(name, &change.patch_params(), &patch);
     let object: Value = cluster.api.call(call).await.map_err(|error| cluster.explain(&error))?;
+    let answer =
+        if change.dry_run == DryRun::None { ask_operator(&cluster.api, &object).await } else { Answer::NotAsked };
+    let object = match answer {
+        Answer::Served(latest) => latest,
+        Answer::Silent => {
+            return change.report(object, &format!("annotated, and will be {what} once an operator serves it"));
+        }
+        Answer::NotAsked => object,
+    };
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     let is_bystander =
         object["spec"]["mode"] == "Shadow" || conditions.any(|one| one["reason"] == "ConflictingAutoscaler");

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::cluster::Cluster;
 use crate::api::TargetRef;
 use crate::api::spec::ObjectReference;
-use crate::cluster::{ApiError, Discovery, Scale, autoscalers, calls, hpas, pod_metrics, pods};
+use crate::cluster::{ApiError, Discovery, Scale, autoscalers, calls, hpas, pods};
 
 #[derive(Default)]
 pub struct Findings {
@@ -33,7 +33,7 @@ pub async fn check(
             );
             let pod = pod_spec(cluster, namespace, &resource, &target.name, &selector).await;
             check_requests(&pod, target, spec, &mut found);
-            check_metrics(cluster, namespace, &selector, &mut found).await;
+            check_metrics(cluster, discovery, namespace, &selector, &mut found).await;
         }
         Err(obstacle) => found.obstacles.push(obstacle),
     }
@@ -113,8 +113,14 @@ fn check_requests(pod: &Value, target: &TargetRef, spec: &Value, found: &mut Fin
     }
 }
 
-async fn check_metrics(cluster: &Cluster, namespace: &str, selector: &str, found: &mut Findings) {
-    let call = calls(&pod_metrics(), Some(namespace)).list(&ListParams::default().labels(selector));
+async fn check_metrics(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    namespace: &str,
+    selector: &str,
+    found: &mut Findings,
+) {
+    let call = calls(&discovery.pod_metrics().await, Some(namespace)).list(&ListParams::default().labels(selector));
     match cluster.api.call::<IgnoredAny>(call).await {
         Ok(_) => {}
         Err(error) if error.code() == Some(403) => {

@@ -16,6 +16,7 @@ use super::path::{escape, resource};
 use super::workload::built_in;
 use crate::api::GroupKind;
 
+pub const METRICS_GROUP: &str = "metrics.k8s.io";
 const HIT_LASTS: Duration = Duration::from_secs(120);
 const MISS_LASTS: Duration = Duration::from_secs(3);
 
@@ -44,6 +45,14 @@ impl Discovery {
     /// The group's versions, the preferred one first.
     pub async fn versions(&self, group: &str) -> Result<Vec<String>, ApiError> {
         self.versions_within(group, HIT_LASTS).await
+    }
+
+    /// The version of the resource metrics API that the server prefers. If it offers none, calls to the older one
+    /// bring the error that explains why.
+    pub async fn pod_metrics(&self) -> ApiResource {
+        let offered = self.versions(METRICS_GROUP).await.unwrap_or_default();
+        let version = offered.iter().find(|version| ["v1", "v1beta1"].contains(&version.as_str()));
+        resource(METRICS_GROUP, version.map_or("v1beta1", String::as_str), "PodMetrics", "pods")
     }
 
     /// Where the kind is served. With `scalable`, only a namespaced resource that has `/scale` will do.

@@ -36,7 +36,7 @@ pub struct ListParser {
 }
 
 /// The value at the start of `bytes` and its length, or `None` if it is not complete yet.
-pub fn next_value<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<Option<(T, usize)>, ApiError> {
+fn next_value<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<Option<(T, usize)>, ApiError> {
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter();
     match values.next() {
         // A number that ends with the bytes may go on in the next chunk.
@@ -47,6 +47,18 @@ pub fn next_value<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<Option<(T, 
             Err(ApiError::malformed(error))
         }
         _ => Ok(None),
+    }
+}
+
+/// One item of a list, or what is wrong with it, which must not fail the other items.
+pub type Item<T> = Result<T, String>;
+
+/// Like `next_value`, for an item that may be valid JSON and still not a `T`.
+pub fn next_item<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<Option<(Item<T>, usize)>, ApiError> {
+    match next_value(bytes) {
+        Ok(next) => Ok(next.map(|(item, length)| (Ok(item), length))),
+        Err(ApiError::Malformed(fault)) => Ok(next_value::<IgnoredAny>(bytes)?.map(|(_, length)| (Err(fault), length))),
+        Err(other) => Err(other),
     }
 }
 

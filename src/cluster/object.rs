@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::api::PauseAnnotations;
+use crate::api::Annotations;
 
 pub type MetadataObject = Object<IgnoredAny, IgnoredAny>;
 
@@ -29,7 +29,7 @@ pub struct Meta {
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<Timestamp>,
     pub labels: BTreeMap<String, String>,
-    pub annotations: PauseAnnotations,
+    pub annotations: Annotations,
     owner_references: Vec<Owner>,
 }
 

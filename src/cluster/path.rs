@@ -52,7 +52,3 @@ pub fn hpas() -> ApiResource {
 pub fn pods() -> ApiResource {
     ApiResource::erase::<Pod>(&())
 }
-
-pub fn pod_metrics() -> ApiResource {
-    resource("metrics.k8s.io", "v1beta1", "PodMetrics", "pods")
-}

@@ -53,6 +53,7 @@ pub struct PodStatus {
     conditions: Vec<Condition>,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
+    resources: Option<Resources>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -70,6 +71,7 @@ pub struct Condition {
 struct ContainerStatus {
     name: String,
     state: ContainerState,
+    resources: Option<Resources>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -79,8 +81,12 @@ struct ContainerState {
 }
 
 impl PodSpec {
-    pub fn shape(self) -> Shape {
-        let container = |spec: ContainerSpec, kind| {
+    /// What the pod was really given. After a resize in place, that differs from its spec until the node has room.
+    pub fn shape(mut self, status: &PodStatus) -> Shape {
+        self.resources.correct(status.resources.as_ref());
+        let container = |mut spec: ContainerSpec, kind| {
+            let mut statuses = status.container_statuses.iter().chain(&status.init_container_statuses);
+            spec.resources.correct(statuses.find(|one| one.name == spec.name).and_then(|one| one.resources.as_ref()));
             let (requests, limits) = (amounts(&spec.resources.requests), amounts(&spec.resources.limits));
             Container { name: spec.name, kind, requests, limits }
         };
@@ -98,6 +104,18 @@ impl PodSpec {
             pod_requests: pod_level(&self.resources.requests),
             pod_limits: pod_level(&self.resources.limits),
             overhead: amounts(&self.overhead),
+        }
+    }
+}
+
+impl Resources {
+    /// Takes the amount that the kubelet reports, for each resource that the spec names.
+    fn correct(&mut self, actual: Option<&Self>) {
+        let Some(actual) = actual else { return };
+        for (ours, actual) in [(&mut self.requests, &actual.requests), (&mut self.limits, &actual.limits)] {
+            ours.iter_mut()
+                .filter_map(|(name, ours)| Some((ours, actual.get(name)?)))
+                .for_each(|(ours, actual)| ours.clone_from(actual));
         }
     }
 }

@@ -22,6 +22,9 @@ use crate::world::{Autoscaler, Id, World};
 /// Pod events start no reconcile, so this bounds how long anything that follows from them can go unnoticed.
 const RESYNC_PERIOD: Duration = Duration::from_secs(20);
 
+/// After this many refusals in a row, which take about 3 s, the Autoscaler is no longer Ready.
+const LASTING_FAILURES: u32 = 3;
+
 /// Why an Autoscaler is reconciled.
 pub enum Trigger {
     /// Something that it depends on changed, or its wake-up time came.
@@ -154,6 +157,9 @@ impl Reconcile<'_> {
         let observed = view.map(|view| self.state.observer.observe(autoscaler, &view, readings, now));
         let (observed, interests) = observed.unwrap_or((Observed::Unknown, None));
         self.effects.interests = interests;
+        if let Some(ping) = autoscaler.ping.as_deref().filter(|_| !matches!(observed, Observed::Unknown)) {
+            self.state.status.answer_ping(ping);
+        }
         let (key, scale, mut observation, blockage) = match observed {
             Observed::Target { key, scale, observation, blockage } => (key, scale, observation, blockage),
             Observed::Unknown => {
@@ -246,6 +252,8 @@ impl Reconcile<'_> {
                 let (Attempt { decided, rescale, .. }, now) = (&*attempt, self.now);
                 let (target, reason) =
                     (decided.target.target.to_string(), why(&decided.checked, rescale.cause, undone.as_deref()));
+                // Its status is tried at once, even if the record before it has just failed.
+                self.state.status.end_backoff();
                 let since_sample = self.state.prompted_by.take().map(|sampled| now.since(sampled));
                 self.effects.rescaled =
                     Some(Rescaled { target, rescale: *rescale, reason: reason.clone(), since_sample });
@@ -257,8 +265,9 @@ impl Reconcile<'_> {
                     self.state.rescaling.retry(),
                     &format!("cannot write the scale, from {from} to {to}: {error}"),
                 );
+                let is_lasting = self.state.rescaling.retry().failures >= LASTING_FAILURES;
                 let reason = why(&attempt.decided.checked, cause, None);
-                (attempt, Written::Failed { reason, error: error.to_string() })
+                (attempt, Written::Failed { reason, error: error.to_string(), is_lasting })
             }
         };
         // After an edit the rescale is still history, but its reasoning does not answer the new spec.

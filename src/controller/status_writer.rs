@@ -70,10 +70,16 @@ impl StatusWriter {
     }
 
     pub fn update(&mut self, Report { status, ratios, holding, .. }: Report) {
-        let was_held = self.latest.decision.as_ref().is_some_and(|decision| decision.held_until.is_some());
+        let was_held = self.latest.decision.as_ref().is_some_and(|one| one.held_until.or(one.sleeps_at).is_some());
         let starts_holding = holding == Some(true) && !self.holding && !was_held;
         self.pending = self.pending.max(urgency(&self.latest, &status, starts_holding));
         (self.latest, self.ratios, self.holding) = (status, ratios, holding.unwrap_or(self.holding));
+    }
+
+    pub fn answer_ping(&mut self, ping: &str) {
+        if self.latest.observed_ping != ping {
+            (self.latest.observed_ping, self.pending) = (ping.into(), Some(Urgency::AtOnce));
+        }
     }
 
     /// Call when no decision can be made. A window that is not being evaluated must not look resumable.
@@ -130,7 +136,7 @@ impl StatusWriter {
     }
 
     pub fn end_backoff(&mut self) {
-        self.retry = Retry::default();
+        self.retry.at = Time::default();
     }
 
     pub fn follow_clock(&mut self, step: i64) {

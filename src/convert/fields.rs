@@ -28,13 +28,12 @@ impl<'a> Place<'a> {
         Remark::new(&self.path, message)
     }
 
-    /// Refuses anything but a mapping with these keys, which are separated by spaces.
+    /// Refuses anything but a mapping, and notes each key but these, which are separated by spaces.
     pub fn only(self, known: &str, out: &mut Conversion) -> Self {
         match self.value {
             Value::Object(fields) => {
                 let unknown = fields.keys().filter(|key| !known.split_whitespace().any(|one| one == *key));
-                out.faults
-                    .extend(unknown.map(|key| self.get(key).remark(unknown_field(key, known.split_whitespace()))));
+                out.notes.extend(unknown.map(|key| unused(&self.path, key, known.split_whitespace())));
             }
             Value::Null => {}
             _ => out.faults.push(self.remark("must be a mapping")),
@@ -71,6 +70,33 @@ impl<'a> Place<'a> {
         out.faults.extend(flag.is_none().then(|| self.remark(format!("{} is neither true nor false", self.value))));
         flag
     }
+}
+
+/// The note for a key that had no effect where it was, and so has none here.
+pub fn unused<'a>(path: &str, key: &str, known: impl IntoIterator<Item = &'a str>) -> Remark {
+    Remark::new(
+        field(path, key),
+        unknown_field(key, known).replacen("unknown field", "left out, since nothing reads it", 1),
+    )
+}
+
+/// Removes each key that the schema does not have, or that only an Autoscaler has, as the API server does for an HPA.
+pub fn prune(value: &mut Value, schema: &Value, path: &str, out: &mut Conversion) {
+    const OURS: &str =
+        "mode guards zero schedules forecast role activation pollSeconds maxAgeSeconds onFailure relativeTo prometheus";
+    let is_ours = |key: &str| OURS.split(' ').any(|ours| ours == key) || (path == "spec" && key == "pods");
+    for (at, item) in value.as_array_mut().into_iter().flatten().enumerate() {
+        prune(item, &schema["items"], &format!("{path}[{at}]"), out);
+    }
+    let Some((fields, known)) = value.as_object_mut().zip(schema["properties"].as_object()) else { return };
+    fields.retain(|key, inner| {
+        let schema = known.get(key).filter(|_| !is_ours(key));
+        match schema {
+            Some(schema) => prune(inner, schema, &field(path, key), out),
+            None => out.notes.push(unused(path, key, known.keys().map(String::as_str).filter(|key| !is_ours(key)))),
+        }
+        schema.is_some()
+    });
 }
 
 pub fn go_bool(text: &str) -> Option<bool> {

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::fields::Place;
+use super::fields::{Place, prune};
 use super::metadata::Metadata;
-use super::{Conversion, tidied, to_hpa};
+use super::{Conversion, SPEC_SCHEMA, tidied};
 use crate::manifest::Remark;
 
 const ALPHA: &str = "autoscaling.alpha.kubernetes.io/";
@@ -12,12 +12,7 @@ const ALPHA: &str = "autoscaling.alpha.kubernetes.io/";
 pub fn spec(hpa: &Value, metadata: &mut Metadata, out: &mut Conversion) -> Value {
     let given = Place::new(&hpa["spec"], "spec");
     let mut spec = match hpa["apiVersion"].as_str().unwrap_or_default() {
-        "autoscaling/v2" | "autoscaling/v2beta2" => {
-            let given = given.only("scaleTargetRef minReplicas maxReplicas metrics behavior", out);
-            let ours = to_hpa::additions_to_metrics(given.value).into_iter();
-            out.faults.extend(ours.map(|(path, _)| Remark::new(path, "unknown field in an HPA")));
-            given.value.clone()
-        }
+        "autoscaling/v2" | "autoscaling/v2beta2" => given.value.clone(),
         "autoscaling/v2beta1" => {
             let given = given.only("scaleTargetRef minReplicas maxReplicas metrics", out);
             let metrics = given.get("metrics").items(out).into_iter().map(|metric| old_metric(metric, out)).collect();
@@ -54,8 +49,26 @@ pub fn spec(hpa: &Value, metadata: &mut Metadata, out: &mut Conversion) -> Value
                    export the value to Prometheus and use a Prometheus metric, or keep the HPA";
         out.losses.push(Remark::new(path, way));
     }
+    prune(&mut spec, &SPEC_SCHEMA, "spec", out);
     modernise_target(&mut spec, out);
+    note_metrics_that_need_an_hpa(&spec, out);
     spec
+}
+
+/// Some adapters serve a metric only while an object of their own, or an HPA, names it.
+fn note_metrics_that_need_an_hpa(spec: &Value, out: &mut Conversion) {
+    for (at, metric) in spec["metrics"].as_array().into_iter().flatten().enumerate() {
+        let metric = &metric["external"]["metric"];
+        let why = if metric["name"].as_str().is_some_and(|name| name.to_lowercase().starts_with("datadogmetric@")) {
+            "Datadog's Cluster Agent refreshes a DatadogMetric only while an HPA names it, so this metric fails once the \
+             HPA is deleted; keep an HPA that names it on a target of its own, or keep this one"
+        } else if !metric["selector"]["matchLabels"]["scaledobject.keda.sh/name"].is_null() {
+            "KEDA serves this metric only while its ScaledObject exists; convert that instead"
+        } else {
+            continue;
+        };
+        out.notes.push(Remark::new(format!("spec.metrics[{at}].external.metric"), why));
+    }
 }
 
 fn old_spec(given: &Place, metrics: Vec<Value>, metadata: &mut Metadata, out: &mut Conversion) -> Value {

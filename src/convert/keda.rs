@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Conversion;
-use super::fields::{Place, go_bool};
+use super::fields::{Place, go_bool, prune};
 use super::keda_triggers::{Cron, Triggers};
 use super::metadata::Metadata;
+use super::{Conversion, SPEC_SCHEMA};
 use crate::api::PAUSED;
 use crate::manifest::Remark;
 
@@ -13,8 +13,7 @@ const FIELDS: &str = "scaleTargetRef pollingInterval cooldownPeriod initialCoold
                       minReplicaCount maxReplicaCount fallback advanced triggers";
 /// How often the HPA behind a ScaledObject asks for its metrics.
 const HPA_PERIOD: i32 = 15;
-const DEFAULT_WINDOW: i64 = 300;
-const LONGEST_WINDOW: i64 = 3600;
+const DEFAULT_COOLDOWN: i32 = 300;
 
 pub fn spec(object: &Value, metadata: &mut Metadata, sources: &mut Map<String, Value>, out: &mut Conversion) -> Value {
     if object["apiVersion"] != "keda.sh/v1alpha1" {
@@ -30,38 +29,36 @@ pub fn spec(object: &Value, metadata: &mut Metadata, sources: &mut Map<String, V
         out.faults.push(given.get("maxReplicaCount").remark("must be at least 1, and at least minReplicaCount"));
     }
     let polling = given.get("pollingInterval").count(out).unwrap_or(30).max(1);
-    let Triggers { mut metrics, crons } = Triggers::read(&given.get("triggers"), polling, sources, out);
+    let Triggers { mut metrics, crons, is_partial } = Triggers::read(&given.get("triggers"), polling, sources, out);
 
     let on_failure = fallback(&given.get("fallback"), out);
     let mut queries: Vec<_> = metrics.iter_mut().filter(|metric| metric["type"] == "Prometheus").collect();
     queries.iter_mut().for_each(|metric| metric["onFailure"] = on_failure.clone());
-    let can_idle = !queries.is_empty();
-    if !can_idle && !on_failure.is_null() {
-        out.notes.push(
-            given.get("fallback").remark("left out, since it applies to none of the triggers that were converted"),
+    let has_queries = !queries.is_empty();
+    for unread in ["fallback", "pollingInterval"].map(|name| given.get(name)).iter().filter(|_| !has_queries) {
+        out.notes.extend(
+            unread
+                .is_set()
+                .then(|| unread.remark("left out, since it applies to none of the triggers that were converted")),
         );
     }
-    if min == 0 && !can_idle && crons.is_empty() && !metrics.is_empty() {
-        out.notes.push(
-            given.get("minReplicaCount").remark("became 1, since cpu and memory alone never take a workload to zero"),
-        );
-    }
+    let why_awake = match () {
+        () if is_partial => Some("the trigger that is left out may have work while the others show none"),
+        () if !has_queries && crons.is_empty() => Some("cpu and memory alone never take a workload to zero"),
+        () => None,
+    };
+    let why_awake = why_awake.filter(|_| min == 0);
+    out.notes.extend(why_awake.map(|why| given.get("minReplicaCount").remark(format!("became 1, since {why}"))));
+    let min = if why_awake.is_some() { 1 } else { min };
 
-    let mut behavior = advanced(&given.get("advanced"), out);
-    cool_down(&given, min == 0 && can_idle, &mut behavior, out);
+    let behavior = advanced(&given.get("advanced"), out);
+    let idle_seconds = cooldown(&given, min == 0, out);
     pause(metadata, out);
-    let crons_alone = metrics.is_empty();
-    let schedules = schedules(&crons, (min, max), crons_alone, can_idle);
-    if crons_alone {
-        // An Autoscaler always has a metric. The default one would fail on pods without requests.
+    let schedules: Vec<_> = crons.iter().map(|cron| schedule(cron, (min, max), out)).collect();
+    if metrics.is_empty() && crons.is_empty() {
+        // Without a schedule there must be a metric, and the default one would fail on pods without requests.
         metrics.push(json!({"type": "Resource", "resource": {"name": "cpu", "target": {"type": "AverageValue", "averageValue": "1"}}}));
-        let role = if crons.is_empty() { "replace it" } else { "the schedules leave it nothing to decide" };
-        out.notes
-            .push(given.get("triggers").remark(format!("no trigger became a metric, so one on CPU stands in; {role}")));
-    }
-    if !crons.is_empty() && !can_idle && (crons_alone || min == 0) {
-        let note = "outside the cron windows the count is held by schedules of its own, and falls under the scaleDown policies with no cooldown";
-        out.notes.push(given.get("triggers").remark(note));
+        out.notes.push(given.get("triggers").remark("no trigger became a metric, so one on CPU stands in; replace it"));
     }
     json!({
         "scaleTargetRef": {
@@ -69,10 +66,11 @@ pub fn spec(object: &Value, metadata: &mut Metadata, sources: &mut Map<String, V
             "kind": target.get("kind").text().unwrap_or("Deployment".into()),
             "name": target.get("name").required(out),
         },
-        "minReplicas": if can_idle { min } else { min.max(1) },
+        "minReplicas": min,
         "maxReplicas": max,
         "metrics": metrics,
         "behavior": behavior,
+        "zero": {"idleSeconds": idle_seconds, "wakeAny": true},
         "schedules": (!schedules.is_empty()).then_some(schedules),
     })
 }
@@ -82,27 +80,22 @@ fn minimum(given: &Place, out: &mut Conversion) -> i32 {
     match idle.count(out) {
         Some(0) if min <= 1 => 0,
         Some(_) => {
-            out.losses.push(
-                idle.remark("there is one minimum; set minReplicas to 0 and wake to the computed count, or never idle"),
-            );
+            let way =
+                "there is one minimum, so the count never goes below minReplicaCount; to idle, set minReplicas to 0";
+            out.losses.push(idle.remark(way));
             min
         }
         None => min,
     }
 }
 
-/// A cron trigger is a floor. Where nothing else tells that there is no work, the time outside it needs a window too.
-fn schedules(crons: &[Cron], (min, max): (i32, i32), alone: bool, can_idle: bool) -> Vec<Value> {
-    let mut schedules = Vec::new();
-    for Cron { name, start, end, zone, replicas } in crons {
-        let floor = (*replicas).min(max).max(min);
-        let ceiling = alone.then_some(floor);
-        schedules.push(json!({"name": name, "start": start, "end": end, "timeZone": zone, "minReplicas": floor, "maxReplicas": ceiling}));
-        if alone || (min == 0 && !can_idle) {
-            schedules.push(json!({"name": format!("outside-{name}"), "start": end, "end": start, "timeZone": zone, "maxReplicas": min}));
-        }
-    }
-    schedules
+/// A cron trigger is a floor.
+fn schedule(cron: &Cron, (min, max): (i32, i32), out: &mut Conversion) -> Value {
+    let Cron { name, start, end, zone, replicas, place } = cron;
+    out.notes.extend(
+        (*replicas > max).then(|| place.remark(format!("became {max}, since maxReplicaCount caps it in KEDA too"))),
+    );
+    json!({"name": name, "start": start, "end": end, "timeZone": zone, "minReplicas": (*replicas).min(max).max(min)})
 }
 
 fn fallback(given: &Place, out: &mut Conversion) -> Value {
@@ -113,21 +106,20 @@ fn fallback(given: &Place, out: &mut Conversion) -> Value {
     let [threshold, replicas] = ["failureThreshold", "replicas"]
         .map(|name| given.get(name).required(out).and_then(|_| given.get(name).count(out)));
     let behavior = given.get("behavior");
-    let replicas =
-        match behavior.text().as_deref().unwrap_or("static") {
-            "currentReplicasIfHigher" => replicas,
-            "currentReplicas" => Some(0),
-            "static" => {
-                out.notes.push(given.remark("unlike KEDA's, this fallback never lowers a count that is higher"));
-                replicas
-            }
-            _ => {
-                out.losses.push(behavior.remark(
-                    "a fallback is the higher of its count and the current one; choose currentReplicasIfHigher",
+    let replicas = match behavior.text().as_deref().unwrap_or("static") {
+        "currentReplicasIfHigher" => replicas,
+        "currentReplicas" => Some(0),
+        "static" => {
+            out.notes.push(given.remark("unlike KEDA's, this fallback never lowers a count that is higher"));
+            replicas
+        }
+        _ => {
+            out.losses.push(behavior.remark(
+                    "a fallback is the higher of its count and the current one, so this one is left out whole; choose currentReplicasIfHigher",
                 ));
-                return Value::Null;
-            }
-        };
+            return Value::Null;
+        }
+    };
     // KEDA counts calls, and falls back on the one after the threshold.
     json!({"action": "Fallback", "afterSeconds": threshold.map(|calls| calls.saturating_mul(HPA_PERIOD)), "replicas": replicas})
 }
@@ -147,35 +139,25 @@ fn advanced(given: &Place, out: &mut Conversion) -> Value {
     }
     let config = given.get("horizontalPodAutoscalerConfig").only("name behavior", out);
     out.notes.extend(config.get("name").is_set().then(|| config.get("name").remark("left out, since no HPA is made")));
-    config.get("behavior").only("scaleUp scaleDown", out).value.clone()
+    let mut behavior = config.get("behavior").value.clone();
+    let path = "spec.advanced.horizontalPodAutoscalerConfig.behavior";
+    prune(&mut behavior, &SPEC_SCHEMA["properties"]["behavior"], path, out);
+    behavior
 }
 
-/// Zero is an ordinary count here, so the scale-down window does the cooldown's job, and must be no shorter.
-fn cool_down(given: &Place, goes_to_zero: bool, behavior: &mut Value, out: &mut Conversion) {
-    let window = behavior["scaleDown"]["stabilizationWindowSeconds"].as_i64().unwrap_or(DEFAULT_WINDOW);
-    let [cooldown, initial] =
-        ["cooldownPeriod", "initialCooldownPeriod"].map(|name| given.get(name).count(out).map(i64::from));
-    let place = given.get(if initial > cooldown { "initialCooldownPeriod" } else { "cooldownPeriod" });
-    let wanted = cooldown.unwrap_or(DEFAULT_WINDOW).max(initial.unwrap_or(0));
-    let has_room = [&*behavior, &behavior["scaleDown"]].iter().all(|value| value.is_null() || value.is_object());
-    if !goes_to_zero {
-        out.notes.extend(place.is_set().then(|| place.remark("left out, since no metric takes this workload to zero")));
-    } else if wanted > LONGEST_WINDOW {
-        out.losses.push(
-            place.remark("a scale-down window is at most 3600 s; use max_over_time in the query for a longer wait"),
-        );
-    } else if wanted > window && has_room {
-        behavior["scaleDown"]["stabilizationWindowSeconds"] = wanted.into();
-        out.notes.push(place.remark(format!(
-            "became a scale-down window of {wanted} s, which now delays every shrink, not only the last"
-        )));
-    } else if wanted < window {
-        out.notes.push(
-            place.remark(format!(
-                "zero is reached after the scale-down window of {window} s; shorten that to idle sooner"
-            )),
-        );
-    }
+/// Returns `zero.idleSeconds`.
+fn cooldown(given: &Place, goes_to_zero: bool, out: &mut Conversion) -> Option<i32> {
+    let [usual, initial] = ["cooldownPeriod", "initialCooldownPeriod"].map(|name| given.get(name));
+    let seconds = usual.count(out).unwrap_or(DEFAULT_COOLDOWN);
+    let why = if goes_to_zero {
+        format!("left out; a new Autoscaler waits for the usual {seconds} s before its first zero")
+    } else {
+        "left out, since this workload never goes to zero".into()
+    };
+    out.notes.extend((usual.is_set() && !goes_to_zero).then(|| usual.remark(&why)));
+    let initial = initial.count(out).map(|_| initial.remark(why));
+    out.notes.extend(initial);
+    goes_to_zero.then_some(seconds)
 }
 
 fn pause(metadata: &mut Metadata, out: &mut Conversion) {

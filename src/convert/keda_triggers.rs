@@ -6,37 +6,50 @@ use serde_json::{Map, Value, json};
 use super::fields::Place;
 use super::{Conversion, tidied};
 use crate::api::quantity::parse_milli;
-use crate::engine::Recurrence;
+use crate::engine::{Recurrence, Time};
 
 const PROMETHEUS_FIELDS: &str = "serverAddress query threshold activationThreshold namespace queryParameters customHeaders \
                                  ignoreNullValues unsafeSsl timeout authModes authMode awsRegion identityOwner metricName cortexOrgID";
 
 #[derive(Default)]
-pub struct Triggers {
+pub struct Triggers<'a> {
     pub metrics: Vec<Value>,
-    pub crons: Vec<Cron>,
+    pub crons: Vec<Cron<'a>>,
+    /// True if some trigger is of a type that we lack.
+    pub is_partial: bool,
 }
 
-pub struct Cron {
+pub struct Cron<'a> {
     pub name: String,
     pub start: String,
     pub end: String,
     pub zone: String,
     pub replicas: i32,
+    /// Of `desiredReplicas`.
+    pub place: Place<'a>,
 }
 
-impl Triggers {
-    pub fn read(given: &Place, polling: i32, sources: &mut Map<String, Value>, out: &mut Conversion) -> Self {
+impl<'a> Triggers<'a> {
+    pub fn read(given: &Place<'a>, polling: i32, sources: &mut Map<String, Value>, out: &mut Conversion) -> Self {
         let (mut triggers, all) = (Self::default(), given.items(out));
         out.faults.extend(all.is_empty().then(|| given.remark("must hold at least one trigger")));
         for trigger in all {
             let trigger = trigger.only("type name metadata metricType authenticationRef useCachedMetrics", out);
-            match trigger.get("type").required(out).as_deref() {
+            let kind = trigger.get("type").required(out);
+            let unread: &[&str] = match kind.as_deref() {
+                Some("cpu" | "memory") => &["authenticationRef", "useCachedMetrics"],
+                Some("cron") => &["authenticationRef", "useCachedMetrics", "metricType"],
+                _ => &[],
+            };
+            let unread = unread.iter().map(|key| trigger.get(key)).filter(Place::is_set);
+            out.notes.extend(unread.map(|place| place.remark("left out, since this type of trigger needs none here")));
+            triggers.is_partial |= !matches!(kind.as_deref(), Some("cpu" | "memory" | "prometheus" | "cron"));
+            match kind.as_deref() {
                 Some(name @ ("cpu" | "memory")) => triggers.metrics.extend(resource(&trigger, name, out)),
                 Some("prometheus") => triggers.metrics.extend(prometheus(&trigger, polling, sources, out)),
                 Some("cron") => triggers.crons.extend(cron(&trigger, triggers.crons.len() + 1, out)),
                 Some(other) => out.losses.push(trigger.get("type").remark(format!(
-                    "there is no {other} trigger; export that value to Prometheus and query it with a Prometheus metric \
+                    "there is no {other} trigger, so it is left out; export that value to Prometheus and query it with a Prometheus metric \
                      (docs/recipes.md shows Kafka, RabbitMQ and SQS)"
                 ))),
                 None => {}
@@ -84,15 +97,27 @@ fn resource(trigger: &Place, name: &str, out: &mut Conversion) -> Option<Value> 
     })
 }
 
-fn cron(trigger: &Place, number: usize, out: &mut Conversion) -> Option<Cron> {
+fn cron<'a>(trigger: &Place<'a>, number: usize, out: &mut Conversion) -> Option<Cron<'a>> {
     let settings = trigger.get("metadata").only("start end timezone desiredReplicas", out);
     let [start, end, zone, replicas] =
         ["start", "end", "timezone", "desiredReplicas"].map(|name| settings.get(name).required(out));
-    for (name, text) in [("start", &start), ("end", &end)] {
-        let fault = text.as_ref().and_then(|text| Some((text, Recurrence::parse(text, TimeZone::UTC).err()?)));
-        out.faults.extend(
-            fault.map(|(text, why)| settings.get(name).remark(format!("{text:?} is not a cron expression: {why}"))),
-        );
+    let [opens, closes] = [("start", &start), ("end", &end)].map(|(name, text)| {
+        let text = text.as_ref()?;
+        let refuse =
+            |why| out.faults.push(settings.get(name).remark(format!("{text:?} is not a cron expression: {why}")));
+        Recurrence::parse(text, TimeZone::UTC).map_err(refuse).ok()
+    });
+    // Any moment would do to start from. A fixed one keeps the output the same from day to day.
+    let monday = Time(1_799_020_800_000);
+    if let Some((at, is_open)) =
+        opens.zip(closes).and_then(|(opens, closes)| Recurrence::differs_in_keda(&opens, &closes, monday))
+    {
+        let (theirs, ours) = if is_open { ("open", "closed") } else { ("closed", "open") };
+        let at = at.timestamp().strftime("%A %-d %B at %H:%M");
+        out.notes.push(settings.remark(format!(
+            "start and end do not alternate, so KEDA's window differs from this schedule's, which is open from each start to \
+             the next end: from {at}, for one, KEDA's is {theirs} and this one is {ours}"
+        )));
     }
     if let Some(zone) = zone.as_ref().filter(|zone| TimeZone::get(zone).is_err()) {
         out.faults.push(
@@ -106,6 +131,7 @@ fn cron(trigger: &Place, number: usize, out: &mut Conversion) -> Option<Cron> {
         end: end?,
         zone: zone?,
         replicas: replicas.and(settings.get("desiredReplicas").count(out))?,
+        place: settings.get("desiredReplicas"),
     })
 }
 

@@ -10,14 +10,18 @@ mod metadata;
 mod tests;
 mod to_hpa;
 
+use std::sync::LazyLock;
+
 use serde_json::{Map, Value, json};
 
 use crate::api::model::MODEL_KIND;
-use crate::api::{API_VERSION, KIND};
+use crate::api::{API_VERSION, KIND, spec_schema};
 use crate::manifest::{Document, Remark, doubts, validate};
 
 pub const HPA: &str = "HorizontalPodAutoscaler";
 pub const SCALED_OBJECT: &str = "ScaledObject";
+
+static SPEC_SCHEMA: LazyLock<Value> = LazyLock::new(spec_schema);
 
 #[derive(Debug, Default)]
 pub struct Conversion {

@@ -46,9 +46,9 @@ fn cron_triggers_give_kedas_bounds_inside_and_outside_their_windows() {
     };
     let two = [cron(8, 18, "10"), cron(12, 14, "500")];
     let cases = [
-        (json!({"triggers": two}), [(0, 0), (10, 10), (100, 100)]),
-        (json!({"triggers": two, "minReplicaCount": 20}), [(20, 20), (20, 20), (100, 100)]),
-        (json!({"triggers": [two[0], cpu()]}), [(0, 0), (10, 100), (10, 100)]),
+        (json!({"triggers": two}), [(0, 100), (10, 100), (100, 100)]),
+        (json!({"triggers": two, "minReplicaCount": 20}), [(20, 100), (20, 100), (100, 100)]),
+        (json!({"triggers": [two[0], cpu()]}), [(0, 100), (10, 100), (10, 100)]),
         (json!({"triggers": [two[0], cpu()], "minReplicaCount": 2}), [(2, 100), (10, 100), (10, 100)]),
         (json!({"triggers": [two[0], query("http://p")]}), [(0, 100), (10, 100), (10, 100)]),
     ];
@@ -96,17 +96,125 @@ fn what_keda_can_do_and_we_cannot_is_a_loss_with_its_field() {
     assert_eq!(paths(&converted.losses), expected);
 }
 
+/// The writes of one day from midnight, as the minute and the count, for a converted ScaledObject with no metric to read.
+fn day_of(spec: Value, mut current: i32) -> Vec<(i64, i32)> {
+    let policy = crate::testing::checked(&convert(&scaled_object(spec, Value::Null)).object.unwrap()["spec"], 1).policy;
+    let (mut memory, mut writes) = (Memory::default(), Vec::new());
+    for minute in (0..24 * 60).flat_map(|minute| [minute; 2]) {
+        let decision;
+        let now = crate::engine::Time((14_400 + minute) * 60_000);
+        (decision, memory) = decide(&policy, memory, &Observation { current, ..Observation::default() }, now);
+        if let Some(rescale) = decision.rescale() {
+            memory.intend(rescale, now);
+            memory.confirm(&policy, now);
+            current = rescale.to;
+            writes.push((minute, current));
+        }
+    }
+    writes
+}
+
 #[test]
-fn a_cooldown_is_never_shortened() {
-    let window = |cooldown: i64| {
-        let converted =
-            convert(&scaled_object(json!({"cooldownPeriod": cooldown, "triggers": [query("http://p")]}), Value::Null));
-        (
-            converted.object.unwrap()["spec"]["behavior"]["scaleDown"]["stabilizationWindowSeconds"].as_i64(),
-            converted.losses.len(),
-        )
-    };
-    assert_eq!([30, 900, 7200].map(window), [(None, 0), (Some(900), 0), (None, 1)]);
+fn a_cron_trigger_alone_wakes_from_any_zero_and_sleeps_after_its_cooldown() {
+    let never_down =
+        json!({"horizontalPodAutoscalerConfig": {"behavior": {"scaleDown": {"selectPolicy": "Disabled"}}}});
+    let spec = json!({"triggers": [cron(8, 18, "4")], "cooldownPeriod": 1800, "advanced": never_down});
+    assert_eq!(convert(&scaled_object(spec.clone(), Value::Null)).object.unwrap()["spec"]["metrics"], json!([]));
+    assert_eq!(day_of(spec, 0), [(8 * 60, 4), (18 * 60 + 30, 0)]);
+    let with_minimum = json!({"triggers": [cron(8, 18, "4")], "minReplicaCount": 2});
+    assert_eq!(day_of(with_minimum, 0), [(0, 2), (8 * 60, 4), (18 * 60 + 6, 2)]);
+}
+
+#[test]
+fn a_cooldown_of_any_length_delays_only_the_step_to_zero() {
+    for cooldown in [30, 1800, 7200] {
+        let spec = json!({"cooldownPeriod": cooldown, "triggers": [query("http://p")]});
+        let converted = convert(&scaled_object(spec, Value::Null));
+        let spec = &converted.object.unwrap()["spec"];
+        assert_eq!(
+            (&spec["zero"], &spec["behavior"]),
+            (&json!({"idleSeconds": cooldown, "wakeAny": true}), &Value::Null)
+        );
+        assert_eq!(converted.losses, []);
+    }
+}
+
+#[test]
+fn a_partial_conversion_never_sleeps_and_notes_each_value_that_it_changes_or_drops() {
+    let triggers = [json!({"type": "kafka"}), cron(8, 18, "500")];
+    let spec = json!({"pollingInterval": 5, "cooldownPeriod": 60, "initialCooldownPeriod": 9, "triggers": triggers});
+    let converted = convert(&scaled_object(spec, Value::Null));
+    let noted = [
+        "pollingInterval",
+        "minReplicaCount",
+        "cooldownPeriod",
+        "initialCooldownPeriod",
+        "triggers[1].metadata.desiredReplicas",
+    ];
+    assert_eq!(paths(&converted.notes), noted.map(|field| format!("spec.{field}")));
+    assert_eq!(converted.object.unwrap()["spec"]["minReplicas"], 1);
+}
+
+#[test]
+fn a_window_that_keda_reads_differently_is_noted() {
+    let mut trigger = cron(8, 18, "4");
+    trigger["metadata"]["start"] = "0 8 * * 1-5".into();
+    let notes = convert(&scaled_object(json!({"triggers": [trigger]}), Value::Null)).notes;
+    assert!(
+        notes.len() == 1 && notes[0].message.contains("Friday 8 January at 18:00, for one, KEDA's is open"),
+        "{notes:?}"
+    );
+}
+
+fn hpa(spec: Value) -> Value {
+    let mut hpa = json!({"apiVersion": "autoscaling/v2", "kind": HPA, "metadata": {"name": "web"}, "spec": spec});
+    hpa["spec"]["scaleTargetRef"] = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    hpa["spec"]["maxReplicas"] = 5.into();
+    hpa
+}
+
+fn external(name: &str) -> Value {
+    json!({"type": "External", "external": {"metric": {"name": name}, "target": {"type": "Value", "value": 1}}})
+}
+
+#[test]
+fn an_unused_key_is_a_note_and_has_no_effect() {
+    let mut trigger = cpu();
+    (trigger["metadata"]["vaule"], trigger["metadata"]["Type"], trigger["colour"]) =
+        ("1".into(), "x".into(), "red".into());
+    let advanced = json!({"horizontalPodAutoscalerConfig": {"behavior": {"scaleUp": {"window": 3}}}});
+    let given = json!({"minReplicaCount": 1, "coolDown": 3, "triggers": [trigger], "advanced": advanced});
+    let converted = convert(&scaled_object(given, Value::Null));
+    assert!(converted.faults.is_empty() && converted.notes.len() == 5, "{converted:#?}");
+
+    let mut metric = external("queue");
+    (metric["pollSeconds"], metric["external"]["metrc"]) = (1.into(), 1.into());
+    let converted = convert(&hpa(json!({"mode": "Shadow", "behaviour": {}, "metrics": [metric]})));
+    assert_eq!(converted.object.unwrap()["spec"], hpa(json!({"metrics": [external("queue")]}))["spec"]);
+    assert!(
+        converted.notes.len() == 4 && converted.notes[1].message.ends_with("did you mean behavior?"),
+        "{:#?}",
+        converted.notes
+    );
+}
+
+#[test]
+fn a_metric_that_dies_with_its_hpa_is_noted() {
+    let converted = convert(&hpa(json!({"metrics": [external("queue"), external("datadogmetric@shop:hits")]})));
+    assert_eq!(paths(&converted.notes), ["spec.metrics[1].external.metric"]);
+}
+
+#[test]
+fn the_way_back_warns_of_a_target_at_zero_and_gives_an_hpa_that_a_server_accepts() {
+    let query = json!({"type": "Prometheus", "prometheus": {"query": "up", "target": {"type": "Value", "value": 1}}});
+    let mut object = hpa(json!({"minReplicas": 0, "metrics": [query], "zero": {"idleSeconds": 60}}));
+    (object["apiVersion"], object["kind"]) = (API_VERSION.into(), KIND.into());
+    for (current, noted) in [(0, &["spec.scaleTargetRef", "spec.minReplicas"][..]), (3, &["spec.minReplicas"])] {
+        object["status"] = json!({"currentReplicas": current});
+        let converted = Converter::hpa_from(&document(&object)).unwrap();
+        assert_eq!(paths(&converted.notes), noted);
+        assert_eq!(converted.object.unwrap()["spec"], hpa(json!({"minReplicas": 1, "metrics": []}))["spec"]);
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::api::PAUSED;
 use crate::manifest::{Remark, validate};
 
 /// Each addition, the value at which it does nothing, and what an HPA does without it.
-const OF_SPEC: [(&str, &str, &str); 11] = [
+const OF_SPEC: [(&str, &str, &str); 13] = [
     ("/mode", "Active", "an HPA cannot be a shadow, and would write the target"),
     ("/pods/selection", "Labels", "an HPA counts every pod that the selector matches; make the labels distinct"),
     ("/pods/warmupSeconds", "0", "an HPA counts a pod's start-up load once it is Ready; delay its readiness instead"),
@@ -17,6 +17,8 @@ const OF_SPEC: [(&str, &str, &str); 11] = [
     ("/guards/holdDuringRollout", "false", "an HPA has no such guard; lengthen the scale-down window instead"),
     ("/guards/maxUnreadyReplicas", "", "an HPA has no such guard; slow the scaleUp policies instead"),
     ("/guards/restoreExternalWrites", "false", "an HPA has no such guard; keep replicas out of the target's manifest"),
+    ("/zero/idleSeconds", "", "an HPA has no cooldown before zero; lengthen the scale-down window instead"),
+    ("/zero/wakeAny", "false", "an HPA leaves a zero that someone else wrote; scale the target up by hand"),
     ("/schedules", "[]", "an HPA has no schedules; change its bounds from a CronJob instead"),
     ("/forecast/mode", "Shadow", "an HPA has no forecast, so a high target is unsafe; lower it to 70% or less"),
 ];
@@ -45,7 +47,7 @@ fn additions(value: &Value, path: &str, table: &[(&str, &str, &'static str)]) ->
     table.iter().filter_map(found).collect()
 }
 
-pub fn additions_to_metrics(spec: &Value) -> Vec<(String, Option<&'static str>)> {
+fn additions_to_metrics(spec: &Value) -> Vec<(String, Option<&'static str>)> {
     let metrics = spec["metrics"].as_array().into_iter().flatten().enumerate();
     metrics.flat_map(|(at, metric)| additions(metric, &format!("spec.metrics[{at}]"), &OF_METRIC)).collect()
 }
@@ -55,6 +57,10 @@ fn without(mut value: Value, table: &[(&str, &str, &str)]) -> Value {
         value.pointer_mut(pointer).map(Value::take);
     }
     value
+}
+
+fn can_mean_zero(schedule: &Value) -> bool {
+    schedule["minReplicas"] == 0 || schedule["maxReplicas"] == 0
 }
 
 pub fn convert(autoscaler: &Value) -> Conversion {
@@ -75,9 +81,13 @@ pub fn convert(autoscaler: &Value) -> Conversion {
     }
 
     let mut spec = without(given.clone(), &OF_SPEC);
-    (spec["pods"], spec["guards"], spec["forecast"]) = (Value::Null, Value::Null, Value::Null);
+    if spec["forecast"].is_object() && given["forecast"]["mode"] != "Active" {
+        out.notes
+            .push(Remark::new("spec.forecast", "left out, since an HPA has no forecast; this one changed nothing"));
+    }
+    ["pods", "guards", "zero", "forecast"].into_iter().for_each(|block| spec[block] = Value::Null);
     if let Some(metrics) = spec["metrics"].as_array_mut() {
-        let had_metrics = !metrics.is_empty();
+        let had_metrics = !metrics.is_empty() || (given["zero"].is_object() && given["schedules"][0].is_object());
         *metrics = metrics
             .drain(..)
             .filter(|metric| metric["type"] != "Prometheus")
@@ -87,7 +97,20 @@ pub fn convert(autoscaler: &Value) -> Conversion {
             out.losses.push(Remark::new("spec.metrics", "no metric is left, so the HPA would scale on 80% CPU"));
         }
     }
-    if spec["minReplicas"] == 0 {
+    let may_be_asleep = match autoscaler["status"]["currentReplicas"].as_i64() {
+        Some(current) => current == 0,
+        None => spec["minReplicas"] == 0 || given["schedules"].as_array().into_iter().flatten().any(can_mean_zero),
+    };
+    if may_be_asleep {
+        let way =
+            "an HPA stays disabled on a target that it finds at zero replicas; if it is there, scale it up by hand";
+        out.notes.push(Remark::new("spec.scaleTargetRef", way));
+    }
+    let is_total = |metric: &Value| metric["type"] == "Object" || metric["type"] == "External";
+    if spec["minReplicas"] == 0 && !spec["metrics"].as_array().is_some_and(|metrics| metrics.iter().any(is_total)) {
+        spec["minReplicas"] = 1.into();
+        out.notes.push(Remark::new("spec.minReplicas", "became 1, since no metric is left that could wake the target"));
+    } else if spec["minReplicas"] == 0 {
         let way =
             "an HPA takes 0 only with the HPAScaleToZero feature gate, which is off by default before Kubernetes 1.37";
         out.notes.push(Remark::new("spec.minReplicas", way));

@@ -43,7 +43,7 @@ pub fn verdict(
 }
 
 /// Whether a total is above its activation threshold. Per-pod metrics have none.
-fn is_active(metric: &Metric, proposal: &Proposal) -> Option<bool> {
+pub fn is_active(metric: &Metric, proposal: &Proposal) -> Option<bool> {
     proposal.measured.total().map(|total| total > metric.activation)
 }
 
@@ -68,6 +68,10 @@ pub fn combine(
     current: i32,
     bounds: Bounds,
 ) -> Result<(i32, Option<usize>), usize> {
+    // Where schedules alone decide, the count follows their minimum.
+    if metrics.is_empty() {
+        return Ok((bounds.min, None));
+    }
     let (mut raw, mut by) = (0, None);
     for (position, replicas) in verdicts.iter().enumerate().filter_map(|(at, verdict)| Some((at, verdict.replicas()?)))
     {

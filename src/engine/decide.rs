@@ -4,8 +4,10 @@
 use super::combine::{combine, verdict};
 use super::proposal::Inputs;
 use super::schedule::{bounds_at, highest_maximum};
+use super::standing::{HPA_PERIOD, LastWrites};
 use super::time::Alarm;
 use super::window::Advice;
+use super::zero::{is_idle, warming_until, work_in};
 use super::{
     Basis, Bounds, Cause, Decision, Direction, Limit, Measure, Memory, Metric, Observation, Outlook, Pause, PauseKind,
     Policy, Recommendation, Restraint, Rules, TRAINING, Time, Verdict,
@@ -31,6 +33,7 @@ pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time
         open_schedules: Vec::new(),
         limit: None,
         restraint: None,
+        sleeps_at: None,
         saw_new_reading: false,
         look_again: None,
     };
@@ -78,9 +81,19 @@ impl Pass<'_> {
         let (bounds, open_schedules) = bounds_at(rules.bounds, &rules.schedules, self.now, &mut self.alarm);
         self.decision.bounds = Some(bounds);
         self.decision.open_schedules = open_schedules;
-        if current == 0 && rules.bounds.min > 0 && !self.memory.zero_is_ours {
-            (self.decision.basis, self.memory.desired) = (Basis::Disabled, None);
-            return;
+        if current == 0 && !self.memory.zero_is_ours {
+            // Whoever wrote a zero that we ask for too, it is ours to wake. Otherwise a workload that was asleep when
+            // it got its Autoscaler would never wake.
+            let mut asks_for_zero =
+                || matches!(self.consult_metrics(rules, bounds), Basis::Recommended(one) if one.raw == 0);
+            let is_someone_elses = rules.bounds.min > 0 && !rules.zero.wake_any;
+            let is_adopted = bounds.max == 0 || (is_someone_elses && bounds.min == 0 && asks_for_zero());
+            self.memory.zero_is_ours = is_adopted;
+            if is_someone_elses && !is_adopted {
+                self.aim(0, None);
+                (self.decision.basis, self.decision.limit, self.memory.desired) = (Basis::Disabled, None, None);
+                return;
+            }
         }
 
         let correction = self.correction(rules, bounds);
@@ -89,6 +102,7 @@ impl Pass<'_> {
         } else {
             self.decision.basis = self.consult_metrics(rules, bounds);
         }
+        self.sleep_or_wake(rules, bounds);
         if let Some((desired, cause)) = correction {
             self.decision.limit = None;
             self.aim(desired, cause);
@@ -97,6 +111,48 @@ impl Pass<'_> {
             let wanted = self.pace(rules, bounds.max, Bounds { max: current, ..bounds });
             self.decision.limit.get_or_insert(Limit::Maximum);
             self.aim(wanted, Cause::AboveMaximum);
+        }
+    }
+
+    /// Applies `zero.idleSeconds` and `pods.warmupSeconds` to the step between zero and one pod.
+    fn sleep_or_wake(&mut self, rules: &Rules, bounds: Bounds) {
+        let (current, now) = (self.seen.current, self.now);
+        let has_verdicts = matches!(self.decision.basis, Basis::Recommended(_) | Basis::MetricFailed(_));
+        let may_sleep = current > 0 && bounds.min == 0 && has_verdicts;
+        if self.decision.basis != Basis::Waiting {
+            let is_idle = may_sleep && rules.zero.idle.is_some() && is_idle(rules, &self.decision.metrics);
+            self.memory.idle_since = is_idle.then(|| self.memory.idle_since.unwrap_or(now));
+        }
+        if current == 0 {
+            self.memory.zero_is_ours |= matches!(self.decision.basis, Basis::Recommended(one) if one.raw == 0);
+            let work = work_in(rules, &self.decision.metrics).filter(|_| rules.zero.idle.is_some() && bounds.max > 0);
+            if let Some(position) = work.filter(|_| self.decision.desired == 0) {
+                self.aim(1, Cause::AboveTarget(position));
+            }
+        }
+        if !may_sleep || bounds.max == 0 {
+            return;
+        }
+
+        let sleeps_at = self.memory.idle_since.zip(rules.zero.idle).map(|(since, idle)| since + idle);
+        let is_due =
+            sleeps_at.is_some_and(|at| at <= now) && !(rules.guards.hold_during_rollout && self.seen.rolling_out);
+        let warming = warming_until(rules, self.seen, now).filter(|_| is_due || self.decision.desired == 0);
+        self.decision.sleeps_at = sleeps_at.filter(|at| now < *at);
+        self.alarm.set(sleeps_at);
+        self.alarm.set(warming);
+        let limit = match warming {
+            Some(until) => Limit::Warmup { until },
+            None if is_due => {
+                self.decision.limit = None;
+                return self.aim(0, Cause::Idle);
+            }
+            None if rules.zero.idle.is_some() && self.decision.desired == 0 => Limit::Cooldown { until: sleeps_at },
+            None => return,
+        };
+        self.decision.limit = Some(limit);
+        if self.decision.desired == 0 {
+            self.aim(1, Cause::BelowTarget);
         }
     }
 
@@ -147,7 +203,16 @@ impl Pass<'_> {
         let forecast = rules.forecast?;
         let forecaster = self.memory.forecaster.get_or_insert_default();
         self.decision.outlook = forecaster.outlook(rules, verdicts, self.seen, idle, self.now);
-        self.decision.outlook.filter(|_| forecast.active)
+        let mut outlook = self.decision.outlook.filter(|_| forecast.active)?;
+        // Like a per-pod metric's own proposal, its forecast must not multiply by the pods that were just added.
+        let settles = self.memory.last_growth.map(|at| at + HPA_PERIOD).filter(|settles| self.now < *settles);
+        if settles.is_some() && rules.metrics.get(outlook.by).is_some_and(Metric::is_per_pod) {
+            let previous =
+                self.memory.windows.as_ref().and_then(|windows| windows.latest).map_or(0, |one| one.replicas);
+            outlook.replicas = outlook.replicas.min(previous.max(self.seen.current));
+            self.alarm.set(settles);
+        }
+        Some(outlook)
     }
 
     /// `None` while a reading is still to come.
@@ -171,7 +236,7 @@ impl Pass<'_> {
         self.memory.unsettled_until = None;
         self.decision.saw_new_reading = saw_new_reading;
 
-        let last_shrink = self.memory.last_shrink;
+        let writes = LastWrites { growth: self.memory.last_growth, shrink: self.memory.last_shrink };
         let is_trained = self.memory.forecaster.as_ref().is_some_and(|forecaster| forecaster.learned() >= TRAINING);
         let untrained = rules.forecast.is_some_and(|forecast| forecast.active) && !is_trained && !seen.awaits_model;
         if std::mem::replace(&mut self.memory.untrained, untrained) != untrained {
@@ -184,7 +249,7 @@ impl Pass<'_> {
                 return Verdict::Dormant;
             }
             let inputs = Inputs { metric, rules, seen, now, untrained };
-            let outcome = memory.outcome(inputs, reading(position), last_shrink, &mut self.alarm);
+            let outcome = memory.outcome(inputs, reading(position), writes, &mut self.alarm);
             verdict(inputs, outcome, memory.failing_since, bounds, &mut self.alarm)
         });
         Some(verdicts.collect())
@@ -201,6 +266,11 @@ impl Pass<'_> {
         let current = self.seen.current;
         let advice = Advice { replicas: raw, by: by.and_then(|at| rules.metrics.get(at)).map(Metric::fingerprint) };
         let windows = self.memory.windows.get_or_insert_default();
+        if current == 0 && rules.zero.idle.is_some() {
+            // It went to sleep in spite of these recommendations, and they must not wake it again.
+            windows.close(self.now);
+            windows.highs.clear();
+        }
         let (stable, hold) = windows.stabilise(advice, current, &rules.pacing, self.now);
         self.alarm.set(hold.map(|hold| hold.until));
 
@@ -259,7 +329,10 @@ impl Pass<'_> {
     fn obey(&mut self, pause: &Pause) {
         let current = self.seen.current;
         match pause.kind {
-            PauseKind::Pin(replicas) => self.aim(replicas, Cause::Pinned),
+            PauseKind::Pin(replicas) => {
+                self.memory.zero_is_ours |= (current, replicas) == (0, 0);
+                self.aim(replicas, Cause::Pinned);
+            }
             PauseKind::Block(blocked) if Direction::between(current, self.decision.desired) != Some(blocked) => {}
             PauseKind::Block(_) | PauseKind::Freeze => self.aim(current, None),
         }

@@ -18,6 +18,8 @@ pub struct Decision {
     pub open_schedules: Vec<String>,
     pub limit: Option<Limit>,
     pub restraint: Option<Restraint>,
+    /// When the count goes to zero if there is still no work by then.
+    pub sleeps_at: Option<Time>,
     /// Whether this pass took in a reading that no earlier pass had seen.
     pub saw_new_reading: bool,
     /// When the decision may change even if the cluster does not.
@@ -71,6 +73,8 @@ pub enum Cause {
     /// The metric, by position, whose forecast asked for more pods.
     Forecast(usize),
     BelowTarget,
+    /// There has been no work for `zero.idleSeconds`.
+    Idle,
     Pinned,
     Restored,
 }
@@ -150,11 +154,25 @@ impl Verdict {
 /// What kept the count from the stabilised recommendation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
-    Rate { direction: Direction, until: Option<Time> },
+    Rate {
+        direction: Direction,
+        until: Option<Time>,
+    },
     Maximum,
     Minimum,
-    Unready { ready: i32, allowed: i32 },
+    Unready {
+        ready: i32,
+        allowed: i32,
+    },
     Rollout,
+    /// The last pod stays until there has been no work for `zero.idleSeconds`. The time is unknown while there is some.
+    Cooldown {
+        until: Option<Time>,
+    },
+    /// The last pod stays until it is `pods.warmupSeconds` old.
+    Warmup {
+        until: Time,
+    },
 }
 
 /// What overrules the ordinary decision.

@@ -26,6 +26,9 @@ pub struct Memory {
     /// The attempt before `intent`, if it is still unknown whether that one landed.
     pub(super) earlier_intent: Option<Intent>,
     pub(super) last_shrink: Option<Time>,
+    pub(super) last_growth: Option<Time>,
+    /// Since when there has been no work, while there are pods and `zero.idleSeconds` applies.
+    pub(super) idle_since: Option<Time>,
     pub(super) zero_is_ours: bool,
     /// After someone else's write, proposals wait for new samples of every metric, but no longer than this.
     pub(super) unsettled_until: Option<Time>,
@@ -77,9 +80,7 @@ impl Memory {
             let standing = Standing { replicas: intent.to, sampled: at, total: None, first_write: at, last_write: at };
             self.metrics.iter_mut().for_each(|metric| metric.standing = Some(standing));
         }
-        if intent.to < intent.from {
-            self.last_shrink = Some(at);
-        }
+        *if intent.to < intent.from { &mut self.last_shrink } else { &mut self.last_growth } = Some(at);
         self.metrics.iter_mut().for_each(|metric| metric.note_write(at));
         (self.count, self.desired, self.displaced) = (Some(intent.to), Some(intent.to), None);
         self.zero_is_ours = intent.to == 0;
@@ -91,10 +92,11 @@ impl Memory {
     }
 
     /// Call when a pass did not get as far as the metrics. Recommendations age through that, as in the HPA, and a run
-    /// of failures does not go on unobserved.
+    /// of failures or of idleness does not go on unobserved.
     pub fn lapse(&mut self, now: Time) {
         self.windows.iter_mut().for_each(|windows| windows.close(now));
         self.metrics.iter_mut().for_each(|metric| metric.failing_since = None);
+        self.idle_since = None;
     }
 
     /// Call when the clock was set forward or back by this many milliseconds, so that no window or period ends early.
@@ -107,6 +109,7 @@ impl Memory {
             .chain(self.metrics.iter_mut().flat_map(MetricMemory::times))
             .chain(self.intent.iter_mut().map(|intent| &mut intent.at))
             .chain(self.last_shrink.iter_mut().chain(&mut self.unsettled_until).chain(&mut self.restores))
+            .chain(self.last_growth.iter_mut().chain(&mut self.idle_since))
             .for_each(|time| time.0 = time.0.saturating_add(step));
     }
 
@@ -139,19 +142,20 @@ impl Memory {
         }
         if let Some(before) = self.count.replace(current).filter(|before| *before != current) {
             for (position, metric) in self.metrics.iter_mut().enumerate() {
-                metric.drop_proposal(seen.readings.get(position).copied().flatten());
+                metric.drop_proposal(seen.readings.get(position).copied().flatten(), now);
             }
             self.unsettled_until = Some(now + HPA_PERIOD);
             self.displaced =
                 self.desired.map(|desired| desired.min(before)).filter(|desired| 0 < current && current < *desired);
             self.zero_is_ours = false;
+            self.last_growth = None;
         }
         self.zero_is_ours &= current == 0;
 
         let metrics = policy.rules.as_ref().map_or(0, |rules| rules.metrics.len());
         if self.revision.replace(policy.revision) != Some(policy.revision) || self.metrics.len() != metrics {
             self.metrics = vec![MetricMemory::default(); metrics];
-            self.unsettled_until = None;
+            (self.unsettled_until, self.idle_since, self.last_growth) = (None, None, None);
         }
         self.windows.get_or_insert_with(|| Windows::seeded(current, now));
     }

@@ -2,6 +2,7 @@
 //! the replica count with all of its reasoning as data. Nothing here does I/O or reads a clock.
 
 mod combine;
+mod cron;
 mod decide;
 mod decision;
 mod forecast;
@@ -20,10 +21,12 @@ mod thresholds;
 mod time;
 mod total;
 mod window;
+mod zero;
 
 #[cfg(test)]
 mod tests;
 
+pub use cron::Recurrence;
 pub use decide::decide;
 pub use decision::*;
 pub use forecast::{FORMAT_VERSION, Forecaster, Outlook, TRAINING, UNTRAINED_UTILIZATION};
@@ -31,6 +34,7 @@ pub use memory::{Memory, WRITE_SETTLES};
 pub use observation::*;
 pub use policy::*;
 pub use proposal::{Caveat, Failure, Load, Measured, PodCounts, Proposal};
-pub use schedule::{Recurrence, Schedule, Window};
+pub use record::LONGEST_RECORD;
+pub use schedule::{Schedule, Window};
 pub use thresholds::thresholds;
 pub use time::Time;

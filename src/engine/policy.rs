@@ -22,6 +22,7 @@ pub struct Rules {
     pub tolerance: Tolerance,
     pub pods: PodRules,
     pub guards: Guards,
+    pub zero: Zero,
     pub schedules: Vec<Schedule>,
     pub forecast: Option<Forecast>,
 }
@@ -141,6 +142,13 @@ pub struct Guards {
     pub hold_during_rollout: bool,
     pub max_unready: Option<i32>,
     pub restore_external_writes: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Zero {
+    /// How long there must be no work before the count goes straight to zero.
+    pub idle: Option<Duration>,
+    pub wake_any: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -7,18 +7,20 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::memory::Intent;
-use super::rate::Change;
+use super::rate::{Change, ChangeLog};
 use super::standing::{MetricMemory, Standing};
 use super::window::{Advice, Past, Windows};
 use super::{Memory, Time};
 
 const VERSION: &str = "v1";
+/// In bytes. A record of 64 metrics takes about a third of this.
+pub const LONGEST_RECORD: usize = 16 << 10;
 /// Past this age, too many recommendations went unrecorded for the windows to be trusted.
 const RESUMABLE: Duration = Duration::from_secs(120);
 /// The longest period that a rate policy can have.
 const CHANGES_MATTER: Duration = Duration::from_secs(1800);
 /// The letters of the fields that this release knows.
-const FIELDS: &str = "cnhlargsfidxtz";
+const FIELDS: &str = "cnhlargsfidxtze";
 const MOST_RECOMMENDATIONS: usize = 6;
 const MOST_CHANGES: usize = 12;
 
@@ -75,12 +77,13 @@ impl Memory {
         if self.zero_is_ours {
             field('z', &[1]);
         }
+        self.idle_since.iter().for_each(|since| field('e', &[age(*since)]));
         line
     }
 
     /// The memory to go on with. A record of another target or version, or a damaged one, gives `None`.
     pub fn decode(line: &str, target: &str, now: Time) -> Option<Self> {
-        let mut words = line.split(' ');
+        let mut words = (line.len() <= LONGEST_RECORD).then_some(line)?.split(' ');
         words.next().filter(|version| *version == VERSION)?;
         let written = Time(words.next()?.parse().ok()?);
         words.next().filter(|stored| *stored == tag(target))?;
@@ -135,14 +138,22 @@ impl Memory {
                 ("x", &[age]) => memory.restores.push(time(age)),
                 ("t", &[tolerated, max]) => memory.tolerated = Some((count(tolerated)?, count(max)?)),
                 ("z", [_]) => memory.zero_is_ours = true,
+                ("e", &[age]) => memory.idle_since = Some(time(age)),
                 _ => return None,
             }
+        }
+        // We never write more, and each later record would take the square of their number to make.
+        let ChangeLog { added, removed, added_classic } = &memory.changes;
+        if windows.highs.len().max(windows.lows.len()) > MOST_RECOMMENDATIONS
+            || added.len().max(removed.len()).max(added_classic.len()) > MOST_CHANGES
+        {
+            return None;
         }
 
         if now.since(written) < RESUMABLE {
             memory.windows = Some(windows).filter(|windows| *windows != Windows::default());
         } else {
-            memory.desired = None;
+            (memory.desired, memory.idle_since) = (None, None);
             memory.metrics.iter_mut().for_each(|metric| metric.failing_since = None);
         }
         Some(memory)

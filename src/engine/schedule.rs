@@ -1,10 +1,7 @@
 //! Windows of time that replace the spec's bounds. They are read from the clock on each pass and keep no state, so a
 //! restart or a missed moment changes nothing.
 
-use croner::Cron;
-use croner::parser::{CronParser, Seconds, Year};
-use jiff::tz::TimeZone;
-
+use super::cron::Recurrence;
 use super::time::Alarm;
 use super::{Bounds, Time};
 
@@ -20,38 +17,6 @@ pub struct Schedule {
 pub enum Window {
     Recurring { start: Recurrence, end: Recurrence },
     Once { from: Time, until: Time },
-}
-
-/// A five-field cron expression in a time zone.
-#[derive(Clone, Debug)]
-pub struct Recurrence {
-    cron: Box<Cron>,
-    zone: TimeZone,
-}
-
-impl Recurrence {
-    pub fn parse(expression: &str, zone: TimeZone) -> Result<Self, String> {
-        if expression.split_whitespace().count() != 5 {
-            return Err("it needs five fields: minute, hour, day of month, month, day of week".into());
-        }
-        let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build();
-        let cron = parser.parse(expression).map_err(|error| error.to_string())?;
-        let recurrence = Self { cron: Box::new(cron), zone };
-        match recurrence.next(Time(0)) {
-            Some(_) => Ok(recurrence),
-            None => Err("it names a day that never comes".into()),
-        }
-    }
-
-    fn latest(&self, now: Time) -> Option<Time> {
-        let now = now.whole_seconds().to_zoned(self.zone.clone());
-        self.cron.find_previous_occurrence(&now, true).ok().map(|found| found.timestamp().into())
-    }
-
-    fn next(&self, now: Time) -> Option<Time> {
-        let now = now.whole_seconds().to_zoned(self.zone.clone());
-        self.cron.find_next_occurrence(&now, false).ok().map(|found| found.timestamp().into())
-    }
 }
 
 impl Schedule {

@@ -20,10 +20,17 @@ pub struct MetricMemory {
     outcome: Option<Result<Proposal, Failure>>,
     /// When `outcome` is due to be recomputed even from the same reading.
     due: Option<Time>,
-    /// The newest sample that was at hand when someone else last wrote the scale.
+    /// The newest sample that was at hand when someone else last wrote the scale, or else the time of that write.
     outdated: Option<Time>,
     pub standing: Option<Standing>,
     pub failing_since: Option<Time>,
+}
+
+/// When we last wrote the scale in each direction.
+#[derive(Clone, Copy)]
+pub struct LastWrites {
+    pub growth: Option<Time>,
+    pub shrink: Option<Time>,
 }
 
 /// A proposal that was current when we wrote the scale.
@@ -42,14 +49,14 @@ impl MetricMemory {
     }
 
     /// Call after someone else's write to the scale, with the reading that was at hand then.
-    pub fn drop_proposal(&mut self, reading: Option<&Reading>) {
+    pub fn drop_proposal(&mut self, reading: Option<&Reading>, now: Time) {
         (self.outcome, self.standing, self.due) = (None, None, None);
-        self.outdated = reading.and_then(Reading::newest_sample);
+        self.outdated = reading.map_or(Some(now), Reading::newest_sample);
     }
 
     /// Returns true if the reading has no sample that came after someone else's write, however often it was fetched.
     pub fn is_outdated(&self, reading: &Reading) -> bool {
-        self.outdated.is_some() && self.outdated == reading.newest_sample()
+        reading.newest_sample().is_some_and(|newest| Some(newest) <= self.outdated)
     }
 
     pub fn recompute(&mut self, now: Time) {
@@ -77,7 +84,7 @@ impl MetricMemory {
         &mut self,
         inputs: Inputs,
         reading: Option<&Reading>,
-        last_shrink: Option<Time>,
+        writes: LastWrites,
         alarm: &mut Alarm,
     ) -> Result<Proposal, Failure> {
         let is_due = self.due.is_some_and(|due| due <= inputs.now);
@@ -87,7 +94,7 @@ impl MetricMemory {
             (_, Some(reading), previous) => {
                 (self.fetched, self.due) = (Some(reading.fetched), None);
                 let previous = previous.and_then(Result::ok).map(|proposal| proposal.replicas);
-                propose(inputs, reading).map(|fresh| self.restrain(inputs, fresh, previous, last_shrink))
+                propose(inputs, reading).map(|fresh| self.restrain(inputs, fresh, previous, writes))
             }
             (_, None, _) => Err(Failure::NoSeries),
         };
@@ -103,13 +110,7 @@ impl MetricMemory {
     }
 
     /// Keeps the fresh figures, which status shows, and puts the standing count in place of the fresh one.
-    fn restrain(
-        &mut self,
-        inputs: Inputs,
-        mut fresh: Proposal,
-        previous: Option<i32>,
-        last_shrink: Option<Time>,
-    ) -> Proposal {
+    fn restrain(&mut self, inputs: Inputs, mut fresh: Proposal, previous: Option<i32>, writes: LastWrites) -> Proposal {
         let (now, current) = (inputs.now, inputs.seen.current);
         if let Some(standing) = self.standing {
             let ends = standing.ends(&inputs.metric.measure, &fresh, current);
@@ -120,13 +121,18 @@ impl MetricMemory {
             }
         }
 
-        // A per-pod sample taken just after a shrink still shows the load spread over the pods that have gone. Growth
-        // needs no such wait: new pods count as idle until they have samples.
-        let settles = last_shrink.map(|at| at + HPA_PERIOD).filter(|settles| now < *settles);
-        let floor = previous.or(self.standing.map(|standing| standing.replicas)).unwrap_or(current).min(current);
-        if settles.is_some() && inputs.metric.is_per_pod() && fresh.replicas < floor {
-            self.due = settles;
-            fresh.replicas = floor;
+        // A per-pod sample that is stamped just after our write may still show the load spread over the pods from before
+        // it. So the proposal goes no further in the direction of that write until the HPA's next pass would.
+        let previous = previous.or(self.standing.map(|standing| standing.replicas)).unwrap_or(current);
+        let (write, furthest) = if fresh.replicas < current {
+            (writes.shrink, previous.min(current))
+        } else {
+            (writes.growth, previous.max(current))
+        };
+        let settles = write.map(|at| at + HPA_PERIOD).filter(|settles| now < *settles);
+        let goes_further = fresh.replicas.abs_diff(current) > furthest.abs_diff(current);
+        if settles.is_some() && inputs.metric.is_per_pod() && goes_further {
+            (self.due, fresh.replicas) = (settles, furthest);
         }
         self.standing = None;
         fresh

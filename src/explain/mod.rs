@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::status::{Condition, DecisionStatus, ProposalStatus, Status};
-use crate::api::{Checked, PAUSED_UNTIL, PauseAnnotations, check};
+use crate::api::{Annotations, Checked, check};
 use crate::engine::{Settings, Time};
 use crate::text::{clipped, replicas, span};
 
@@ -80,9 +80,24 @@ impl Explanation {
         let count = status.current_replicas.map_or("an unknown number of replicas".into(), replicas);
         let decided =
             status.desired_replicas.filter(|_| decision.recommended.is_some() || status.desired_replicas > Some(0));
+        // What the metrics alone would set, where only a window keeps the count from that.
+        let unheld = decision
+            .recommended
+            .filter(|_| decision.held_until.is_some())
+            .map(|raw| raw.min(decision.max_replicas.unwrap_or(raw)).max(decision.min_replicas.unwrap_or(0)));
         let aim = match decided {
             Some(desired) if checked.policy.shadow && Some(desired) == status.current_replicas => {
-                ", and this shadow agrees".into()
+                match (decision.recommended, unheld.filter(|unheld| *unheld != desired)) {
+                    (None, _) => ", and this shadow has no count of its own now".into(),
+                    (_, Some(unheld)) => {
+                        format!(", where this shadow's metrics ask for {unheld} and only its window holds {desired}")
+                    }
+                    (_, None) => ", and this shadow agrees".into(),
+                }
+            }
+            // While a metric fails, the desired count is left over from before.
+            Some(_) if checked.policy.shadow && decision.recommended.is_none() && !decision.metrics.is_empty() => {
+                ", and this shadow has no count of its own now".into()
             }
             Some(desired) if checked.policy.shadow => format!(", where this shadow would set {desired}"),
             Some(desired) if Some(desired) != status.current_replicas && decision.recommended.is_some() => {
@@ -120,6 +135,9 @@ impl Explanation {
                     Some(highest) => {
                         format!("The metrics ask for {}, and the forecast for {recommended}.", replicas(highest))
                     }
+                    None if status.targets == "<schedules>" => {
+                        "There is no metric, so the count follows the minimum.".into()
+                    }
                     None => format!("The metrics ask for {}.", replicas(recommended)),
                 };
                 points.push((Tone::Plain, asked));
@@ -153,6 +171,11 @@ impl Explanation {
             };
             points.push((Tone::Plain, format!("The bounds are {min} to {max}{open}.")));
         }
+        let is_told = find("ScalingLimited").is_some_and(|one| one.reason == "CoolingDown");
+        if let Some(at) = decision.sleeps_at.filter(|_| !is_told) {
+            let at = with_distances(&at.0.to_string(), now);
+            points.push((Tone::Plain, format!("There is no work, and if none comes it goes to zero at {at}.")));
+        }
         points.extend(is("ScaledToZero", "True").map(|one| (Tone::Plain, sentence(one))));
         self.section("Why");
         points.iter().for_each(|(tone, text)| self.say(*tone, &format!("  {text}")));
@@ -160,15 +183,14 @@ impl Explanation {
 
     /// A pause that is set and holds nothing is easily mistaken for one that does.
     fn idle_pause(&mut self, object: &Value, status: &Status, now: Time) {
-        let Some(pause) =
-            PauseAnnotations::deserialize(&object["metadata"]["annotations"]).ok().and_then(|one| one.pause())
+        let Some(pause) = Annotations::deserialize(&object["metadata"]["annotations"]).ok().and_then(|one| one.pause())
         else {
             return;
         };
         let is_bystander =
             status.conditions.iter().any(|one| ["Shadow", "ConflictingAutoscaler"].contains(&one.reason.as_str()));
         if let Some(until) = pause.until.filter(|until| *until <= now) {
-            self.say(Tone::Plain, &format!("  A pause is set, but {PAUSED_UNTIL} ended it {}.", distance(until, now)));
+            self.say(Tone::Plain, &format!("  A pause is set, but it ended {}.", distance(until, now)));
         } else if is_bystander {
             self.say(
                 Tone::Trouble,

@@ -81,6 +81,25 @@ fn a_pause_and_a_failing_metric_with_no_control_code_from_the_cluster() {
 }
 
 #[test]
+fn a_shadow_agrees_only_if_its_metrics_ask_for_the_count() {
+    let headline = |desired: i32, decision: Value| {
+        let conditions = [condition("AbleToScale", "False", "Shadow", "a shadow writes nothing")];
+        let status =
+            json!({"currentReplicas": 4, "desiredReplicas": desired, "conditions": conditions, "decision": decision});
+        explained(json!({"mode": "Shadow"}), status).lines().next().unwrap().split_once(", ").unwrap().1.to_owned()
+    };
+    let held =
+        |min: i32| json!({"minReplicas": min, "recommended": 1, "stabilized": 4, "heldUntil": "2027-01-04T12:04:10Z"});
+    let failing = json!({"metrics": [{"note": "no metrics-server"}]});
+    assert_eq!(
+        [headline(4, failing.clone()), headline(7, failing)],
+        ["and this shadow has no count of its own now"; 2]
+    );
+    assert_eq!(headline(4, held(1)), "where this shadow's metrics ask for 1 and only its window holds 4");
+    assert_eq!([headline(4, held(4)), headline(4, json!({"recommended": 4}))], ["and this shadow agrees"; 2]);
+}
+
+#[test]
 fn an_object_that_no_operator_has_seen() {
     insta::assert_snapshot!(explained(json!({}), Value::Null));
 }

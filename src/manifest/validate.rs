@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Remark;
 use super::schema::{SchemaChecker, unknown_field};
-use crate::api::{API_VERSION, KIND, PAUSED, PAUSED_REASON, PAUSED_UNTIL, PauseAnnotations, check, spec_schema};
-use crate::engine::{Measure, Metric, Settings};
+use crate::api::{API_VERSION, Annotations, KIND, PAUSED, PAUSED_REASON, PAUSED_UNTIL, PING, check, spec_schema};
+use crate::engine::{Measure, Metric, Rules, Settings};
 
 pub const METADATA_FIELDS: &str = "name generateName namespace labels annotations uid resourceVersion generation \
                                    creationTimestamp deletionTimestamp deletionGracePeriodSeconds selfLink \
@@ -61,7 +61,7 @@ pub fn validate(object: &Value) -> Vec<Remark> {
 }
 
 fn beyond_the_schema(object: &Value) -> Vec<Remark> {
-    let annotations = PauseAnnotations::deserialize(&object["metadata"]["annotations"]).unwrap_or_default();
+    let annotations = Annotations::deserialize(&object["metadata"]["annotations"]).unwrap_or_default();
     let mut faults: Vec<_> =
         annotations.fault().map(|fault| Remark::new("metadata.annotations", fault)).into_iter().collect();
     match check(&object["spec"].to_string(), 0, &Settings::STOCK).policy.rules {
@@ -93,11 +93,15 @@ pub fn doubts(object: &Value) -> Vec<Remark> {
         ));
     }
     let rules = check(&spec.to_string(), 0, &Settings::STOCK).policy.rules;
+    let never_sleeps = |rules: &Rules| rules.bounds.min > 0 && rules.schedules.iter().all(|one| one.min != Some(0));
+    if rules.as_ref().is_ok_and(|rules| rules.zero.idle.is_some() && never_sleeps(rules)) {
+        doubts.push(Remark::new("spec.zero.idleSeconds", "it does nothing here: it needs a minReplicas of 0"));
+    }
     if rules.is_ok_and(|rules| rules.forecast.is_some() && !rules.metrics.iter().any(Metric::can_be_forecast)) {
         let idle = "it does nothing here: it needs a CPU metric, or an averageValue target other than memory";
         doubts.push(Remark::new("spec.forecast", idle));
     }
-    let known = [PAUSED, PAUSED_UNTIL, PAUSED_REASON];
+    let known = [PAUSED, PAUSED_UNTIL, PAUSED_REASON, PING];
     for key in object["metadata"]["annotations"].as_object().into_iter().flat_map(|annotations| annotations.keys()) {
         if key.starts_with("trimtab.dev/") && !known.contains(&key.as_str()) {
             doubts.push(Remark::new(format!("metadata.annotations.{key}"), unknown_field(key, known)));

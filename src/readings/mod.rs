@@ -2,6 +2,9 @@
 //! due again. Equal requests are made once, at the shortest period asked for. It does no I/O and is handed the time.
 
 mod latest;
+#[cfg(test)]
+mod tests;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,6 +13,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use self::latest::Latest;
+use self::turns::{Turn, Turns};
 use crate::agenda::Agenda;
 use crate::backoff::{Backoff, Retry};
 use crate::cluster::{Scale, is_older};
@@ -19,6 +23,8 @@ use crate::world::Id;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 const SHORTEST_GAP: Duration = Duration::from_millis(250);
+/// A call that fails after this long has cost its server as much as one that timed out.
+const SLOW_FAILURE: Duration = Duration::from_secs(5);
 /// A new request waits for the next multiple of this many milliseconds, so that those made together share a call.
 const FIRST_CALL_GRID: i64 = 200;
 
@@ -30,13 +36,24 @@ pub struct Subscription {
 /// The hub's number for a request. It is never reused, so the reply to a dropped request reaches nobody.
 type Key = u64;
 
+type Server = (&'static str, String);
+
+fn server(request: &Request) -> Server {
+    let (kind, name) = request.server();
+    (kind, name.to_owned())
+}
+
 #[derive(Default)]
 pub struct Readings {
     keys: HashMap<Arc<Request>, Key>,
     polls: HashMap<Key, Box<Poll>>,
     subscriptions: HashMap<Id, Vec<(Key, Duration)>>,
-    /// A request whose call is under way is not on it.
+    /// A request that waits for its turn, or whose call is under way, is not on it.
     agenda: Agenda<Time>,
+    /// The kinds of source that take all their requests at once.
+    bulk: Vec<&'static str>,
+    /// For each server of the other kinds.
+    turns: BTreeMap<Server, Turns>,
     last_key: Key,
 }
 
@@ -58,6 +75,10 @@ impl Poll {
 }
 
 impl Readings {
+    pub fn new(bulk: Vec<&'static str>) -> Self {
+        Self { bulk, ..Self::default() }
+    }
+
     pub fn metric(&self, request: &Request) -> Option<&Reading> {
         if let Latest::Metric(reading) = self.latest(request)? { Some(reading) } else { None }
     }
@@ -103,6 +124,7 @@ impl Readings {
         change(&mut poll.subscribers);
         let is_routine = poll.latest.is_some() && poll.retry.failures == 0 && !poll.is_hurried;
         if poll.subscribers.is_empty() {
+            self.turns.get_mut(&server(&poll.request)).into_iter().for_each(|turns| turns.count_requests(-1));
             self.keys.remove(&poll.request);
             self.polls.remove(&key);
             self.agenda.set(key, None);
@@ -116,6 +138,9 @@ impl Readings {
             let (key, request) = (self.last_key + 1, Arc::new(request));
             let (subscribers, latest, is_hurried, retry) = Default::default();
             self.last_key = key;
+            if !self.bulk.contains(&request.server().0) {
+                self.turns.entry(server(&request)).or_default().count_requests(1);
+            }
             self.keys.insert(request.clone(), key);
             self.polls.insert(key, Box::new(Poll { request, subscribers, latest, asked: Time(0), is_hurried, retry }));
             self.agenda.set(key, Some(Time(now.0 - now.0 % FIRST_CALL_GRID + FIRST_CALL_GRID)));
@@ -139,19 +164,40 @@ impl Readings {
         self.agenda.set(key, self.agenda.get(key).map(|due| due.min(now.max(poll.asked + SHORTEST_GAP))));
     }
 
-    pub fn next_due(&self) -> Option<Time> {
-        self.agenda.first()
+    pub fn next_due(&mut self, now: Time) -> Option<Time> {
+        self.turns.values_mut().filter_map(|turns| Some(now + turns.wait(now)?)).chain(self.agenda.first()).min()
     }
 
     /// The requests to make now, for each server. Each must get its [`Self::answer`].
     pub fn take_due(&mut self, now: Time) -> Vec<Vec<Due>> {
-        let mut by_server = BTreeMap::<_, Vec<Due>>::new();
+        let mut by_server = BTreeMap::<Server, Vec<Due>>::new();
+        let mut ask = |key, poll: &mut Poll| {
+            (poll.asked, poll.is_hurried) = (now, false);
+            let due = Due { key, request: poll.request.clone(), is_retry: poll.retry.timed_out };
+            by_server.entry(server(&poll.request)).or_default().push(due);
+        };
         while let Some(key) = self.agenda.pop_until(now) {
             let Some(poll) = self.polls.get_mut(&key) else { continue };
-            (poll.asked, poll.is_hurried) = (now, false);
-            let (kind, server) = poll.request.server();
-            let due = Due { key, request: poll.request.clone(), is_retry: poll.retry.timed_out };
-            by_server.entry((kind, server.to_owned())).or_default().push(due);
+            match self.turns.get_mut(&server(&poll.request)).zip(poll.subscribers.first()) {
+                Some((turns, &(autoscaler, _))) => {
+                    turns.push(Turn {
+                        key,
+                        namespace: poll.request.namespace.clone(),
+                        autoscaler,
+                        is_retry: poll.retry.timed_out,
+                    });
+                }
+                None => ask(key, poll),
+            }
+        }
+        self.turns.retain(|_, turns| !turns.is_unused());
+        for turns in self.turns.values_mut() {
+            while let Some(key) = turns.next(now) {
+                match self.polls.get_mut(&key) {
+                    Some(poll) => ask(key, poll),
+                    None => turns.finish(key),
+                }
+            }
         }
         by_server.into_values().collect()
     }
@@ -159,14 +205,20 @@ impl Readings {
     /// Returns the Autoscalers that should look at the answer. All requests of one call must get the same `jitter`,
     /// from 0 to 1, so that they share the next call too.
     pub fn answer(&mut self, due: &Due, result: Result<Answer, FetchError>, jitter: f64, now: Time) -> Vec<Id> {
+        self.turns.get_mut(&server(&due.request)).into_iter().for_each(|turns| turns.finish(due.key));
         let Some(poll) = self.polls.get_mut(&due.key) else { return Vec::new() };
+        if result.as_ref().is_err_and(|error| error.ask_again) {
+            self.agenda.set(due.key, Some(now.max(poll.asked + SHORTEST_GAP)));
+            return Vec::new();
+        }
         let period = poll.period();
         let next = match result.as_ref().err().filter(|error| !error.answered) {
             Some(error) => {
                 let failures = poll.retry.failures.saturating_add(1);
                 let backoff = Backoff { first: period.min(LONGEST_RETRY / 3), cap: LONGEST_RETRY };
                 let at = now + backoff.delay_with(failures, jitter).max(error.retry_after.unwrap_or_default());
-                poll.retry = Retry { failures, at, timed_out: error.timed_out };
+                poll.retry =
+                    Retry { failures, at, timed_out: error.timed_out || now.since(poll.asked) >= SLOW_FAILURE };
                 at
             }
             None => {

@@ -47,8 +47,8 @@ pub struct Fleet {
 
 impl Fleet {
     /// It stands by until it is told that it leads.
-    pub fn new(world: World, writes: WriteQueue, counters: Counters) -> Self {
-        let (readings, states, dirty, wake_ups, models, tasks) = Default::default();
+    pub fn new(world: World, readings: Readings, writes: WriteQueue, counters: Counters) -> Self {
+        let (states, dirty, wake_ups, models, tasks) = Default::default();
         Self { role: Role::Standby, world, readings, states, dirty, wake_ups, writes, models, counters, tasks }
     }
 
@@ -115,7 +115,7 @@ impl Fleet {
         let (jitter, mut failed) = (fastrand::f64(), None);
         for due in due {
             let answer = reply(&due.request, self.world.pods());
-            failed = failed.or(answer.is_err().then(|| due.request.server().0));
+            failed = failed.or(answer.as_ref().is_err_and(|error| !error.ask_again).then(|| due.request.server().0));
             self.dirty.extend(self.readings.answer(due, answer, jitter, now));
         }
         failed.into_iter().for_each(|kind| self.counters.note_source_error(kind));
@@ -158,7 +158,7 @@ impl Fleet {
                 self.models.finish(id);
             }
         }
-        let times = self.wake_ups.first().into_iter().chain(self.readings.next_due()).map(|at| at.since(now));
+        let times = self.wake_ups.first().into_iter().chain(self.readings.next_due(now)).map(|at| at.since(now));
         times.chain(next_write).fold(if self.dirty.count() > 0 { Duration::ZERO } else { LONGEST_IDLE }, Duration::min)
     }
 

@@ -28,6 +28,9 @@ const ROUND_DEADLINE: Duration = Duration::from_secs(4);
 /// A replica whose caches are not in sync leaves a free Lease to others for this long, and keeps one for that long.
 const UNFIT_WAITS: Duration = Duration::from_secs(5);
 const UNFIT_LEADS: Duration = Duration::from_secs(60);
+/// If the Lease comes back to it while it is still not in sync, no replica is. Handing over again and again would only
+/// disturb the Autoscalers that can be served, so it then keeps the Lease for longer.
+const UNFIT_LEADS_AGAIN: Duration = Duration::from_secs(600);
 
 /// The right to write. Without an election it never lapses.
 #[derive(Clone)]
@@ -107,10 +110,14 @@ impl Election {
 
     pub async fn campaign(&self, fleet: Sender<Message>) {
         let (mut seen, mut leading, mut complained) = (None, false, None::<Instant>);
-        let mut took_office = Instant::now();
+        let (mut took_office, mut patience) = (Instant::now(), UNFIT_LEADS);
         loop {
-            if leading && self.mandate.unfit_for().is_some_and(|unfit| unfit.min(took_office.elapsed()) > UNFIT_LEADS) {
-                warn!("the watches have been out of sync for a minute; offering the lease to another replica");
+            let unfit_for = self.mandate.unfit_for();
+            if unfit_for.is_none() {
+                patience = UNFIT_LEADS;
+            } else if leading && unfit_for.min(Some(took_office.elapsed())) > Some(patience) {
+                warn!("the watches have been out of sync for a minute or more; offering the lease to another replica");
+                patience = UNFIT_LEADS_AGAIN;
                 self.resign().await;
             }
             let (started, held_throughout) = (Instant::now(), self.mandate.holds());

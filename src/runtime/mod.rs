@@ -40,6 +40,7 @@ use self::write::Writer;
 use crate::api::selector::Selector;
 use crate::cluster::{Api, Connection, Discovery, RequestCounts, Scope, autoscalers, hpas, pods};
 use crate::engine::Settings;
+use crate::readings::Readings;
 use crate::world::{Autoscalers, Watched, World};
 use crate::{clock, sources};
 
@@ -126,8 +127,14 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     info!(version = env!("CARGO_PKG_VERSION"), server = api.server(), "starting");
     let world = World::new(scopes.clone(), Autoscalers::new(options.settings, options.selector));
     let counters = Counters::new(sources.keys().copied().filter(|kind| *kind != sources::TARGETS));
-    let mut fleet =
-        Fleet::new(world, WriteQueue::new(options.writes_per_second, options.reading_writes_per_second), counters);
+    let readings =
+        Readings::new(sources.iter().filter(|(_, source)| source.is_bulk()).map(|(kind, _)| *kind).collect());
+    let mut fleet = Fleet::new(
+        world,
+        readings,
+        WriteQueue::new(options.writes_per_second, options.reading_writes_per_second),
+        counters,
+    );
     fleet.handle(Message::Leading(election.is_none()), clock::now());
     let outside =
         Outside { writer: Writer { api, discovery, mandate }, sources, recorder, scopes, sender: sender.clone() };

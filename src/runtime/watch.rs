@@ -8,7 +8,7 @@ use kube::api::ApiResource;
 use kube::runtime::watcher::Event;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::Sender;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use super::message::Message;
@@ -91,24 +91,27 @@ impl Watch {
         // When the first watch since the last failure opened, and whether it has caught up.
         let (mut opened_at, mut is_synced) = (None::<Instant>, false);
         loop {
-            let caught_up = opened_at.map(|at| (Instant::now() + CAUGHT_UP_SILENCE).min(at + LONGEST_CATCH_UP));
+            // In this order, so that events which are waiting are never mistaken for silence.
             let event = tokio::select! {
                 biased;
                 () = opened.notified(), if opened_at.is_none() => {
                     opened_at = Some(Instant::now());
                     continue;
                 }
-                () = sleep_until(caught_up.unwrap_or_else(Instant::now)), if caught_up.is_some() && !is_synced => {
-                    is_synced = true;
-                    self.complained.take().inspect(|_| info!(namespace = self.scope.as_deref(), "watching {} again", resource.plural));
-                    self.send(wrap(Update::Health(Health::Synced))).await;
-                    continue;
-                }
-                event = events.next() => event.unwrap_or_else(|| Err(ApiError::malformed("the watcher ended"))),
+                event = events.next() => Some(event.unwrap_or_else(|| Err(ApiError::malformed("the watcher ended")))),
+                () = sleep(CAUGHT_UP_SILENCE), if opened_at.is_some() && !is_synced => None,
             };
-            let error = match event {
+            let has_caught_up = event.is_none() || opened_at.is_some_and(|at| at.elapsed() > LONGEST_CATCH_UP);
+            let error = match event.transpose() {
                 Ok(event) => {
-                    self.send(wrap(update(event, resource))).await;
+                    if let Some(event) = event {
+                        self.send(wrap(update(event, resource))).await;
+                    }
+                    if has_caught_up && !std::mem::replace(&mut is_synced, true) {
+                        let namespace = self.scope.as_deref();
+                        self.complained.take().inspect(|_| info!(namespace, "watching {} again", resource.plural));
+                        self.send(wrap(Update::Health(Health::Synced))).await;
+                    }
                     continue;
                 }
                 Err(error) => error,

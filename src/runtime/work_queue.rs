@@ -28,8 +28,9 @@ impl WorkQueue {
         self.order.len()
     }
 
+    /// An earlier mark stands until it is reached, or a steady stream of marks would never end.
     pub fn mark(&mut self) {
-        self.marked = self.order.len();
+        self.marked = if self.has_marked() { self.marked } else { self.order.len() };
     }
 
     pub fn has_marked(&self) -> bool {

@@ -11,7 +11,7 @@ use super::error::FetchError;
 use super::quantity::sample_value;
 use super::source::{Answer, Request, SingleCalls, Subject};
 use crate::api::{Query, TargetRef};
-use crate::cluster::{Api, ApiError, Discovery, ListParser, escape, next_value, with_query};
+use crate::cluster::{Api, ApiError, Discovery, ListParser, escape, next_item, with_query};
 use crate::engine::{Sample, Samples};
 use crate::lanes::Lanes;
 
@@ -66,7 +66,7 @@ impl Adapter {
                 let pods = pods.to_string();
                 let query = [("labelSelector", &*pods), ("metricLabelSelector", selector)];
                 let path = with_query(format!("pods/*/{}", escape(metric)), &query);
-                self.custom_items(namespace, path).await.map(Samples::PerPod)
+                Ok(Samples::PerPod(self.custom_items(namespace, path).await?.samples))
             }
             Subject::Metric(Query::Object { object, metric, selector }, _) => {
                 self.of_object(namespace, object, metric, selector).await
@@ -100,14 +100,14 @@ impl Adapter {
         };
         let path = with_query(format!("{described}/{}", escape(metric)), &[("metricLabelSelector", selector)]);
         let items = self.custom_items(namespace, path).await?;
-        if items.len() > 1 {
-            let count = items.len();
+        if items.samples.len() > 1 {
+            let count = items.samples.len();
             return Err(format!("{CUSTOM} gave {count} values for one object; narrow them with metric.selector").into());
         }
         Ok(series(items))
     }
 
-    async fn custom_items(&self, namespace: &str, path: String) -> Result<Vec<(String, Sample)>, FetchError> {
+    async fn custom_items(&self, namespace: &str, path: String) -> Result<Items, FetchError> {
         let failed = |error: ApiError| FetchError::of_api(CUSTOM, &error, INSTALL);
         let versions = self.discovery.versions(CUSTOM).await.map_err(failed)?;
         let version = versions.iter().find(|version| ["v1beta2", "v1beta1"].contains(&version.as_str()));
@@ -119,21 +119,43 @@ impl Adapter {
         items.map_err(failed)
     }
 
-    async fn items(&self, path: String) -> Result<Vec<(String, Sample)>, ApiError> {
-        let mut items = Vec::new();
+    async fn items(&self, path: String) -> Result<Items, ApiError> {
+        let mut items = Items::default();
         let keep = |bytes: &[u8]| {
-            let Some((item, length)) = next_value::<Item>(bytes)? else { return Ok(None) };
-            let value = sample_value(item.value).map_err(ApiError::malformed)?;
-            // Some adapters leave the time out, or send Go's zero time; the reply is then the best that we know.
-            let time = item.timestamp.filter(|time| time.as_second() > 0).map_or_else(crate::clock::now, Into::into);
-            items.push((item.described_object.map(|object| object.name).unwrap_or_default(), Sample { value, time }));
+            let Some((item, length)) = next_item::<Item>(bytes)? else { return Ok(None) };
+            match item.and_then(Item::sample) {
+                Ok(sample) => items.samples.push(sample),
+                Err(fault) => _ = items.fault.get_or_insert(fault),
+            }
             Ok(Some(length))
         };
         ListParser::read(self.api.open(&path).await?, LARGEST_REPLY, keep).await?;
-        Ok(items)
+        match items.fault {
+            Some(fault) if items.samples.is_empty() => Err(ApiError::malformed(fault)),
+            _ => Ok(items),
+        }
     }
 }
 
-fn series(items: Vec<(String, Sample)>) -> Samples {
-    Samples::Series { items: items.into_iter().map(|(_, sample)| sample).collect(), partial: None }
+/// A bad item leaves its pod without a sample, or makes a total partial.
+#[derive(Default)]
+struct Items {
+    /// With the name of the object that each describes.
+    samples: Vec<(String, Sample)>,
+    /// What is wrong with the first bad item.
+    fault: Option<String>,
+}
+
+impl Item<'_> {
+    fn sample(self) -> Result<(String, Sample), String> {
+        // Some adapters leave the time out, or send Go's zero time; the reply is then the best that we know.
+        let time = self.timestamp.filter(|time| time.as_second() > 0).map_or_else(crate::clock::now, Into::into);
+        let name = self.described_object.map(|object| object.name).unwrap_or_default();
+        Ok((name, Sample { value: sample_value(self.value)?, time }))
+    }
+}
+
+fn series(Items { samples, fault }: Items) -> Samples {
+    let partial = fault.map(|fault| format!("one series cannot be read: {fault}"));
+    Samples::Series { items: samples.into_iter().map(|(_, sample)| sample).collect(), partial }
 }

@@ -14,6 +14,8 @@ pub struct FetchError {
     pub retry_after: Option<Duration>,
     /// The source is well, and only this result is unusable, so it is asked again at the usual time.
     pub answered: bool,
+    /// The source has another way to get it, so this is no answer at all and the request is made again at once.
+    pub ask_again: bool,
 }
 
 impl From<String> for FetchError {

@@ -35,7 +35,7 @@ pub fn all(
     servers: watch::Receiver<Arc<Servers>>,
 ) -> Sources {
     Sources::from([
-        ("resource", Arc::new(MetricsServer::new(api, whole_cluster)) as Arc<dyn Source>),
+        ("resource", Arc::new(MetricsServer::new(api, discovery, whole_cluster)) as Arc<dyn Source>),
         ("custom", Arc::new(Adapter::new(api, discovery))),
         ("external", Arc::new(Adapter::new(api, discovery))),
         ("prometheus", Arc::new(Prometheus(servers))),

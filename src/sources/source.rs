@@ -65,7 +65,7 @@ pub struct Due {
     /// The hub's number for it.
     pub key: u64,
     pub request: Arc<Request>,
-    /// True if the last attempt timed out, so that this one belongs in the lane for retries.
+    /// True if the last attempt failed slowly, so that this one belongs in the lane for retries.
     pub is_retry: bool,
 }
 
@@ -83,6 +83,12 @@ pub trait Source: Send + Sync {
     /// Divides the requests that are due for one server among calls.
     fn calls(self: Arc<Self>, due: Vec<Due>, pods: &PodIndex) -> Vec<Call>;
 
+    /// Returns false if each request needs a call of its own. The hub then keeps those within a budget, and shares that
+    /// fairly. Any other source gets all requests at once, and keeps a budget of its own.
+    fn is_bulk(&self) -> bool {
+        true
+    }
+
     /// Ends when everything should be asked for again, ahead of its time. Most sources cannot tell.
     fn news(&self) -> BoxFuture<'_, ()> {
         Box::pin(std::future::pending())
@@ -95,6 +101,10 @@ pub trait SingleCalls: Send + Sync + 'static {
 }
 
 impl<T: SingleCalls> Source for T {
+    fn is_bulk(&self) -> bool {
+        false
+    }
+
     fn calls(self: Arc<Self>, due: Vec<Due>, _: &PodIndex) -> Vec<Call> {
         let call = |due: Due| {
             let (source, asked) = (self.clone(), due.clone());

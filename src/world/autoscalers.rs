@@ -9,10 +9,13 @@ use super::cache::{Epoch, Index};
 use super::change::{Change, Id, TargetKey};
 use super::interner::Interner;
 use crate::api::selector::Selector;
-use crate::api::status::Status;
+use crate::api::status::{RESCALES_KEPT, Status};
 use crate::api::{Checked, GroupKind, check};
 use crate::cluster::{Object, is_older};
-use crate::engine::{Settings, Time};
+use crate::engine::{LONGEST_RECORD, Settings, Time};
+
+/// We set six.
+const MOST_CONDITIONS: usize = 32;
 
 /// Spec and status stay raw JSON here, so that an Autoscaler that does not deserialize can still be told so.
 pub type AutoscalerObject = Object<Box<RawValue>, Box<RawValue>>;
@@ -29,6 +32,8 @@ pub struct Autoscaler {
     /// Replaced at each edit of the spec or of the pause annotations, and only then.
     pub checked: Arc<Checked>,
     pub target: Option<Arc<TargetKey>>,
+    /// A command is waiting for this to be repeated in status.
+    pub ping: Option<Box<str>>,
     epoch: Epoch,
 }
 
@@ -141,8 +146,8 @@ impl Index for Autoscalers {
         self.by_name.insert((namespace.clone(), name.clone()), id);
         let served = self.served.matches(|key| meta.labels.get(key).map(String::as_str));
         let created = meta.creation_timestamp.map(Time::from).unwrap_or_default();
-        let (uid, version) = (meta.uid, meta.resource_version);
-        let new = Autoscaler { id, namespace, name, uid, created, version, served, checked, target, epoch };
+        let (uid, version, ping) = (meta.uid, meta.resource_version, meta.annotations.ping());
+        let new = Autoscaler { id, namespace, name, uid, created, version, served, checked, target, ping, epoch };
         self.by_id.insert(id, Box::new(new));
     }
 
@@ -161,8 +166,15 @@ impl Index for Autoscalers {
 /// A status that does not deserialize is replaced at the next write. Its memory is worth saving.
 fn parse_status(json: Option<&RawValue>) -> Status {
     let Some(json) = json else { return Status::default() };
-    serde_json::from_str(json.get()).unwrap_or_else(|_| {
+    let mut status = serde_json::from_str(json.get()).unwrap_or_else(|_| {
         let loose: serde_json::Value = serde_json::from_str(json.get()).unwrap_or_default();
         Status { memory: loose["memory"].as_str().unwrap_or_default().to_owned(), ..Status::default() }
-    })
+    });
+    // These three are carried from one status to the next, so whatever someone else put there would be copied for ever.
+    status.conditions.truncate(MOST_CONDITIONS);
+    status.rescales.drain(..status.rescales.len().saturating_sub(RESCALES_KEPT));
+    if status.memory.len() > LONGEST_RECORD {
+        status.memory = String::new();
+    }
+    status
 }

@@ -27,7 +27,7 @@ pub enum Health {
 
 impl Health {
     pub fn is_forbidden(&self) -> bool {
-        matches!(self, Self::Broken(error) if error.code() == Some(403))
+        matches!(self, Self::Broken(error) if matches!(error.code(), Some(403 | 405)))
     }
 }
 

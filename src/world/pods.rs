@@ -82,7 +82,7 @@ impl Index for PodIndex {
             created: meta.creation_timestamp.map(Into::into).unwrap_or_default(),
             started: status.started(),
             readiness: status.readiness(),
-            shape: self.shapes.share(&object.spec.unwrap_or_default().shape(), |shape| Arc::new(shape.clone())),
+            shape: self.shapes.share(&object.spec.unwrap_or_default().shape(&status), |shape| Arc::new(shape.clone())),
         };
         let controller = meta.controller().map(|uid| self.words.word(uid));
         let record = PodRecord { pod, controller, trouble: status.trouble().map(Box::new), epoch };

@@ -47,6 +47,10 @@ spec:
       type: string
       priority: 1
       jsonPath: .status.conditions[?(@.type=="ScalingActive")].reason
+    - name: Blocked
+      type: string
+      priority: 1
+      jsonPath: .status.conditions[?(@.type=="ScalingBlocked")].reason
     schema:
       openAPIV3Schema:
         type: object
@@ -92,7 +96,7 @@ spec:
                 format: int32
                 description: >-
                   The fewest replicas. 0 needs an Object, External or Prometheus metric, which
-                  can be read with no pod running.
+                  can be read with no pod running, or else both schedules and zero.
                 minimum: 0
                 default: 1
               maxReplicas:
@@ -713,7 +717,8 @@ spec:
                 description: >-
                   Each metric proposes a replica count, and the highest wins. While one fails,
                   the others may grow the workload but not shrink it. Absent or empty means 80% CPU
-                  utilization. At most 64.
+                  utilization, except that an empty list beside both schedules and zero leaves the
+                  count to the schedules. At most 64.
                 maxItems: 64
                 default:
                 - type: Resource
@@ -926,6 +931,20 @@ spec:
                       When someone else lowers the count, but not to zero, put back the last desired
                       count at once. Never while paused, and at most 3 times in 10 minutes.
                 description: Safeguards against changes that the metrics alone would make.
+              zero:
+                type: object
+                properties:
+                  idleSeconds:
+                    type: integer
+                    format: int32
+                    description: "While the minimum in force is 0: once every Object, External and Prometheus metric has been healthy and not above its activation for this long, go to zero at once, whatever behavior and per-pod metrics say. Until then keep at least 1. This is KEDA's cooldownPeriod."
+                    minimum: 0
+                  wakeAny:
+                    type: boolean
+                    description: >-
+                      Also wake a zero that someone else wrote, as KEDA does. Without it, and with a
+                      minReplicas above 0, such a zero turns autoscaling off, as it does for an HPA.
+                description: When to go to zero replicas, and which zeros to wake.
               schedules:
                 type: array
                 items:
@@ -1049,12 +1068,12 @@ spec:
             - rule: "!has(self.minReplicas) || self.maxReplicas >= self.minReplicas"
               fieldPath: .maxReplicas
               message: must be greater than or equal to `minReplicas`
-            - rule: "!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']))"
+            - rule: "!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0)"
               fieldPath: .minReplicas
               message: >-
                 must specify at least one Object, External or Prometheus metric to support
-                scaling to zero replicas
-            - rule: "!has(self.schedules) || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus'])) || self.schedules.all(s, !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
+                scaling to zero replicas, or else both schedules and zero
+            - rule: "!has(self.schedules) || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0) || self.schedules.all(s, !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
               fieldPath: .schedules
               message: "a minReplicas of 0 needs an Object, External or Prometheus metric; to switch a workload off, set maxReplicas: 0"
             - rule: "!has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m, !has(m.role) || m.role == 'Both')"
@@ -1780,6 +1799,12 @@ spec:
                     type: string
                     format: date-time
                     description: When the recommendation that holds the count leaves its window.
+                  sleepsAt:
+                    type: string
+                    format: date-time
+                    description: >-
+                      When the count goes to zero under zero.idleSeconds, if there is still no work
+                      by then.
                   limitedUntil:
                     type: string
                     format: date-time
@@ -1812,6 +1837,11 @@ spec:
                   - to
                   - reason
                 description: The last ten changes of the count, oldest first.
+              observedPing:
+                type: string
+                description: >-
+                  The last value of the trimtab.dev/ping annotation that the operator has
+                  answered.
               memory:
                 type: string
                 description: >-

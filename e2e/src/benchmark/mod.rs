@@ -25,6 +25,8 @@ const TUNED: [&str; 3] =
 pub enum Contender {
     DefaultHpa,
     TunedHpa,
+    /// The released build, to compare this one with.
+    Released,
     Trimtab,
 }
 
@@ -41,6 +43,7 @@ pub struct Outcome {
 
 pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
     let binary = crate::release_binary();
+    let released = contenders.contains(&Contender::Released).then(crate::released::released_binary);
     let cluster = Cluster::start(ClusterOptions {
         node: false,
         workload_controllers: false,
@@ -56,17 +59,19 @@ pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
         if !outcome.figures.is_empty() {
             fleet.reset();
         }
-        fleet.autoscale(contender == Contender::Trimtab);
+        let is_ours = matches!(contender, Contender::Trimtab | Contender::Released);
+        fleet.autoscale(is_ours);
         let start = || match contender {
             Contender::DefaultHpa => cluster.start_hpa(&[]),
             Contender::TunedHpa => cluster.start_hpa(&TUNED),
-            Contender::Trimtab => {
-                let mut command = Command::new(&binary);
+            Contender::Released | Contender::Trimtab => {
+                let mut command =
+                    Command::new(released.as_ref().filter(|_| contender == Contender::Released).unwrap_or(&binary));
                 command.args(["run", "--leader-elect"]).env("KUBECONFIG", cluster.operator_kubeconfig(&cluster.url));
                 Process::start(&mut command, cluster.scratch.path(&format!("{}.log", cluster.unique("trimtab"))))
             }
         };
-        let user = if contender == Contender::Trimtab { OPERATOR_USER } else { HPA_USER };
+        let user = if is_ours { OPERATOR_USER } else { HPA_USER };
         let (mark, process) = (cluster.audit_mark(), start());
         announce("waiting for a first status on each");
         await_first_statuses(&cluster, mark, user, shape.autoscalers);
@@ -86,6 +91,7 @@ impl Contender {
         match self {
             Self::DefaultHpa => "HPA, default",
             Self::TunedHpa => "HPA, tuned",
+            Self::Released => "Trimtab, as released",
             Self::Trimtab => "Trimtab",
         }
     }

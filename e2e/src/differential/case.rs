@@ -155,7 +155,7 @@ impl Generator {
         };
 
         let all = ["containers", "initContainers"].iter().flat_map(|list| spec[list].as_array().into_iter().flatten());
-        let mut usage = Usage { containers: Vec::new(), timestamp: Some(ago(0)) };
+        let mut usage = Usage { timestamp: Some(ago(0)), ..Usage::default() };
         for name in all.filter_map(|container| container["name"].as_str()).filter(|name| *name != "setup") {
             let cpu = self.around(if name == "app" { at_target } else { 20.0 });
             let memory = self.around(64.0 * 1024.0);

@@ -37,6 +37,8 @@ pub struct Usage {
     pub containers: Vec<(String, String, String)>,
     /// In place of the scrape's own.
     pub timestamp: Option<Timestamp>,
+    /// metrics-server lists a pod whose counter was just reset with no time, no window and no containers.
+    pub was_reset: bool,
 }
 
 impl Usage {
@@ -53,6 +55,15 @@ impl Usage {
         ));
         self
     }
+}
+
+/// What prometheus-adapter does when it serves `metrics.k8s.io`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quirk {
+    /// Each sample has the time of the request.
+    Restamped,
+    /// The query for this namespace fails in a list of the whole cluster, which still answers 200.
+    LeftOut,
 }
 
 /// Given a Running pod, and how many pods of its app are Ready.
@@ -106,6 +117,7 @@ struct State {
     listed: HashMap<String, Vec<usize>>,
     samples_served: usize,
     down: bool,
+    quirks: HashMap<String, Quirk>,
 }
 
 pub struct Metrics {
@@ -183,6 +195,10 @@ impl Metrics {
     /// For a cluster that has no stand-in node.
     pub(crate) fn add_pod(&self, namespace: &str, pod: PodInfo) {
         self.state.lock().pods.insert((namespace.into(), pod.name.clone()), pod);
+    }
+
+    pub fn set_quirk(&self, namespace: &str, quirk: Quirk) {
+        self.state.lock().quirks.insert(namespace.into(), quirk);
     }
 
     /// While down, every request for samples gets 503.
@@ -342,6 +358,12 @@ impl State {
                 r#"{{"name":"{name}","namespace":"{namespace}","creationTimestamp":"{}","labels":{{{labels}}}}}"#,
                 node_times[0]
             );
+            if usage.was_reset {
+                return (
+                    key.clone(),
+                    format!(r#"{{"metadata":{metadata},"timestamp":null,"window":"0s","containers":[]}}"#),
+                );
+            }
             (
                 key.clone(),
                 format!(

@@ -1,5 +1,6 @@
 //! The three metrics APIs on the wire.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Weak;
 
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::selector::Selector;
-use super::{Answer, Asked, State, in_namespace};
+use super::{Answer, Asked, Key, Quirk, State, in_namespace};
 
 type Query = HashMap<String, String>;
 
@@ -55,7 +56,10 @@ async fn serve(state: &Mutex<State>, uri: &Uri) -> Response {
             let (state, key) = (state.lock(), ((*namespace).to_owned(), (*name).to_owned()));
             let item = state.samples_for(namespace).get(&key).filter(|_| state.pods.contains_key(&key));
             let typed = |item: &String| {
-                format!(r#"{{"kind":"PodMetrics","apiVersion":"metrics.k8s.io/v1beta1",{}"#, &item[1..])
+                format!(
+                    r#"{{"kind":"PodMetrics","apiVersion":"metrics.k8s.io/v1beta1",{}"#,
+                    &as_served(&state, &key, item)[1..]
+                )
             };
             item.map_or_else(|| refusal(404), |item| reply(200, typed(item)))
         }
@@ -83,6 +87,15 @@ fn pod_selector(query: &Query) -> Selector {
     Selector::parse(query.get("labelSelector").map_or("", String::as_str))
 }
 
+fn as_served<'a>(state: &State, (namespace, _): &Key, item: &'a str) -> Cow<'a, str> {
+    if state.quirks.get(namespace) != Some(&Quirk::Restamped) {
+        return item.into();
+    }
+    let mut item: Value = serde_json::from_str(item).expect("an item is JSON");
+    item["timestamp"] = json!(crate::node::ago(0));
+    item.to_string().into()
+}
+
 fn list_usage(state: &mut State, namespace: &str, query: &Query) -> Response {
     let (scrape, selector) = (state.scrapes.len(), pod_selector(query));
     let listed = state.listed.entry(namespace.into()).or_default();
@@ -91,10 +104,11 @@ fn list_usage(state: &mut State, namespace: &str, query: &Query) -> Response {
     }
     let pods = in_namespace(&state.pods, namespace).filter(|(_, pod)| pod.running && selector.matches(&pod.labels));
     let samples = state.samples_for(namespace);
-    let items: Vec<_> = pods.filter_map(|(key, _)| samples.get(key)).map(String::as_str).collect();
+    let pods = pods.filter(|(key, _)| !namespace.is_empty() || state.quirks.get(&key.0) != Some(&Quirk::LeftOut));
+    let items: Vec<_> = pods.filter_map(|(key, _)| Some(as_served(state, key, samples.get(key)?))).collect();
     let head = r#"{"kind":"PodMetricsList","apiVersion":"metrics.k8s.io/v1beta1","metadata":{},"items":["#;
-    let body = format!("{head}{}]}}\n", items.join(","));
-    state.samples_served += items.len();
+    let (body, count) = (format!("{head}{}]}}\n", items.join(",")), items.len());
+    state.samples_served += count;
     reply(200, body)
 }
 

@@ -100,7 +100,7 @@ fn a_live_workload_is_taken_over_with_no_change_in_its_count() {
         super::transcript(offline("pause web --for 1s -n takeover").env("KUBECONFIG", site.cluster.kubeconfig()));
     assert!(paused.contains("the pause does not hold the count"), "{paused}");
     eventually("the pause to end", || {
-        run(&site, "explain web").and_then(|said| holds!(said.contains("paused-until ended it"), "{said}"))
+        run(&site, "explain web").and_then(|said| holds!(said.contains("A pause is set, but it ended"), "{said}"))
     });
     // The HPA's window now holds pods that the load no longer needs, and the takeover must not drop them.
     site.load("web", 50.0);
@@ -112,4 +112,27 @@ fn a_live_workload_is_taken_over_with_no_change_in_its_count() {
     assert_eq!(site.history("web"), [2, 4]);
     site.load("web", 400.0);
     site.await_history("web", &[2, 4, 8]);
+}
+
+#[test]
+fn a_workload_that_was_asleep_when_it_moved_wakes_with_its_window_and_sleeps_after_its_cooldown() {
+    let site = WORLD.cluster.site("asleep");
+    site.create(deployment("web", 0, "100m"));
+    let apply = |start: i64, end: i64| {
+        let cron = |minutes: i64| format!("{} * * * *", (ago(0).as_second() / 60 + minutes) % 60);
+        let window = json!({"start": cron(start), "end": cron(end), "timezone": "UTC", "desiredReplicas": "4"});
+        let spec = json!({"scaleTargetRef": {"name": "web"}, "cooldownPeriod": 2, "triggers": [{"type": "cron", "metadata": window}]});
+        let object = json!({"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": "web"}, "spec": spec});
+        let converted = e2e::try_output(&mut offline("convert -f - -n asleep"), &object.to_string()).unwrap();
+        site.cluster.try_kubectl(&["apply", "-f", "-"], &converted).unwrap();
+    };
+    apply(-10, 10);
+    site.await_history("web", &[0, 4]);
+    apply(10, 20);
+    site.await_history("web", &[0, 4, 0]);
+    site.await_event("web", "New size: 0; reason: no work for zero.idleSeconds");
+    site.await_status("web", "no metric", |status| {
+        status["targets"] == "<schedules>" && status["currentReplicas"] == 0
+    });
+    assert!(run(&site, "explain web").unwrap().contains("There is no metric, so the count follows the minimum."));
 }

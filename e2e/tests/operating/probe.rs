@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use e2e::fixtures::*;
-use e2e::metrics::{PodInfo, Usage};
+use e2e::metrics::{PodInfo, Quirk, Usage};
 use e2e::proxy::{Call, Proxy};
 use e2e::{Operator, Site, eventually, holds};
 use serde_json::json;
@@ -26,7 +26,7 @@ fn is_probe(call: &Call) -> bool {
 }
 
 fn is_bulk_read(call: &Call) -> bool {
-    call.path.contains("metrics.k8s.io") && !is_probe(call)
+    call.path.contains("metrics.k8s.io") && call.path.contains("/pods") && !is_probe(call)
 }
 
 impl Watched {
@@ -150,4 +150,25 @@ fn probed_pods_that_go_away_hide_no_scrape() {
     let before = watched.bulk_reads(began).into_iter().rfind(|at| *at < noticed).unwrap_or(began);
     assert!(noticed - before < LONGEST_ROUND * 2 / 3, "it waited for the periodic read");
     watched.site.await_history("web", &[2, 3]);
+}
+
+#[test]
+fn a_backend_that_stamps_each_reply_anew_is_read_seldom_and_compounds_no_faster_than_under_the_hpa() {
+    let (site, proxy) = (CLUSTER.site("restamped"), Proxy::to(&CLUSTER));
+    CLUSTER.metrics.set_quirk("restamped", Quirk::Restamped);
+    site.each_pod_uses("web", Usage::of(60.0, 10));
+    site.run(deployment("web", 5, "100m"));
+    site.autoscale("web", json!({"metrics": [cpu(50)], "maxReplicas": 10}));
+    let began = Instant::now();
+    let _operator = proxy.operator(&CLUSTER, &["--namespaces", "restamped"]);
+    site.await_history("web", &[5, 6, 8, 10]);
+    let steps = site.timeline("web");
+    // The history's own watch may report the first step late.
+    assert!(steps[3].1 - began >= Duration::from_secs(30), "{steps:?}");
+
+    // Six reads in a row must take at least as long as they would at twelve a minute.
+    let reads =
+        || proxy.calls_since(steps[1].1 + Duration::from_secs(3)).into_iter().filter(is_bulk_read).collect::<Vec<_>>();
+    eventually("six more reads", || holds!(reads().len() >= 6, "{}", reads().len()));
+    assert!(reads()[5].at - reads()[0].at >= Duration::from_secs(25), "{:?}", reads());
 }

@@ -100,3 +100,27 @@ fn waits_for_the_api_server_and_the_crd_and_outlives_an_object_that_does_not_des
     site.await_history("broken", &[1, 2]);
     eventually("readiness", || holds!(operator.get("/readyz").is_ok(), "not ready"));
 }
+
+#[test]
+fn commands_say_so_when_no_operator_serves_the_object() {
+    let site = balanced(&CLUSTER, "unserved");
+    let run = |arguments: &[&str]| {
+        let mut command = e2e::trimtab();
+        let output =
+            command.args(arguments).args(["-n", "unserved"]).env("KUBECONFIG", CLUSTER.kubeconfig()).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let operator = CLUSTER.operator(&["--namespaces", "unserved"]);
+    site.await_condition("web", "Ready=True/Ready");
+    eventually("an answer", || {
+        Some(run(&["explain", "web"])).filter(|said| !said.contains("warning")).ok_or("a warning".into())
+    });
+    drop(operator);
+
+    const SILENCE: &str = "warning: no operator answered for unserved/web within 5 s";
+    assert!(run(&["explain", "web"]).contains(SILENCE));
+    let said = run(&["pause", "web", "--replicas", "10", "--until", "2037-01-01T00:00:00Z"]);
+    assert!(said.contains(SILENCE) && said.contains("web annotated, and will be pinned at 10 until"), "{said}");
+    let annotations = CLUSTER.api.get(&site.path("Autoscaler", "web"))["metadata"]["annotations"].take();
+    assert_eq!(annotations, json!({"trimtab.dev/paused": "10 until 2037-01-01T00:00:00Z"}));
+}

@@ -99,6 +99,23 @@ fn a_bad_reply_fails_that_one_metric_and_says_how() {
 }
 
 #[test]
+fn one_bad_series_makes_a_total_partial_and_one_bad_pod_has_no_sample() {
+    let site = site("bad-series");
+    site.run(deployment("web", 3, "100m"));
+    site.answer("queue", Answer::Values(vec![(String::new(), "1".into()), (String::new(), "NaN".into())]));
+    site.cluster.metrics.set_adapter("bad-series", "qps", |asked| {
+        Answer::Values(
+            asked.pods.iter().zip(["-1", "1", "1"]).map(|(pod, value)| (pod.name.clone(), value.into())).collect(),
+        )
+    });
+    let qps = json!({"type": "Pods", "pods": {"metric": {"name": "qps"}, "target": average(1)}});
+    site.autoscale("web", json!({"behavior": at_once(), "metrics": [external("queue", average(1)), qps]}));
+    site.await_message("web", "ScalingActive", "the result is partial (one series cannot be read");
+    let metrics = site.status("web")["decision"]["metrics"].take();
+    assert_eq!((&metrics[0]["proposal"], &metrics[1]["pods"]), (&json!(3), &json!("2 counted, 1 without a sample")));
+}
+
+#[test]
 fn sixty_autoscalers_on_a_hanging_adapter_delay_no_other() {
     let site = site("hanging");
     site.answer("queue", Answer::value(1));

@@ -36,6 +36,8 @@ fn names_the_quota_and_clears_when_it_is_raised() {
         quota(&site, 2);
         site.run(workload(kind, "web", 1, "100m"));
         assert!(blocked(&site, kind, "QuotaExceeded").contains("exceeded quota: team-pods"));
+        assert!(site.await_condition("web", "Ready=True/Ready").contains("exceeded quota: team-pods"));
+        assert!(site.kubectl(&["get", "asc", "-o", "wide"]).trim_end().ends_with("QuotaExceeded"));
         site.delete("ResourceQuota", "team-pods");
         // Any change of the count spares us the workload controller's backoff.
         site.answer("queue", Answer::value(4));

@@ -271,3 +271,19 @@ fn a_freeze_a_blocked_direction_and_a_junk_value_all_hold_the_count() {
     pause("scale-down");
     site.await_history("web", &[1, 3]);
 }
+
+#[test]
+fn a_resize_that_was_not_granted_does_not_look_like_spare_capacity() {
+    // Older servers drop the resources from a container's status.
+    let requested = if e2e::kubernetes_minor() >= 33 { "1200m" } else { "300m" };
+    let site = site("resized");
+    site.each_pod_uses("web", Usage::of(150.0, 10));
+    site.run(deployment("web", 8, requested));
+    let resources = json!({"requests": {"cpu": "300m", "memory": "100Mi"}});
+    let app = json!({"name": "app", "ready": true, "restartCount": 0, "image": "app", "imageID": "", "state": {"running": {}}, "resources": resources});
+    site.pods(8).iter().for_each(|pod| site.set_pod_status(&pod.name, &json!({"containerStatuses": [app]})));
+    site.autoscale("web", json!({"metrics": [cpu(50)]}));
+    site.await_status("web", "balance", |status| {
+        status["targets"] == "cpu: 50%/50%" && status["decision"]["recommended"] == 8
+    });
+}

@@ -258,3 +258,31 @@ fn follows_no_redirect() {
     fails_with(&site, "web", "redirects");
     assert_eq!(visits.load(Ordering::Relaxed), 0);
 }
+
+#[test]
+fn many_queries_that_time_out_fail_no_neighbour() {
+    let refusals = Arc::new(AtomicU32::new(0));
+    let counter = refusals.clone();
+    let mock = Server::http(Router::new().fallback(async move |uri: Uri, body: String| {
+        if !format!("{uri}{body}").contains("heavy") {
+            return code(200, vector("2"));
+        }
+        counter.fetch_add(1, Ordering::Relaxed);
+        code(503, json!({"status": "error", "errorType": "timeout", "error": "query timed out"}))
+    }));
+    let site = site("heavy-queries");
+    configure("heavy-queries", json!({"address": mock.url()}));
+    query(&site, "cheap", json!({}));
+    site.await_condition("cheap", "ScalingActive=True/ValidMetricFound");
+    let events = site.events("cheap");
+    let heavy = |number| json!({"type": "Prometheus", "prometheus": {"source": site.namespace, "query": format!("heavy_{number}"), "target": average(1)}});
+    site.create(deployment("heavy", 1, "100m"));
+    site.autoscale("heavy", json!({"metrics": (0..64).map(heavy).collect::<Vec<_>>()}));
+    eventually("each to be tried twice", || holds!(refusals.load(Ordering::Relaxed) >= 128, "{refusals:?}"));
+    site.delete("Autoscaler", "heavy");
+    assert!(
+        site.events("cheap")
+            .iter()
+            .all(|event| events.contains(event) || event.contains("not in the operator's config"))
+    );
+}

@@ -48,7 +48,7 @@ pub fn of_decision(
 ) {
     let mut conditions = Conditions { report, checked, now };
     let decision = &decided.decision;
-    let conflict = conditions.able_to_scale(decision, written);
+    let unable = conditions.able_to_scale(decision, written);
     let inactive = conditions.scaling_active(decision);
     if decision.limit.is_some() || matches!(decision.basis, Basis::Recommended(_)) {
         conditions.set(LIMITED, decision.limit.is_some(), limited(decision));
@@ -63,13 +63,17 @@ pub fn of_decision(
         conditions.set(BLOCKED, false, ("NotBlocked", "nothing is keeping pods from arriving".into()));
     }
     if zero_is_ours {
-        conditions.set(ZERO, true, (ZERO, "this Autoscaler set the target to zero, so it may also wake it".into()));
+        conditions.set(ZERO, true, (ZERO, "this Autoscaler asks for the zero, so it may also wake the target".into()));
     } else if conditions.get(ZERO).is_some() {
-        conditions.set(ZERO, false, ("NotScaledToZero", "the target is not at a zero that this Autoscaler set".into()));
+        conditions.set(
+            ZERO,
+            false,
+            ("NotScaledToZero", "the target is not at a zero that this Autoscaler asks for".into()),
+        );
     }
-    match conflict.or(inactive) {
+    match unable.or(inactive) {
         Some(because) => conditions.set(READY, false, because),
-        None => conditions.set(READY, true, (READY, "nothing needs attention".into())),
+        None => conditions.set(READY, true, (READY, conditions.worth_a_look())),
     }
 }
 
@@ -104,11 +108,30 @@ impl Conditions<'_> {
         self.set(kind, false, because);
     }
 
-    /// Returns the conflict, if there is one.
+    /// What keeps a ready Autoscaler from doing all that its spec says.
+    fn worth_a_look(&self) -> String {
+        let is_trouble = |one: &&Condition| match &*one.kind {
+            BLOCKED => one.status == "True",
+            ACTIVE => one.status == "False" || one.reason == "Fallback",
+            _ => one.reason == "FailedUpdateScale" && one.kind == ABLE,
+        };
+        let troubles: Vec<_> =
+            self.report.status.conditions.iter().filter(is_trouble).map(|one| &*one.message).collect();
+        if troubles.is_empty() {
+            "nothing needs attention".into()
+        } else {
+            format!("it works, but {}", troubles.join("; and "))
+        }
+    }
+
+    /// Returns the fault that someone must act on, if there is one.
     fn able_to_scale(&mut self, decision: &Decision, written: &Written) -> Option<Because> {
         let (holds, because) = match (written, &decision.restraint, &decision.basis) {
-            (Written::Failed { error, .. }, ..) => {
-                (false, ("FailedUpdateScale", format!("cannot write the target's scale, and will try again: {error}")))
+            (Written::Failed { error, is_lasting, .. }, ..) => {
+                let because =
+                    ("FailedUpdateScale", format!("cannot write the target's scale, and will try again: {error}"));
+                self.set(ABLE, false, because.clone());
+                return is_lasting.then_some(because);
             }
             (_, Some(Restraint::Conflict(rival)), _) => {
                 let message = format!(
@@ -147,8 +170,7 @@ impl Conditions<'_> {
                 return None;
             }
             Basis::Disabled => {
-                let message =
-                    "someone set the target to zero replicas, which turns autoscaling off; scale it up to resume";
+                let message = "someone set the target to zero replicas, which turns autoscaling off; scale it up to resume, or set zero.wakeAny";
                 self.set(ACTIVE, false, ("ScalingDisabled", message.into()));
                 return None;
             }
@@ -203,6 +225,9 @@ impl Conditions<'_> {
         }
         let mut message = match recommendation.by {
             Some(position) => format!("the count is computed from {}", self.metric_name(position)),
+            None if decision.metrics.is_empty() => {
+                "there is no metric, so the count follows the minimum in force".to_owned()
+            }
             None => "no metric asks for a change".to_owned(),
         };
         for proposal in decision.metrics.iter().filter_map(Verdict::proposal) {
@@ -283,6 +308,13 @@ fn limited(decision: &Decision) -> Because {
                 "growth waits for pods to become Ready: {ready} are, and guards.maxUnreadyReplicas allows {allowed} more"
             ),
         ),
+        Some(Limit::Cooldown { until }) => {
+            let end = until.map(|until| format!(", which ends at {}", until.whole_seconds())).unwrap_or_default();
+            ("CoolingDown", format!("the last pod stays until there has been no work for zero.idleSeconds{end}"))
+        }
+        Some(Limit::Warmup { until }) => {
+            ("WarmingUp", format!("the last pod stays until pods.warmupSeconds ends, at {}", until.whole_seconds()))
+        }
         Some(Limit::Rollout) => (
             "RolloutInProgress",
             "the target is rolling out, and guards.holdDuringRollout allows no shrink until it ends".into(),
@@ -292,8 +324,13 @@ fn limited(decision: &Decision) -> Because {
 
 fn shadowing(decision: &Decision) -> String {
     let (current, desired) = (decision.current, decision.desired);
+    let bounded = |count: i32| decision.bounds.map_or(count, |bounds| count.min(bounds.max).max(bounds.min));
     let comparison = match decision.basis {
         _ if desired != current => format!("it would set {} where the target has {current}", replicas(desired)),
+        Basis::MetricFailed(_) => "it has no count of its own while a metric fails".into(),
+        Basis::Recommended(Recommendation { raw, hold: Some(_), .. }) if bounded(raw) != current => {
+            format!("its metrics ask for {}, and only its stabilization window holds {current}", replicas(bounded(raw)))
+        }
         Basis::Recommended(_) => format!("it agrees with the target's {}", replicas(current)),
         _ => format!("it would leave the target at {}", replicas(current)),
     };

@@ -6,10 +6,8 @@ mod readings;
 use super::observe::Decided;
 use super::warnings::Notice;
 use crate::api::Checked;
-use crate::api::status::{DecisionStatus, RescaleStatus, Status};
+use crate::api::status::{DecisionStatus, RESCALES_KEPT, RescaleStatus, Status};
 use crate::engine::{Basis, Cause, Decision, Direction, Limit, Restraint, Time, Verdict};
-
-const RESCALES_KEPT: usize = 10;
 
 #[derive(Clone, Copy)]
 pub enum Finding<'a> {
@@ -23,8 +21,15 @@ pub enum Finding<'a> {
 /// What became of the decision's scale write.
 pub enum Written {
     NotCalledFor,
-    Done { reason: String },
-    Failed { reason: String, error: String },
+    Done {
+        reason: String,
+    },
+    /// `is_lasting` is true if the retries have failed too.
+    Failed {
+        reason: String,
+        error: String,
+        is_lasting: bool,
+    },
 }
 
 pub struct Report {
@@ -32,7 +37,7 @@ pub struct Report {
     pub notices: Vec<Notice>,
     /// Each metric's reading over its target.
     pub ratios: Vec<f64>,
-    /// Whether a window is holding a change back; `None` if this reconcile cannot tell.
+    /// Whether a window or `zero.idleSeconds` is holding a change back; `None` if this reconcile cannot tell.
     pub holding: Option<bool>,
 }
 
@@ -96,6 +101,7 @@ impl Report {
             recommended: recommendation.map(|recommendation| recommendation.raw),
             stabilized: recommendation.map(|recommendation| recommendation.stable),
             held_until: decision.hold().map(|hold| hold.until.into()),
+            sleeps_at: decision.sleeps_at.map(Into::into),
             limited_until: if let Some(Limit::Rate { until, .. }) = decision.limit {
                 until.map(Into::into)
             } else {
@@ -109,14 +115,15 @@ impl Report {
             if direction == Direction::Up { decision.desired < max } else { decision.desired > min }
         };
         let hold = decision.hold().zip(decision.bounds).filter(|_| decision.restraint.is_none());
-        self.holding = Some(hold.is_some_and(|(hold, bounds)| could_move(hold.direction, bounds.min, bounds.max)));
+        let is_held = hold.is_some_and(|(hold, bounds)| could_move(hold.direction, bounds.min, bounds.max));
+        self.holding = Some(is_held || (decision.sleeps_at.is_some() && decision.restraint.is_none()));
     }
 
     fn describe_write(&mut self, decision: &Decision, written: &Written, now: Time) {
         let (status, size) = (&mut self.status, decision.desired);
         match written {
             Written::NotCalledFor => {}
-            Written::Failed { reason, error } => {
+            Written::Failed { reason, error, .. } => {
                 self.notices.push(Notice::warning(
                     "FailedRescale",
                     format!("New size: {size}; reason: {reason}; error: {error}"),
@@ -154,6 +161,7 @@ pub fn why(checked: &Checked, cause: Cause, undone_writer: Option<&str>) -> Stri
         Cause::Fallback(position) => format!("fallback for {}, which keeps failing", metric(position)),
         Cause::Forecast(position) => format!("{} is forecast to be above target", metric(position)),
         Cause::BelowTarget => "All metrics below target".into(),
+        Cause::Idle => "no work for zero.idleSeconds".into(),
         Cause::Pinned => "pinned by the trimtab.dev/paused annotation".into(),
         Cause::Restored => match undone_writer {
             Some(writer) => {
@@ -184,7 +192,10 @@ pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgen
         let forecast = |one: &DecisionStatus| {
             one.forecast.as_ref().map(|one| (one.replicas, one.learned_seconds.is_some(), one.missed_percent.is_some()))
         };
-        status.decision.as_ref().map(|one| (one.recommended, one.stabilized, one.held_until, forecast(one)))
+        status
+            .decision
+            .as_ref()
+            .map(|one| (one.recommended, one.stabilized, one.held_until, one.sleeps_at, forecast(one)))
     };
     if (&old.current_metrics, &old.conditions, reasoning(old))
         != (&new.current_metrics, &new.conditions, reasoning(new))

@@ -78,6 +78,7 @@ pub fn column(checked: &Checked, verdicts: &[Verdict]) -> String {
     let shown = metrics(checked).take(SHOWN_IN_COLUMN).enumerate();
     let shown: Vec<_> = shown.map(|(position, (metric, _))| against_target(metric, verdicts.get(position))).collect();
     match checked.sources.len() {
+        0 if checked.policy.rules.is_ok() => "<schedules>".into(),
         0 => "<invalid>".into(),
         1..=SHOWN_IN_COLUMN => shown.join(", "),
         all => format!("{} + {} more...", shown.join(", "), all - SHOWN_IN_COLUMN),

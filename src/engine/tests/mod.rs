@@ -9,6 +9,7 @@ mod precedence;
 mod properties;
 mod restart;
 mod timing;
+mod zero;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -78,6 +78,13 @@ fn apply(rig: &mut Rig, event: &Event) {
     }
 }
 
+/// Whether the spec, a pin or an empty queue asks for no pod at all.
+fn asks_for_zero(rig: &Rig, decision: &Decision) -> bool {
+    let is_pinned = rig.policy.pause.as_ref().is_some_and(|pause| pause.kind == PauseKind::Pin(0));
+    let is_idle = matches!(decision.basis, Basis::Recommended(one) if one.raw == 0);
+    is_pinned || decision.bounds.is_some_and(|bounds| bounds.max == 0 || (bounds.min == 0 && is_idle))
+}
+
 /// `before` is the rig as the pass found it. `zero_is_ours` is worked out from the writes, not asked of the engine.
 fn check(before: &Rig, decision: &Decision, zero_is_ours: bool) -> Result<(), TestCaseError> {
     let (from, to) = (before.current, decision.rescale().map_or(before.current, |rescale| rescale.to));
@@ -96,7 +103,7 @@ fn check(before: &Rig, decision: &Decision, zero_is_ours: bool) -> Result<(), Te
         (_, Ok(rules)) => rules,
     };
     prop_assert!(!(to > from && blocked(Direction::Up) || to < from && blocked(Direction::Down)));
-    if from == 0 && rules.bounds.min > 0 && !zero_is_ours {
+    if from == 0 && rules.bounds.min > 0 && !zero_is_ours && !asks_for_zero(before, decision) {
         return exactly(0, "someone else's zero stands");
     }
 
@@ -141,7 +148,10 @@ proptest! {
             let before = rig.clone();
             let decision = rig.pass();
             check(&before, &decision, zero_is_ours)?;
-            zero_is_ours = decision.rescale().map_or(zero_is_ours, |rescale| rescale.to == 0);
+            zero_is_ours = match decision.rescale() {
+                Some(rescale) => rescale.to == 0,
+                None => zero_is_ours || (before.current == 0 && asks_for_zero(&before, &decision)),
+            };
         }
     }
 }

@@ -91,6 +91,8 @@ fn a_record_that_is_damaged_foreign_or_newer_is_not_used() {
         format!("{good} é1"),
         format!("{good} h-5,0,0"),
         format!("{good} s9,1,1,1,1,1"),
+        format!("{good}{}", " a1,5".repeat(13)),
+        format!("{good}{}", " x5".repeat(300_000)),
         String::new(),
     ] {
         assert!(Memory::decode(&bad, UID, START).is_none(), "{bad}");

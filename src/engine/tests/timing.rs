@@ -60,6 +60,17 @@ fn lagging_pod_samples_with_fresh_stamps_shrink_only_every_15_seconds() {
 }
 
 #[test]
+fn lagging_pod_samples_with_fresh_stamps_grow_no_faster_than_the_hpa() {
+    for forecast in [Value::Null, json!({"mode": "Active"})] {
+        let mut rig = Rig::new(json!({"metrics": [cpu(50)], "behavior": at_once(), "forecast": forecast}), 5);
+        for _ in 0..43 {
+            rig.each_pod(0, 600).wait(1);
+        }
+        assert_eq!(rig.writes, [(0, 6), (15, 8), (30, 10)]);
+    }
+}
+
+#[test]
 fn a_window_is_as_long_at_any_scrape_interval() {
     for interval in [5, 15, 60] {
         let behavior = json!({"scaleDown": {"stabilizationWindowSeconds": 45}});
@@ -99,6 +110,13 @@ fn samples_from_before_someone_elses_write_do_not_end_the_wait_however_they_arri
     assert_eq!(unevaluated.wait(20).writes, [(20, 2)]);
     let mut read_again = scaled(&rig);
     assert_eq!(read_again.wait(1).each_pod_at(0, 400, START).total_at(1, 1, START).wait(20).writes, [(20, 2)]);
+    let mut lost_its_newest_pod = scaled(&rig);
+    assert_eq!(
+        lost_its_newest_pod.wait(1).each_pod_at(0, 400, Time(START.0 - 1000)).total(1, 1).wait(20).writes,
+        [(20, 2)]
+    );
+    let mut read_afresh = Rig { readings: vec![None, None], ..scaled(&rig) };
+    assert_eq!(read_afresh.wait(1).each_pod_at(0, 400, START).total(1, 1).wait(20).writes, [(20, 2)]);
     let mut only_one_is_new = scaled(&rig);
     assert_eq!(only_one_is_new.wait(1).total(1, 1).wait(20).writes, [(20, 2)]);
 }

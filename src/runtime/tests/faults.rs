@@ -86,6 +86,32 @@ fn a_write_that_landed_behind_an_error_is_claimed_once() {
 }
 
 #[test]
+fn a_write_that_stays_refused_makes_it_unready_until_one_lands() {
+    let ready = |rig: &mut Rig| {
+        let conditions = rig.app().status()["conditions"].as_array().unwrap().clone();
+        let ready = conditions.into_iter().find(|one| one["type"] == "Ready").unwrap();
+        ["status", "message"].map(|field| ready[field].as_str().unwrap().to_owned()).join(": ")
+    };
+    let mut rig = Rig::shop(2, 1000.0, at_once());
+    rig.run(5).on(Call::Scale, Fate::refused(403)).load(2000.0).run(11);
+    assert!(ready(&mut rig).starts_with("True: it works, but cannot write the target's scale"));
+    assert!(ready(rig.run(5)).starts_with("False: cannot write the target's scale"));
+    assert!(ready(rig.run(100)).starts_with("False"));
+    assert_eq!(ready(rig.heal().run(20)), "True: nothing needs attention");
+}
+
+#[test]
+fn a_huge_stored_status_is_not_carried_on() {
+    let mut rig = Rig::shop(2, 2000.0, at_once());
+    let rescale = json!({"time": "2027-01-01T00:00:00Z", "from": 1, "to": 2, "reason": "old"});
+    let memory = format!("v1 1799020800000 0b5e1a7c{}", " a1,5".repeat(200_000));
+    let now = rig.now;
+    rig.app().statuses.push((now, json!({"memory": memory, "rescales": vec![rescale; 5000]})));
+    assert_eq!(rig.restart(0).run(1).counts(), [2, 4]);
+    assert!(rig.app().statuses[1..].iter().all(|(_, status)| status.to_string().len() < 4000));
+}
+
+#[test]
 fn readings_that_keep_moving_do_not_starve_a_steady_one() {
     let spec = json!({"minReplicas": 2, "maxReplicas": 2, "metrics": [cpu(50)], "behavior": at_once()["behavior"]});
     let names: Vec<_> = (0..30).map(|number| format!("moving-{number}")).collect();

@@ -67,3 +67,16 @@ async fn a_leader_with_any_broken_watch_hands_over_after_a_minute_unless_it_can_
         assert_eq!([standby.holds(), !leader.holds()], [hands_over; 2]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_that_nobody_relieves_does_not_keep_resigning() {
+    let only = replica(&Arc::default());
+    sleep(Duration::from_secs(1)).await;
+    only.set_fit(false);
+    let mut seconds_without_leader = 0;
+    for _ in 0..600 {
+        sleep(Duration::from_secs(1)).await;
+        seconds_without_leader += u32::from(!only.holds());
+    }
+    assert!((1..=7).contains(&seconds_without_leader), "{seconds_without_leader}");
+}

@@ -10,6 +10,7 @@ use crate::api::selector::Selector;
 use crate::cluster::ApiError;
 use crate::controller::{ScaleOutcome, Write, WriteReply};
 use crate::engine::{Settings, Time};
+use crate::readings::Readings;
 use crate::runtime::fleet::Fleet;
 use crate::runtime::message::{Message, Task, Written};
 use crate::runtime::queue::WriteQueue;
@@ -86,7 +87,12 @@ impl Default for Options {
 
 fn fleet(options: Options) -> Fleet {
     let world = World::new(vec![None], Autoscalers::new(options.settings, Selector::default()));
-    Fleet::new(world, WriteQueue::new(200, options.status_writes_per_second), Counters::new([].into_iter()))
+    Fleet::new(
+        world,
+        Readings::new(vec!["resource"]),
+        WriteQueue::new(200, options.status_writes_per_second),
+        Counters::new([].into_iter()),
+    )
 }
 
 impl Rig {

@@ -8,80 +8,122 @@ mod usage;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 
-use self::plan::{Read, plan};
+use self::plan::{Avoid, Read, plan};
 use self::probe::Prober;
 use self::shares::Shares;
-use self::usage::{GROUP, Usage};
+use self::usage::Usage;
 use super::error::FetchError;
-use super::source::{Answer, Call, Due, Reply, Source};
-use crate::cluster::{Api, calls, pod_metrics, with_query};
+use super::source::{Answer, Call, Due, Reply, Request, Source};
+use crate::budget::Budget;
+use crate::clock;
+use crate::cluster::{Api, Discovery, METRICS_GROUP, calls, with_query};
 use crate::engine::Samples;
 use crate::lanes::Lanes;
 use crate::lock::lock;
 use crate::world::PodIndex;
 
 const DEADLINE: Duration = Duration::from_secs(20);
-const WHOLE_CLUSTER_RETRY: Duration = Duration::from_secs(600);
+/// How long a wide read is avoided after it failed where a narrower one worked.
+const AVOID_FOR: Duration = Duration::from_secs(600);
+/// The burst covers one scrape of a fleet that is read selector by selector.
+const READS_PER_SECOND: f64 = 100.0;
+const BURST: f64 = 1000.0;
+/// A pod that has been Ready for this long should have a sample.
+const SAMPLED_WITHIN: Duration = Duration::from_secs(60);
 const INSTALL: &str = "check that metrics-server is installed and running (kubectl top pods must work)";
 
 pub struct MetricsServer {
     api: Api,
+    discovery: Arc<Discovery>,
     lanes: Lanes,
+    /// Reads wait for it in turn.
+    budget: tokio::sync::Mutex<Budget>,
     prober: Prober,
     may_read_whole_cluster: bool,
-    whole_cluster_failed: Mutex<Option<Instant>>,
+    avoided: Mutex<HashMap<Avoid, Instant>>,
 }
 
 impl Source for MetricsServer {
     fn calls(self: Arc<Self>, due: Vec<Due>, pods: &PodIndex) -> Vec<Call> {
-        let has_failed = lock(&self.whole_cluster_failed).is_some_and(|at| at.elapsed() < WHOLE_CLUSTER_RETRY);
         let with_pod_count = |due: Due| {
             let groups = due.request.pods().map(|selector| pods.select(&due.request.namespace, selector));
             (due, groups.into_iter().flatten().map(|group| group.pods.len()).sum())
         };
-        let whole_cluster = self.may_read_whole_cluster && !has_failed;
-        let reads = plan(due.into_iter().map(with_pod_count), whole_cluster, |scope| pods.count(scope));
+        let mut avoided = lock(&self.avoided);
+        avoided.retain(|_, since| since.elapsed() < AVOID_FOR);
+        let avoids = |read| avoided.contains_key(&read) || (read == Avoid::Whole(None) && !self.may_read_whole_cluster);
         let call = |(read, due): (Read, Vec<Due>)| {
+            let narrower = fastrand::choice(&due).filter(|_| read.selector.is_empty()).map(Read::of_selector);
             let is_retry = due.iter().all(|due| due.is_retry);
-            Call { due, reply: Box::pin(self.clone().read(read, is_retry)) }
+            Call { due, reply: Box::pin(self.clone().answer(read, narrower, is_retry)) }
         };
-        reads.into_iter().map(call).collect()
+        plan(due.into_iter().map(with_pod_count), avoids, |scope| pods.count(scope)).into_iter().map(call).collect()
     }
 
     fn news(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.prober.round(&self.api))
+        Box::pin(self.prober.round(&self.api, &self.discovery))
     }
 }
 
 impl MetricsServer {
-    pub fn new(api: &Api, may_read_whole_cluster: bool) -> Self {
-        let (prober, whole_cluster_failed) = Default::default();
-        Self { api: api.clone(), lanes: Lanes::new(8), prober, may_read_whole_cluster, whole_cluster_failed }
+    pub fn new(api: &Api, discovery: &Arc<Discovery>, may_read_whole_cluster: bool) -> Self {
+        let (api, discovery, (prober, avoided)) = (api.clone(), discovery.clone(), Default::default());
+        let budget = Budget::new(READS_PER_SECOND, BURST).into();
+        Self { api, discovery, lanes: Lanes::new(8), budget, prober, may_read_whole_cluster, avoided }
     }
 
-    async fn read(self: Arc<Self>, read: Read, is_retry: bool) -> Reply {
-        let path =
-            with_query(calls(&pod_metrics(), read.scope.as_deref()).url_path, &[("labelSelector", &read.selector)]);
-        let fetch = || async { Usage::read(self.api.open(&path).await?).await };
-        let usage = match self.lanes.run(is_retry, DEADLINE, fetch).await {
-            Ok(usage) => usage.map_err(|error| FetchError::of_api(GROUP, &error, INSTALL)),
-            Err(missed) => Err(FetchError::missed(GROUP, missed)),
-        };
-        match &usage {
-            Ok(usage) => self.prober.note_read(usage),
-            Err(error) if error.timed_out && read.scope.is_none() => {
-                *lock(&self.whole_cluster_failed) = Some(Instant::now())
-            }
-            Err(_) => {}
+    /// `narrower` is a part of a wide read. One of those is tried before all are, so a server that is down gets no storm.
+    async fn answer(self: Arc<Self>, read: Read, narrower: Option<Read>, is_retry: bool) -> Reply {
+        let usage = self.read(&read, is_retry).await;
+        let is_in_vain = usage.as_ref().map_or_else(|error| error.retry_after.is_none(), Usage::is_empty);
+        if let Some(narrower) = narrower.filter(|_| is_in_vain)
+            && self.read(&narrower, is_retry).await.is_ok_and(|narrow| usage.is_err() || !narrow.is_empty())
+        {
+            let again = self.avoid(Avoid::Whole(read.scope));
+            return Box::new(move |_, _| Err(again.clone()));
         }
+        usage.iter().for_each(|usage| self.prober.note_read(usage));
+        let may_leave_out = read.scope.is_none() && !is_in_vain;
         let mut shares = usage.map(Shares::of);
         Box::new(move |request, pods| {
             let shares = shares.as_mut().map_err(|error| error.clone())?;
-            let samples = shares.take(&request.namespace, request.pods().ok_or_else(|| request.misrouted())?, pods);
-            let samples = samples.map_err(|message| FetchError { answered: true, ..message.into() })?;
-            Ok(Answer::Samples(Samples::Usage(samples)))
+            if may_leave_out && !shares.has_namespace(&request.namespace) && should_have_samples(request, pods) {
+                return Err(self.avoid(Avoid::InWholeCluster(request.namespace.clone())));
+            }
+            let selector = request.pods().ok_or_else(|| request.misrouted())?;
+            Ok(Answer::Samples(Samples::Usage(shares.take(&request.namespace, selector, pods))))
         })
     }
+
+    /// Returns the error that has the request made again, by a narrower read.
+    fn avoid(&self, read: Avoid) -> FetchError {
+        lock(&self.avoided).insert(read, Instant::now());
+        FetchError { ask_again: true, ..FetchError::default() }
+    }
+
+    async fn read(&self, read: &Read, is_retry: bool) -> Result<Usage, FetchError> {
+        let mut budget = self.budget.lock().await;
+        while !budget.take(clock::now()) {
+            tokio::time::sleep(budget.wait(clock::now())).await;
+        }
+        drop(budget);
+        let path = calls(&self.discovery.pod_metrics().await, read.scope.as_deref()).url_path;
+        let path = with_query(path, &[("labelSelector", &read.selector)]);
+        let usage =
+            self.lanes.run(is_retry, DEADLINE, || async { Usage::read(self.api.open(&path).await?).await }).await;
+        let usage = usage.map_err(|missed| FetchError::missed(METRICS_GROUP, missed))?;
+        if usage.as_ref().is_err_and(|error| matches!(error.code(), Some(404 | 503))) {
+            self.discovery.doubt(METRICS_GROUP).await;
+        }
+        usage.map_err(|error| FetchError::of_api(METRICS_GROUP, &error, INSTALL))
+    }
+}
+
+fn should_have_samples(request: &Request, pods: &PodIndex) -> bool {
+    let groups = request.pods().map(|selector| pods.select(&request.namespace, selector)).unwrap_or_default();
+    let ready = groups.iter().flat_map(|group| &group.pods).filter(|record| record.pod.is_ready());
+    ready.filter_map(|record| record.pod.readiness).any(|since| clock::now().since(since.changed) > SAMPLED_WITHIN)
 }

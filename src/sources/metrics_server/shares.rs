@@ -24,13 +24,12 @@ impl Shares {
         Self { usage, strays: HashMap::default() }
     }
 
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        !self.usage.items(namespace).is_empty()
+    }
+
     /// The samples that a request with this selector would have returned.
-    pub fn take(
-        &mut self,
-        namespace: &Arc<str>,
-        selector: &Selector,
-        pods: &PodIndex,
-    ) -> Result<Vec<PodUsage>, String> {
+    pub fn take(&mut self, namespace: &Arc<str>, selector: &Selector, pods: &PodIndex) -> Vec<PodUsage> {
         let (usage, items) = (&self.usage, self.usage.items(namespace));
         let strays = self.strays.entry(namespace.clone()).or_insert_with(|| {
             let is_indexed = pods.has_pod_in(namespace);
@@ -47,14 +46,14 @@ impl Shares {
                 let Ok(found) = items.binary_search_by(|item| usage.name(item).cmp(name)) else { continue };
                 next = found;
             }
-            samples.push(usage.sample(&items[next], name.clone())?);
+            samples.push(usage.sample(&items[next], name.clone()));
             next += 1;
         }
         for (at, labels) in strays {
             if selector.matches(|key| labels.get(key).map(String::as_str)) {
-                samples.push(usage.sample(&items[*at], usage.name(&items[*at]).into())?);
+                samples.push(usage.sample(&items[*at], usage.name(&items[*at]).into()));
             }
         }
-        Ok(samples)
+        samples
     }
 }

@@ -10,11 +10,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::cluster::{ApiError, ListParser, Reply, next_value};
+use crate::cluster::{ApiError, ListParser, Reply, next_item};
 use crate::engine::{Amounts, PodUsage, Time};
 use crate::sources::quantity::sample_value;
 
-pub const GROUP: &str = "metrics.k8s.io";
+/// 10,000 cores and 1 PiB, in thousandths. No machine has that much, so more comes from a counter that wrapped around.
+const MOST_CPU: i64 = 10_000_000;
+const MOST_MEMORY: i64 = 1000 << 50;
 /// Several times what Kubernetes' limit of 150,000 pods needs. It also keeps every position within 32 bits.
 const LARGEST_REPLY: usize = 512 << 20;
 
@@ -27,8 +29,6 @@ pub struct Usage {
     containers: Vec<(Word, Amounts)>,
     words: Vec<Arc<str>>,
     known_words: HashMap<Arc<str>, Word>,
-    /// By the position of the pod's name. A bad item fails only the metrics of its own workload.
-    faults: HashMap<u32, String>,
 }
 
 /// A position in `words`.
@@ -51,8 +51,11 @@ impl Usage {
     pub async fn read(reply: Reply) -> Result<Self, ApiError> {
         let mut usage = Self::default();
         let keep = |bytes: &[u8]| {
-            let Some((item, length)) = next_value::<Item>(bytes)? else { return Ok(None) };
-            usage.add(&item);
+            let Some((item, length)) = next_item::<Item>(bytes)? else { return Ok(None) };
+            // A bad item only leaves its own pod without a sample.
+            if let Err(fault) = item.and_then(|item| usage.add(&item)) {
+                tracing::debug!("skipped an item of pod metrics: {fault}");
+            }
             Ok(Some(length))
         };
         ListParser::read(reply, LARGEST_REPLY, keep).await?;
@@ -64,6 +67,10 @@ impl Usage {
     pub fn choose(&self, count: usize) -> impl Iterator<Item = (&Arc<str>, &str, Time)> {
         let chosen = fastrand::choose_multiple(&self.items, count).into_iter();
         chosen.map(|item| (&self.words[item.namespace as usize], self.name(item), item.time))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty()
     }
 
     /// Sorted by name.
@@ -83,13 +90,10 @@ impl Usage {
     }
 
     /// `pod` is the item's name, which the caller may have a copy of to share.
-    pub fn sample(&self, item: &PodItem, pod: Arc<str>) -> Result<PodUsage, String> {
-        if let Some(fault) = self.faults.get(&item.name.start) {
-            return Err(format!("{GROUP} sent a bad sample for pod {pod}: {fault}"));
-        }
+    pub fn sample(&self, item: &PodItem, pod: Arc<str>) -> PodUsage {
         let containers = self.containers[widened(&item.containers)].iter();
         let containers = containers.map(|(name, amounts)| (self.words[*name as usize].clone(), *amounts)).collect();
-        Ok(PodUsage { pod, time: item.time, window: Duration::from_millis(item.window_ms.into()), containers })
+        PodUsage { pod, time: item.time, window: Duration::from_millis(item.window_ms.into()), containers }
     }
 
     fn word(&mut self, text: &str) -> Word {
@@ -101,13 +105,10 @@ impl Usage {
         })
     }
 
-    fn add(&mut self, item: &Item) {
-        let (name, containers) = (self.names.len() as u32, self.containers.len() as u32);
+    fn add(&mut self, item: &Item) -> Result<(), String> {
+        let (name, containers, window_ms) = (self.names.len() as u32, self.containers.len() as u32, item.window_ms()?);
+        self.add_containers(item)?;
         self.names.push_str(&item.metadata.name);
-        let window_ms = self.add_containers(item).and_then(|()| item.window_ms()).unwrap_or_else(|fault| {
-            self.faults.insert(name, fault);
-            0
-        });
         let item = PodItem {
             namespace: self.word(&item.metadata.namespace),
             name: name..self.names.len() as u32,
@@ -117,12 +118,16 @@ impl Usage {
             containers: containers..self.containers.len() as u32,
         };
         self.items.push(item);
+        Ok(())
     }
 
     fn add_containers(&mut self, item: &Item) -> Result<(), String> {
         for container in item.containers.iter().flatten() {
             let Quantities { cpu, memory } = container.usage.unwrap_or_default();
             let (cpu, memory) = (cpu.map(sample_value).transpose()?, memory.map(sample_value).transpose()?);
+            if cpu > Some(MOST_CPU) || memory > Some(MOST_MEMORY) {
+                return Err(format!("pod {} reports more than any machine has", item.metadata.name));
+            }
             let name = self.word(&container.name);
             self.containers.push((name, Amounts { cpu, memory }));
         }

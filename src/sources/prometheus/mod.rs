@@ -16,7 +16,6 @@ use tokio::sync::watch;
 use super::error::FetchError;
 use super::source::{Answer, Request, SingleCalls, Subject};
 use crate::api::Query;
-use crate::backoff::Backoff;
 use crate::cluster::retry_after;
 use crate::engine::Samples;
 use crate::lanes::Lanes;
@@ -25,7 +24,6 @@ use crate::text::{clipped, with_causes};
 
 /// One series needs a few hundred bytes; the rest is room to count the series of a query that lacks its `sum`.
 const LARGEST_REPLY: usize = 4 << 20;
-const OVERLOADED: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(15) };
 
 /// The servers of the config file that is in force.
 pub struct Prometheus(pub watch::Receiver<Arc<Servers>>);
@@ -49,7 +47,8 @@ struct Server {
     certificates: config::Certificates,
     client: reqwest::Client,
     lanes: Lanes,
-    overload: Mutex<Overload>,
+    /// Set by `Retry-After` alone. Any other refusal may be the fault of one heavy query, and must not silence the rest.
+    held_until: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -68,13 +67,6 @@ impl Response {
     }
 }
 
-#[derive(Default)]
-struct Overload {
-    /// Refusals in a row. One alone may be the fault of a heavy query, which must not silence the others.
-    refusals: u32,
-    until: Option<Instant>,
-}
-
 impl Servers {
     /// Builds all of the servers or none. Those that are the same as in `self` are kept, connections and all.
     pub fn updated(&self, configs: BTreeMap<String, ServerConfig>) -> Result<Self, String> {
@@ -85,7 +77,13 @@ impl Servers {
                 Some(old) if old.config == config && old.certificates == certificates => old.clone(),
                 _ => {
                     let client = config.client(&certificates).map_err(in_server)?;
-                    Arc::new(Server { config, certificates, client, lanes: Lanes::new(16), overload: Mutex::default() })
+                    Arc::new(Server {
+                        config,
+                        certificates,
+                        client,
+                        lanes: Lanes::new(16),
+                        held_until: Mutex::default(),
+                    })
                 }
             };
             Ok((name, server))
@@ -125,8 +123,8 @@ impl Servers {
 
 impl Server {
     async fn query(&self, query: &str, empty_is_zero: bool) -> Result<Samples, FetchError> {
-        if let Some(wait) = lock(&self.overload).until.and_then(|until| until.checked_duration_since(Instant::now())) {
-            let message = "it is overloaded or down, so queries are held back for a moment".into();
+        if let Some(wait) = lock(&self.held_until).and_then(|until| until.checked_duration_since(Instant::now())) {
+            let message = "it has asked us to wait, so queries are held back for a moment".into();
             return Err(FetchError { message, retry_after: Some(wait), ..FetchError::default() });
         }
         // No `time` is sent, so that clock skew cannot matter.
@@ -136,7 +134,13 @@ impl Server {
             |message| {
                 // A query that does not parse will not parse a second later either.
                 let retry_after = asked_wait.or((status == 400).then_some(Duration::from_secs(30)));
-                FetchError { message, timed_out: false, retry_after, answered: matches!(status, 200 | 422) }
+                FetchError {
+                    message,
+                    timed_out: false,
+                    retry_after,
+                    answered: matches!(status, 200 | 422),
+                    ask_again: false,
+                }
             },
         )
     }
@@ -150,7 +154,9 @@ impl Server {
 
         let mut response = request.send().await.map_err(|error| unreachable(&answer, error))?;
         (answer.status, answer.asked_wait) = (response.status().as_u16(), retry_after(response.headers()));
-        self.note_load(answer.status, answer.asked_wait);
+        if let Some(wait) = answer.asked_wait.filter(|_| matches!(answer.status, 429 | 502..=504)) {
+            *lock(&self.held_until) = Some(Instant::now() + wait);
+        }
         while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&answer, error))? {
             if answer.body.len() + chunk.len() > LARGEST_REPLY {
                 return Err(format!(
@@ -161,16 +167,5 @@ impl Server {
             answer.body.extend_from_slice(&chunk);
         }
         Ok(answer)
-    }
-
-    fn note_load(&self, status: u16, asked_wait: Option<Duration>) {
-        let mut overload = lock(&self.overload);
-        if !matches!(status, 429 | 502..=504) {
-            overload.refusals = 0;
-            return;
-        }
-        overload.refusals += 1;
-        let own_wait = overload.refusals.checked_sub(2).filter(|past| *past > 0).map(|past| OVERLOADED.delay(past));
-        overload.until = overload.until.max(asked_wait.or(own_wait).map(|wait| Instant::now() + wait));
     }
 }

@@ -1,4 +1,4 @@
-//! The pause annotations. A person who sets one wants the count left alone, so what does not parse freezes it.
+//! The annotations that the operator reads. A person who sets a pause wants the count left alone, so what does not parse freezes it.
 
 use serde::Deserialize;
 
@@ -7,18 +7,27 @@ use crate::engine::{Direction, Pause, PauseKind};
 pub const PAUSED: &str = "trimtab.dev/paused";
 pub const PAUSED_UNTIL: &str = "trimtab.dev/paused-until";
 pub const PAUSED_REASON: &str = "trimtab.dev/paused-reason";
+/// The commands set this for a moment, and the operator repeats it in status to show that it serves the object.
+pub const PING: &str = "trimtab.dev/ping";
+const LONGEST_PING: usize = 64;
 
 #[derive(Clone, Debug, Default, Deserialize)]
-pub struct PauseAnnotations {
+pub struct Annotations {
     #[serde(rename = "trimtab.dev/paused")]
     paused: Option<String>,
     #[serde(rename = "trimtab.dev/paused-until")]
     until: Option<String>,
     #[serde(rename = "trimtab.dev/paused-reason")]
     reason: Option<String>,
+    #[serde(rename = "trimtab.dev/ping")]
+    ping: Option<String>,
 }
 
-impl PauseAnnotations {
+impl Annotations {
+    pub fn ping(&self) -> Option<Box<str>> {
+        self.ping.as_deref().filter(|ping| ping.len() <= LONGEST_PING).map(Box::from)
+    }
+
     pub fn pause(&self) -> Option<Pause> {
         self.parse().map(|parsed| parsed.unwrap_or_else(|frozen| frozen))
     }
@@ -29,7 +38,11 @@ impl PauseAnnotations {
     }
 
     fn parse(&self) -> Option<Result<Pause, Pause>> {
-        let value = self.paused.as_deref()?.trim();
+        // An end that is written with its pause goes with it, and so cannot end a later one.
+        let (value, until, holder) = match self.paused.as_deref()?.split_once(" until ") {
+            Some((value, until)) => (value.trim(), Some(until), "the end in trimtab.dev/paused"),
+            None => (self.paused.as_deref()?.trim(), self.until.as_deref(), PAUSED_UNTIL),
+        };
         let kind = match value {
             "false" => return None,
             "true" => Some(PauseKind::Freeze),
@@ -37,7 +50,7 @@ impl PauseAnnotations {
             "scale-down" => Some(PauseKind::Block(Direction::Down)),
             number => number.parse().ok().filter(|replicas| *replicas >= 0).map(PauseKind::Pin),
         };
-        let until = self.until.as_deref().map(|text| text.trim().parse::<jiff::Timestamp>().map_err(|_| text));
+        let until = until.map(|text| text.trim().parse::<jiff::Timestamp>().map_err(|_| text));
         let frozen = |until, fault| Err(Pause { kind: PauseKind::Freeze, until, reason: Some(fault) });
         Some(match (kind, until.transpose().map(|until| until.map(Into::into))) {
             (Some(kind), Ok(until)) => Ok(Pause { kind, until, reason: self.reason.clone() }),
@@ -45,10 +58,9 @@ impl PauseAnnotations {
                 until,
                 format!("trimtab.dev/paused is {value:?}; use true, false, a replica count, scale-up or scale-down"),
             ),
-            (_, Err(text)) => frozen(
-                None,
-                format!("trimtab.dev/paused-until is {text:?}; use an RFC 3339 time, such as 2027-01-31T18:00:00Z"),
-            ),
+            (_, Err(text)) => {
+                frozen(None, format!("{holder} is {text:?}; use an RFC 3339 time, such as 2027-01-31T18:00:00Z"))
+            }
         })
     }
 }
@@ -59,7 +71,7 @@ mod tests {
     use crate::engine::Time;
 
     fn pause(paused: &str, until: Option<&str>) -> Option<Pause> {
-        PauseAnnotations { paused: Some(paused.into()), until: until.map(Into::into), reason: None }.pause()
+        Annotations { paused: Some(paused.into()), until: until.map(Into::into), ..Annotations::default() }.pause()
     }
 
     #[test]
@@ -72,8 +84,19 @@ mod tests {
     }
 
     #[test]
+    fn an_end_inside_the_annotation_outranks_one_that_was_left_behind() {
+        let pause = pause("10 until 1970-01-01T00:01:00Z", Some("1970-01-01T00:00:01Z")).unwrap();
+        assert_eq!((pause.kind, pause.until), (PauseKind::Pin(10), Some(Time(60_000))));
+    }
+
+    #[test]
     fn what_does_not_parse_freezes_and_says_so() {
-        for (paused, until, named) in [("-1", None, "\"-1\""), ("", None, "\"\""), ("60", Some("2h"), "\"2h\"")] {
+        for (paused, until, named) in [
+            ("-1", None, "\"-1\""),
+            ("", None, "\"\""),
+            ("60", Some("2h"), "\"2h\""),
+            ("6 until noon", None, "\"noon\""),
+        ] {
             let pause = pause(paused, until).unwrap();
             assert_eq!((pause.kind, pause.until), (PauseKind::Freeze, None));
             assert!(pause.reason.unwrap().contains(named));

@@ -1,0 +1,30 @@
+//! Between zero and one pod: whether there is work, and what keeps the last pod.
+
+use super::combine::is_active;
+use super::{Metric, Observation, Phase, Rules, Time, Verdict};
+
+/// The metrics that can be read with no pod running, and so can wake the workload.
+fn wakers<'a>(rules: &'a Rules, verdicts: &'a [Verdict]) -> impl Iterator<Item = (usize, (&'a Metric, &'a Verdict))> {
+    rules.metrics.iter().zip(verdicts).enumerate().filter(|(_, (metric, _))| !metric.is_per_pod())
+}
+
+/// The position of a metric that shows work.
+pub fn work_in(rules: &Rules, verdicts: &[Verdict]) -> Option<usize> {
+    let shows_work =
+        |metric, verdict: &Verdict| verdict.proposal().and_then(|one| is_active(metric, one)) == Some(true);
+    wakers(rules, verdicts).find(|(_, (metric, verdict))| shows_work(metric, verdict)).map(|(position, _)| position)
+}
+
+/// Returns true if every metric that could show work is healthy, is complete, and shows none.
+pub fn is_idle(rules: &Rules, verdicts: &[Verdict]) -> bool {
+    wakers(rules, verdicts).all(|(_, (metric, verdict))| {
+        verdict.proposal().is_some_and(|one| one.caveat.is_none() && is_active(metric, one) == Some(false))
+    })
+}
+
+/// When the first pod will be warm, if none is yet. One that has not started counts from its creation.
+pub fn warming_until(rules: &Rules, seen: &Observation, now: Time) -> Option<Time> {
+    let live = seen.pods.iter().filter(|pod| !pod.deleting && !matches!(pod.phase, Phase::Succeeded | Phase::Failed));
+    let warm = live.map(|pod| pod.started.unwrap_or(pod.created) + rules.pods.warmup).min();
+    warm.filter(|warm| now < *warm && !rules.pods.warmup.is_zero())
+}

@@ -1,0 +1,73 @@
+//! The hub in front of one server, on a virtual clock.
+
+use std::collections::BTreeMap;
+
+use super::*;
+use crate::api::Query;
+use crate::engine::Samples;
+use crate::sources::Subject;
+
+const START: Time = Time(1_799_020_800_000);
+
+/// Each query's text says how the server treats it.
+fn subscribe(hub: &mut Readings, id: Id, namespace: &str, queries: impl IntoIterator<Item = String>, seconds: u64) {
+    let subscription = |query| {
+        let subject = Subject::Metric(Query::Prometheus { source: "main".into(), query, empty_is_zero: false }, None);
+        Subscription { request: Request { namespace: namespace.into(), subject }, period: Duration::from_secs(seconds) }
+    };
+    hub.subscribe(id, queries.into_iter().map(subscription).collect(), START);
+}
+
+/// Runs for a minute. Returns how often each query was made, and the most calls that were under way at once.
+fn run(hub: &mut Readings) -> (BTreeMap<String, usize>, usize) {
+    let (mut asked, mut under_way, mut most) = (BTreeMap::new(), Vec::new(), 0);
+    for now in (0..6000).map(|step| START + Duration::from_millis(step * 10)) {
+        for due in hub.take_due(now).into_iter().flatten() {
+            let Subject::Metric(Query::Prometheus { query, .. }, _) = &due.request.subject else {
+                panic!("another query")
+            };
+            *asked.entry(query.clone()).or_default() += 1;
+            let hangs = query.starts_with("heavy");
+            under_way.push((now + Duration::from_millis(if hangs { 9000 } else { 10 }), hangs, due));
+        }
+        most = most.max(under_way.len());
+        for (_, hangs, due) in under_way.extract_if(.., |(ends, ..)| *ends <= now) {
+            let samples = Answer::Samples(Samples::Series { items: Vec::new(), partial: None });
+            hub.answer(&due, if hangs { Err("HTTP 503".to_owned().into()) } else { Ok(samples) }, 0.5, now);
+        }
+    }
+    (asked, most)
+}
+
+fn numbered(stem: String, count: usize) -> impl Iterator<Item = String> {
+    (0..count).map(move |number| format!("{stem}-{number}"))
+}
+
+#[test]
+fn queries_that_hang_take_few_places_and_delay_no_neighbour() {
+    let mut hub = Readings::default();
+    subscribe(&mut hub, 1, "shop", numbered("heavy".into(), 64), 1);
+    subscribe(&mut hub, 2, "shop", ["cheap".into()], 1);
+    let (asked, most) = run(&mut hub);
+    assert!(asked["cheap"] >= 59 && most <= 9, "{most} at once; {asked:?}");
+}
+
+#[test]
+fn a_server_gets_no_more_than_its_budget_and_the_modest_get_all_that_they_ask() {
+    let mut hub = Readings::default();
+    (0..10).for_each(|id| subscribe(&mut hub, id, "greedy", numbered(format!("greedy-{id}"), 28), 1));
+    subscribe(&mut hub, 10, "greedy", ["neighbour".into()], 1);
+    subscribe(&mut hub, 11, "other", numbered("other".into(), 20), 1);
+    let (asked, _) = run(&mut hub);
+    assert!((2950..=3050).contains(&asked.values().sum::<usize>()), "{}", asked.values().sum::<usize>());
+    // Each period is counted from the last call, so the wait for a turn adds to it.
+    assert!(asked["neighbour"] >= 45 && asked["other-7"] >= 45, "{asked:?}");
+    assert!(asked.values().all(|times| *times >= 5), "{asked:?}");
+}
+
+#[test]
+fn the_budget_grows_with_the_fleet_so_that_the_usual_period_is_kept() {
+    let mut hub = Readings::default();
+    (0..3000).for_each(|id| subscribe(&mut hub, id, "shop", [format!("queue-{id}")], 15));
+    assert!(run(&mut hub).0.values().all(|times| *times >= 4));
+}
