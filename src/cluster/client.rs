@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header};
@@ -13,7 +13,10 @@ use kube::client::Body;
 use kube::core::{Status, request};
 use serde::de::DeserializeOwned;
 
+use super::connection::Access;
 use super::error::{ApiError, retry_after};
+use super::login::{Credential, Login};
+use super::remedy::with_remedy;
 use crate::lock::lock;
 use crate::text::with_causes;
 
@@ -44,8 +47,9 @@ impl Drop for Counted<'_> {
 #[derive(Clone)]
 struct Transport {
     config: Arc<kube::Config>,
-    /// With the time at which it read its credentials.
-    client: Arc<Mutex<(kube::Client, Instant)>>,
+    login: Arc<Login>,
+    /// With the credential that it sends.
+    client: Arc<Mutex<(kube::Client, Arc<Credential>)>>,
     counts: RequestCounts,
 }
 
@@ -56,13 +60,12 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config, counts: RequestCounts) -> Result<Self, String> {
+    pub fn new(Access { mut config, login, .. }: Access, counts: RequestCounts) -> Result<Self, String> {
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(5));
-        let client = kube::Client::try_from(config.clone())
-            .map_err(|error| format!("cannot use the cluster's credentials: {}", with_causes(&error)))?;
-        let client = Arc::new(Mutex::new((client, Instant::now())));
-        let transport = Transport { config: Arc::new(config), client, counts };
+        let credential = login.latest();
+        let client = Arc::new(Mutex::new((build(&config, &credential)?, credential)));
+        let transport = Transport { config: Arc::new(config), login, client, counts };
         let shared = transport.clone();
         let bounded = kube::Client::new(tower::service_fn(move |request| shared.clone().bounded(request)), "");
         Ok(Self { transport, bounded })
@@ -79,7 +82,8 @@ impl Api {
 
     /// A client with no deadline, for a command that follows a watch.
     pub fn unbounded_client(&self) -> kube::Client {
-        lock(&self.transport.client).0.clone()
+        let transport = self.transport.clone();
+        kube::Client::new(tower::service_fn(move |request| transport.clone().unbounded(request)), "")
     }
 
     pub fn objects(&self, resource: &ApiResource, namespace: &str) -> kube::Api<DynamicObject> {
@@ -109,7 +113,19 @@ impl Api {
     }
 }
 
+fn build(config: &kube::Config, credential: &Credential) -> Result<kube::Client, String> {
+    let mut config = config.clone();
+    let client = credential
+        .apply(&mut config.auth_info)
+        .and_then(|()| kube::Client::try_from(config).map_err(|error| with_remedy(with_causes(&error))));
+    client.map_err(|fault| format!("cannot use the cluster's credentials: {fault}"))
+}
+
 impl Transport {
+    async fn unbounded(self, request: Request<Body>) -> Result<Response<Body>, ApiError> {
+        self.exchange(request).await
+    }
+
     async fn bounded(self, request: Request<Body>) -> Result<Response<Full<Bytes>>, ApiError> {
         let exchange = async { self.send(request).await?.whole(LARGEST_REPLY).await };
         let body = tokio::time::timeout(DEADLINE, exchange).await.map_err(|_| ApiError::Timeout(DEADLINE))??;
@@ -121,14 +137,10 @@ impl Transport {
         let headers = request.headers_mut();
         headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static("application/json"));
         headers.insert(header::USER_AGENT, HeaderValue::from_static(concat!("trimtab/", env!("CARGO_PKG_VERSION"))));
-        let client = lock(&self.client).0.clone();
-        let (head, body) = client.send(request).await?.into_parts();
+        let (head, body) = self.exchange(request).await?.into_parts();
         counted.2 = head.status.as_u16();
         if head.status.is_success() {
             return Ok(Reply(body));
-        }
-        if head.status == http::StatusCode::UNAUTHORIZED {
-            self.reread_credentials();
         }
         let body = Reply(body).whole(64 << 10).await.unwrap_or_default();
         let message = serde_json::from_slice::<Status>(&body).ok().map(|status| status.message);
@@ -137,15 +149,21 @@ impl Transport {
         Err(ApiError::refused(counted.2, &message, retry_after(&head.headers)))
     }
 
-    /// kube keeps a token for 50 s, even when the server has stopped taking it and the file holds a new one.
-    fn reread_credentials(&self) {
-        let mut client = lock(&self.client);
-        if client.1.elapsed() > Duration::from_secs(2) {
-            client.1 = Instant::now();
-            if let Ok(fresh) = kube::Client::try_from((*self.config).clone()) {
-                client.0 = fresh;
-            }
+    async fn exchange(&self, request: Request<Body>) -> Result<Response<Body>, ApiError> {
+        let credential = self.login.current().await.map_err(ApiError::Transport)?;
+        let response = self.client_with(&credential).map_err(ApiError::Transport)?.send(request).await?;
+        if response.status() == http::StatusCode::UNAUTHORIZED {
+            self.login.refused(&credential);
         }
+        Ok(response)
+    }
+
+    fn client_with(&self, credential: &Arc<Credential>) -> Result<kube::Client, String> {
+        let mut client = lock(&self.client);
+        if !Arc::ptr_eq(&client.1, credential) {
+            *client = (build(&self.config, credential)?, credential.clone());
+        }
+        Ok(client.0.clone())
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, header};
 use kube::core::Status;
 
+use super::remedy::with_remedy;
 use crate::text::{clipped, with_causes};
 
 const LONGEST_MESSAGE: usize = 600;
@@ -66,7 +67,7 @@ impl From<kube::Error> for ApiError {
             (Some(ours), _) => ours.clone(),
             (_, kube::Error::Api(status)) => (&**status).into(),
             (_, kube::Error::SerdeError(cause)) => Self::malformed(cause),
-            _ => Self::Transport(clipped(&with_causes(error.source().unwrap_or(&error)), LONGEST_MESSAGE)),
+            _ => Self::Transport(with_remedy(clipped(&with_causes(error.source().unwrap_or(&error)), LONGEST_MESSAGE))),
         }
     }
 }

@@ -5,9 +5,12 @@ mod connection;
 mod discovery;
 mod error;
 mod list;
+mod login;
 mod object;
 mod path;
 mod pod_wire;
+mod proxy;
+mod remedy;
 pub mod scale;
 mod workload;
 

@@ -1,5 +1,6 @@
 //! The commands, as a user runs them.
 
+mod connecting;
 mod files;
 mod live;
 mod migration;

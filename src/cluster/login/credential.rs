@@ -1,0 +1,53 @@
+//! A token or a client certificate, in the form in which plugins print it.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use kube::config::AuthInfo;
+use serde::Deserialize;
+
+use crate::engine::Time;
+
+/// No `Debug`: these are secrets.
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Credential {
+    pub token: Option<String>,
+    pub client_certificate_data: Option<String>,
+    pub client_key_data: Option<String>,
+    pub expiration_timestamp: Option<Timestamp>,
+}
+
+fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}
+
+impl Credential {
+    pub fn end(&self) -> Option<Time> {
+        self.expiration_timestamp.map(Time::from)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        given(&self.token).is_none() && self.identity().is_none()
+    }
+
+    fn identity(&self) -> Option<(&str, &str)> {
+        given(&self.client_certificate_data).zip(given(&self.client_key_data))
+    }
+
+    pub fn apply(&self, user: &mut AuthInfo) -> Result<(), String> {
+        if let Some((certificate, key)) = self.identity() {
+            user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
+            user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
+        }
+        // The kubeconfig's own token is reached through serde, because its type hides it.
+        let own = serde_json::to_value(&*user).unwrap_or_default();
+        if let Some(token) = given(&self.token).or(own["token"].as_str().map(str::trim)) {
+            // kube panics on a token that does not fit in a header.
+            if token.contains(char::is_control) {
+                return Err("the token holds a line break or another control character; put it on one line".into());
+            }
+            user.token = Some(token.into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! A kubeconfig's `auth-provider: oidc`. kube can refresh its token, but does not save the new refresh token, and an
+//! issuer that takes each only once would then refuse kubectl too.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use jiff::Timestamp;
+use reqwest::{Certificate, Client, RequestBuilder, redirect};
+use serde_json::Value;
+
+use super::credential::Credential;
+use crate::clock::now;
+use crate::lock::lock;
+use crate::text::{clipped, with_causes};
+
+/// A token that ends sooner than this could end on its way to the server.
+const MARGIN: Duration = Duration::from_secs(10);
+const LARGEST_REPLY: usize = 1 << 20;
+const TOKENS: [(&str, &str); 2] = [("id-token", "id_token"), ("refresh-token", "refresh_token")];
+
+type Settings = HashMap<String, String>;
+
+pub struct Oidc {
+    settings: Mutex<Settings>,
+    /// One of these holds the tokens.
+    kubeconfigs: Vec<PathBuf>,
+}
+
+impl Oidc {
+    pub fn new(mut settings: Settings, kubeconfigs: Vec<PathBuf>) -> Self {
+        settings.retain(|_, value| !value.is_empty());
+        Self { settings: Mutex::new(settings), kubeconfigs }
+    }
+
+    pub async fn credential(&self) -> Result<Credential, String> {
+        let mut settings = lock(&self.settings).clone();
+        let held = credential_in(&settings);
+        if !held.is_empty() && held.end().is_none_or(|end| end.since(now()) > MARGIN) {
+            return Ok(held);
+        }
+        let fault =
+            |why| format!("the kubeconfig's OIDC token has ended, and cannot be refreshed: {why}; log in again");
+        let reply = refresh(&settings).await.map_err(fault)?;
+        let mut changes = Vec::new();
+        for (key, field) in TOKENS {
+            if let Some(new) = reply[field].as_str().filter(|new| !new.is_empty()) {
+                changes.extend(settings.insert(key.into(), new.into()).map(|old| (old, new)));
+            }
+        }
+        let credential = credential_in(&settings);
+        *lock(&self.settings) = settings;
+        for path in &self.kubeconfigs {
+            save(path, &changes).map_err(|error| {
+                let path = path.display();
+                format!(
+                    "cannot save the new OIDC tokens in {path}: {error}; make its folder writable, and log in again"
+                )
+            })?;
+        }
+        Ok(credential)
+    }
+}
+
+fn credential_in(settings: &Settings) -> Credential {
+    let token = settings.get("id-token").cloned();
+    let end = |token: &str| {
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+        Timestamp::from_second(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()? as i64).ok()
+    };
+    Credential { expiration_timestamp: token.as_deref().and_then(end), token, ..Credential::default() }
+}
+
+async fn refresh(settings: &Settings) -> Result<Value, String> {
+    let setting = |key: &str| settings.get(key).map(String::as_str).ok_or_else(|| format!("it has no {key}"));
+    let grant = [("grant_type", "refresh_token"), ("refresh_token", setting("refresh-token")?)];
+    let (issuer, id, secret) = (setting("idp-issuer-url")?, setting("client-id")?, setting("client-secret").ok());
+    let client = client(settings)?;
+    let found = ask(client.get(format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')))).await?;
+    let endpoint = found["token_endpoint"].as_str().ok_or("the issuer names no token_endpoint")?;
+
+    // Issuers differ in whether they take the client's name and secret in a header or in the form.
+    let reply = match ask(client.post(endpoint).basic_auth(id, secret).form(&grant)).await {
+        Ok(reply) => reply,
+        Err(_) => {
+            let named = [("client_id", id)].into_iter().chain(secret.map(|secret| ("client_secret", secret)));
+            ask(client.post(endpoint).form(&named.chain(grant).collect::<Vec<_>>())).await?
+        }
+    };
+    if reply["id_token"].is_string() { Ok(reply) } else { Err("the issuer sent no id_token".into()) }
+}
+
+fn client(settings: &Settings) -> Result<Client, String> {
+    let inline = settings.get("idp-certificate-authority-data").map(|data| BASE64_STANDARD.decode(data).ok());
+    let filed = || settings.get("idp-certificate-authority").map(|path| std::fs::read(path).ok());
+    let mut builder = Client::builder().timeout(Duration::from_secs(30)).redirect(redirect::Policy::none());
+    if let Some(pem) = inline.or_else(filed) {
+        let roots = pem.and_then(|pem| Certificate::from_pem_bundle(&pem).ok());
+        builder = builder.tls_certs_only(roots.ok_or("its idp-certificate-authority cannot be read as PEM")?);
+    }
+    builder.build().map_err(|error| with_causes(&error))
+}
+
+async fn ask(request: RequestBuilder) -> Result<Value, String> {
+    let mut response = request.send().await.map_err(|error| with_causes(&error))?;
+    let mut body = Vec::new();
+    while body.len() <= LARGEST_REPLY
+        && let Some(chunk) = response.chunk().await.map_err(|error| with_causes(&error))?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+    match response.status() {
+        status if status.is_success() => Ok(reply),
+        status => {
+            let said = reply["error"].as_str().map(|code| format!(" ({})", clipped(code, 100))).unwrap_or_default();
+            Err(format!("the issuer answers HTTP {}{said}", status.as_u16()))
+        }
+    }
+}
+
+/// Replaces the old tokens where they stand, so that the rest of the file keeps its comments and its layout.
+fn save(path: &Path, changes: &[(String, &str)]) -> std::io::Result<()> {
+    let Ok(old) = std::fs::read_to_string(path) else { return Ok(()) };
+    let is_token = |one: char| one.is_ascii_graphic() && !"\"',{}".contains(one);
+    let replace = |piece: &str| {
+        let word = piece.trim_end_matches(|one| !is_token(one));
+        let new = changes.iter().find(|(old, new)| old == word && new.chars().all(is_token));
+        new.map_or_else(|| piece.to_owned(), |(_, new)| format!("{new}{}", &piece[word.len()..]))
+    };
+    let new: String = old.split_inclusive(|one| !is_token(one)).map(replace).collect();
+    if new == old {
+        return Ok(());
+    }
+    // The file is swapped whole, so that a full disk or a reader at the same moment never meets half of it.
+    let path = path.canonicalize()?;
+    let draft = path.with_extension(format!("trimtab-{}", std::process::id()));
+    let mut options = std::fs::OpenOptions::new();
+    let mut file =
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600).write(true).create_new(true).open(&draft)?;
+    let saved = file
+        .write_all(new.as_bytes())
+        .and_then(|()| file.set_permissions(path.metadata()?.permissions()))
+        .and_then(|()| std::fs::rename(&draft, &path));
+    saved.inspect_err(|_| drop(std::fs::remove_file(&draft)))
+}
