@@ -2,6 +2,7 @@
 //! states the model.
 
 mod candidate;
+pub mod combine;
 pub mod plot;
 mod replay;
 mod sweep;

@@ -92,6 +92,24 @@ fn a_name_stays_text_in_the_plot_and_no_input_is_overwritten() {
 }
 
 #[test]
+fn a_saved_reply_with_a_series_for_each_pod_is_combined() {
+    let scratch = Scratch::default();
+    let pod = |from: i64, value: &str| json!({"values": (from..4).map(|at| json!([1799020800 + 600 * at, value])).collect::<Vec<_>>()});
+    let result = json!([pod(0, "1.5"), pod(2, "4")]);
+    let reply = json!({"status": "success", "data": {"resultType": "matrix", "result": result}});
+    let run = |text: &str| {
+        let mut command = simulate("-f examples/fixed-target.yaml --trace");
+        command.arg(scratch.write("trace", text));
+        command
+    };
+    let expected = figures(&mut run("1799020800,1.5\n1799021400,1.5\n1799022000,5.5\n1799022600,5.5\n"));
+    for text in [reply.to_string(), result.to_string()] {
+        assert_eq!(figures(run(&text).args(["--combine", "sum"])), expected);
+        assert!(try_output(&mut run(&text), "").unwrap_err().contains("2 series; pass --combine sum"));
+    }
+}
+
+#[test]
 fn a_range_query_is_paged_and_gives_what_the_same_samples_give_in_any_file() {
     // More points than Prometheus gives in one reply.
     let end = e2e::fixtures::ago(4 * 3600).as_second();

@@ -96,10 +96,11 @@ fn scales_on_a_real_prometheus_and_reads_each_kind_of_result() {
 
 #[test]
 fn an_ill_behaved_reply_is_never_zero_and_a_partial_one_never_shrinks() {
-    let reply = async |form: String| {
+    let reply = async |uri: Uri| {
         let error = |message| json!({"status": "error", "errorType": "timeout", "error": message});
-        match form
-            .strip_prefix("query=")
+        match uri
+            .query()
+            .and_then(|form| form.strip_prefix("query="))
             .and_then(|rest| rest.strip_suffix("&timeout=3"))
             .expect("a query and its deadline")
         {
@@ -131,7 +132,7 @@ fn an_ill_behaved_reply_is_never_zero_and_a_partial_one_never_shrinks() {
         }
     };
     let (mock, site) =
-        (Server::http(Router::new().route("/prefix/api/v1/query", axum::routing::post(reply))), site("mock"));
+        (Server::http(Router::new().route("/prefix/api/v1/query", axum::routing::get(reply))), site("mock"));
     let failing = [
         ("histogram", "native histogram"),
         ("aborted", "HTTP 503: query was aborted"),
@@ -188,16 +189,16 @@ fn credentials_are_sent_reread_and_never_shown() {
     let (authority, clients, token) =
         (Authority::default(), Authority::default(), Arc::new(Mutex::new("first-secret")));
     let wanted = token.clone();
-    let guard = async move |uri: Uri, headers: HeaderMap, form: String| {
+    let guard = async move |uri: Uri, headers: HeaderMap| {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         // The second is me:hunter2-secret.
         let is_known = [format!("Bearer {}", wanted.lock()).as_str(), "Basic bWU6aHVudGVyMi1zZWNyZXQ="]
             .contains(&header("authorization"));
-        match (is_known, header("x-scope-orgid"), uri.query()) {
-            _ if form.contains("echo") => {
+        match (is_known, header("x-scope-orgid"), uri.query().and_then(|form| form.split_once("&query="))) {
+            (.., Some((_, query))) if query.contains("echo") => {
                 code(422, json!({"status": "error", "error": format!("{headers:?} hunter2-secret")}))
             }
-            (true, "tenant-secret", Some("namespace=a%26b")) => {
+            (true, "tenant-secret", Some(("namespace=a%26b", _))) => {
                 code(200, vector(if *wanted.lock() == "first-secret" { "3" } else { "4" }))
             }
             _ => code(401, ""),

@@ -168,10 +168,12 @@ impl Simulate {
             let file = origin.rsplit('/').next().unwrap_or(origin);
             if is_shared { format!("{} ({file})", candidate.name) } else { candidate.name.clone() }
         };
-        let labels = candidates.iter().zip(&origins).map(label).collect();
         match candidates.len() {
             0 => Err("the input holds no Autoscaler, HPA or ScaledObject; name a file that does with -f".into()),
-            1..=MOST_SPECS => Ok((candidates, labels)),
+            1..=MOST_SPECS => {
+                let labels = candidates.iter().zip(&origins).map(label).collect();
+                Ok((candidates, labels))
+            }
             count => Err(format!("the input holds {count} specs, and the limit is {MOST_SPECS}; name fewer")),
         }
     }

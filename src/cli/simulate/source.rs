@@ -10,6 +10,7 @@ use super::jobs::Progress;
 use crate::cli::output::tell;
 use crate::engine::Time;
 use crate::simulate::Trace;
+use crate::simulate::combine::merge;
 use crate::simulate::table::{self, Hints};
 use crate::sources::{Range, Servers, series_in};
 use crate::text::{clipped, decode, span};
@@ -25,7 +26,7 @@ pub struct Source {
     /// A Prometheus server to ask in its place: a URL, or the name of a source in --config
     #[arg(long, value_name = "URL", requires = "query")]
     prometheus: Option<String>,
-    /// PromQL that gives one series, such as sum(rate(container_cpu_usage_seconds_total{container="web"}[2m]))
+    /// PromQL that gives one series, or several for --combine, such as sum(rate(container_cpu_usage_seconds_total{container="web"}[2m]))
     #[arg(long, value_name = "PROMQL", requires = "prometheus")]
     query: Option<String>,
     /// How far back to go
@@ -68,8 +69,9 @@ impl Source {
         // Times and numbers are ASCII, so a heading in some other encoding does no harm.
         let text = decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
         let start: String = text.chars().filter(|one| !one.is_whitespace()).take(2).collect();
-        match ["{\"", "[{"].contains(&start.as_str()) {
-            true => series_in(text.as_bytes()).and_then(|(points, notes)| Ok((Trace::new(points)?, notes))),
+        match ["{\"", "[{"].contains(&start.as_str()) || text.contains("\"resultType\"") {
+            true => series_in(&text, &|series| merge(series, self.hints.combine))
+                .and_then(|(points, notes)| Ok((Trace::new(points)?, notes))),
             false => table::read(&text, &self.hints),
         }
     }
@@ -89,7 +91,9 @@ impl Source {
         let end = self.until.map_or_else(crate::clock::now, Time::from).0.div_euclid(1000);
         let range = Range { start: end - self.since.as_secs() as i64, end, step: step as i64 };
         let mut progress = Progress::new("fetching");
-        let (points, notes) = servers.query_range(name, query, range, &mut |share| progress.show(share)).await?;
+        let merge = |series| merge(series, self.hints.combine);
+        let (points, notes) =
+            servers.query_range(name, query, range, &merge, &mut |share| progress.show(share)).await?;
         drop(progress);
         notes.iter().for_each(|note| tell("note", &format!("Prometheus: {note}")));
         if points.is_empty() {

@@ -73,32 +73,58 @@ fn rows(text: &str, separator: u8, most: usize) -> Result<Vec<Row>, String> {
     Ok(rows)
 }
 
+/// A heading without its case, and without the marks of InfluxDB's `_time` and Elasticsearch's `@timestamp`.
+fn plain(heading: &str) -> String {
+    heading.trim_start_matches(['_', '@']).to_lowercase()
+}
+
 /// The column that most plainly holds times, and in how many rows it does.
 fn time_column(rows: &[Row]) -> Option<(usize, usize)> {
-    let is_named = |column: usize| {
-        let names_time = |name: String| ["time", "date"].iter().any(|word| name.starts_with(word));
-        rows.iter().any(|row| names_time(row.cell(column).text.to_lowercase()))
-    };
     let judge = |column: usize| {
-        let forms: Vec<_> = rows.iter().filter_map(|row| row.evidence(column)).collect();
-        let (usual, count) = (*forms.get(forms.len() / 2)?, forms.len());
-        Some(((usual == Form::Calendar, is_named(column), usual, std::cmp::Reverse(column)), count))
+        let is_named = |fits: fn(&str) -> bool| rows.iter().any(|row| fits(&plain(row.cell(column).text)));
+        let (timed, forms): (Vec<_>, Vec<_>) = rows.iter().filter_map(|row| Some((row, row.evidence(column)?))).unzip();
+        let usual = *forms.get(forms.len() / 2)?;
+        // The bounds of an export's range are times too, but the same in every row.
+        let changes = |column| timed.iter().any(|row| row.cell(column).text != timed[0].cell(column).text);
+        let moves = changes(column) || (is_time_of_day(timed[0].cell(column + 1).text) && changes(column + 1));
+        let rank = (
+            usual != Form::Count && is_named(|name| ["time", "timestamp", "datetime"].contains(&name)),
+            usual == Form::Calendar,
+            usual != Form::Count && moves,
+            is_named(|name| name.starts_with("time") || name.starts_with("date")),
+            usual,
+        );
+        Some(((rank, std::cmp::Reverse(column)), forms.len()))
     };
     let judged: Vec<_> = (0..rows.iter().map(Row::width).max()?.min(16)).filter_map(judge).collect();
     let most = judged.iter().map(|(_, count)| *count).max()?;
-    judged.into_iter().filter(|(_, count)| 2 * count > most).max().map(|((.., column), count)| (column.0, count))
+    judged.into_iter().filter(|(_, count)| 2 * count > most).max().map(|((_, column), count)| (column.0, count))
+}
+
+/// The column with this heading or number, and in how many rows it holds a time.
+fn chosen_time_column(rows: &[Row], wanted: &str) -> Option<(usize, usize)> {
+    let headed = rows.iter().filter_map(|row| row.cells.iter().position(|cell| cell.eq_ignore_ascii_case(wanted)));
+    let numbered = wanted.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+    let counted = |column| (column, rows.iter().filter_map(|row| row.evidence(column)).count());
+    numbered.into_iter().chain(headed).map(counted).find(|(_, count)| *count > 0)
 }
 
 impl Table {
-    pub fn parse(text: &str, notes: &mut Vec<String>) -> Result<Self, String> {
+    pub fn parse(text: &str, wanted_time: Option<&str>, notes: &mut Vec<String>) -> Result<Self, String> {
         let text =
             if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")) } else { text.into() };
         let tried = SEPARATORS.iter().rev().filter_map(|separator| {
             let sample = rows(&text, *separator, SAMPLED).ok()?;
-            let (time, count) = time_column(&sample)?;
+            let (time, count) = wanted_time
+                .map_or_else(|| time_column(&sample), |wanted| chosen_time_column(&sample, wanted.trim()))?;
             Some((count, *separator, time))
         });
         let Some((_, separator, time)) = tried.max_by_key(|(count, ..)| *count) else {
+            if let Some(wanted) = wanted_time {
+                return Err(format!(
+                    "--time-column {wanted:?} is not a column of times; give its heading, or its number from 1"
+                ));
+            }
             let sample = rows(&text, b',', SAMPLED)?;
             let timed = sample.iter().find(|row| form(row.cell(0).text).is_some() && !row.cell(1).text.is_empty());
             let wanted = "it has no rows with a time and a number, such as 2027-01-04T08:00:00Z,1.5";
@@ -169,8 +195,19 @@ impl Table {
             .collect()
     }
 
-    pub fn cells(&self, column: usize) -> Vec<Cell<'_>> {
-        self.rows.iter().map(|row| row.cell(column)).collect()
+    /// Columns are asked for from left to right, so rows that have ended are dropped from `rows` for good. One wide
+    /// row then adds nothing to the cost of the others.
+    pub fn cells(&self, column: usize, rows: &mut Vec<usize>) -> Vec<Cell<'_>> {
+        rows.retain(|row| column < self.rows[*row].cells.len());
+        rows.iter().map(|row| self.rows[*row].cell(column)).collect()
+    }
+
+    /// Says which column was taken, if another has dates too and no heading settles it.
+    pub fn remark_on_times(&self) -> Option<String> {
+        let mut dates =
+            self.rows.first()?.cells.iter().enumerate().filter(|(_, cell)| form(cell) == Some(Form::Calendar));
+        (dates.any(|(column, _)| column != self.time) && !plain(self.name(self.time)).starts_with("time"))
+            .then(|| format!("the times are taken from {}; --time-column names another", self.describe(self.time)))
     }
 
     fn name(&self, column: usize) -> &str {
@@ -185,13 +222,16 @@ impl Table {
     }
 
     fn numeric_columns(&self) -> Vec<usize> {
-        let is_numeric = |column: &usize| {
-            let given =
-                self.rows.iter().map(|row| row.cell(*column).text).filter(|text| !is_absent(text)).take(SAMPLED);
-            given.map(|text| if is_number(text) { 1 } else { -1 }).sum::<i32>() > 0
-        };
-        let columns = 0..self.rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
-        columns.filter(|column| *column != self.time).filter(is_numeric).collect()
+        // For each column: how many of its cells were judged, and by how many the numbers lead.
+        let mut votes = vec![(0, 0); self.rows.iter().map(|row| row.cells.len()).max().unwrap_or(0)];
+        for row in &self.rows {
+            for ((judged, lead), text) in votes.iter_mut().zip(&row.cells) {
+                if *judged < SAMPLED && !is_absent(text) {
+                    (*judged, *lead) = (*judged + 1, *lead + if is_number(text) { 1 } else { -1 });
+                }
+            }
+        }
+        (0..votes.len()).filter(|column| *column != self.time && votes[*column].1 > 0).collect()
     }
 
     pub fn has_other_numbers(&self, column: usize) -> bool {
@@ -220,11 +260,12 @@ impl Table {
             let fault = || format!("--column {wanted:?} is not a column of numbers; those are {}", listed(&columns));
             return named(wanted.trim()).first().copied().or_else(numbered).map(|found| vec![found]).ok_or_else(fault);
         }
-        if let [only] = named("value")[..] {
+        if let [only] = [named("value"), named("_value")].concat()[..] {
             return Ok(vec![only]);
         }
         if columns.len() > 1 {
-            columns.retain(|column| !self.counts_rows(*column));
+            let is_bound = |column| ["start", "stop", "end"].contains(&plain(self.name(column)).as_str());
+            columns.retain(|column| !self.counts_rows(*column) && !is_bound(*column));
         }
         let line = self.heading.iter().chain(&self.rows).next().map_or(1, |row| row.line);
         match columns.len() {

@@ -15,22 +15,20 @@ use self::layout::Table;
 pub use self::numbers::DecimalMark;
 pub use self::times::DateOrder;
 use super::Trace;
+use super::combine::Combine;
 use crate::engine::Time;
 use crate::text::clipped;
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Combine {
-    Sum,
-    Mean,
-}
-
 #[derive(Clone, Default, clap::Args)]
-#[command(next_help_heading = "Reading a CSV file, where it is ambiguous")]
+#[command(next_help_heading = "Reading a trace, where it is ambiguous")]
 pub struct Hints {
     /// The column that holds the load, by its heading or its number
     #[arg(long, value_name = "NAME")]
     pub column: Option<String>,
-    /// How to make one value of several for the same time, in columns or in rows
+    /// The column that holds the times, by its heading or its number
+    #[arg(long, value_name = "NAME")]
+    pub time_column: Option<String>,
+    /// How to make one value of several for the same time, in columns, rows or series
     #[arg(long, value_enum)]
     pub combine: Option<Combine>,
     /// Whether 01/02/2027 has the day or the month first
@@ -64,10 +62,13 @@ impl Cell<'_> {
 /// Also returns notes on what was assumed or left out.
 pub fn read(text: &str, hints: &Hints) -> Result<(Trace, Vec<String>), String> {
     let mut notes = Vec::new();
-    let table = Table::parse(text, &mut notes)?;
+    let table = Table::parse(text, hints.time_column.as_deref(), &mut notes)?;
     let stamps = table.stamps();
     let stamps: Vec<_> = stamps.iter().map(|(line, text)| Cell { line: *line, text }).collect();
     let times = times::read(&stamps, hints, &mut notes)?;
+    if hints.time_column.is_none() {
+        notes.extend(table.remark_on_times());
+    }
     let columns = table.value_columns(hints)?;
     if let [column] = columns[..]
         && hints.column.is_none()
@@ -78,12 +79,13 @@ pub fn read(text: &str, hints: &Hints) -> Result<(Trace, Vec<String>), String> {
 
     // For each time: the sum, the number of values, and the first row.
     let mut found = BTreeMap::<Time, (f64, f64, usize)>::new();
+    let mut rows: Vec<_> = (0..times.len()).collect();
     for column in columns {
-        let cells = table.cells(column);
+        let cells = table.cells(column, &mut rows);
         let values = numbers::read(&cells, hints.decimal, table.is_continental())?;
-        for (row, (time, value)) in times.iter().zip(values).enumerate() {
+        for (row, value) in rows.iter().copied().zip(values) {
             let Some(value) = value else { continue };
-            let (sum, count, first) = found.entry(*time).or_insert((0.0, 0.0, row));
+            let (sum, count, first) = found.entry(times[row]).or_insert((0.0, 0.0, row));
             if hints.combine.is_some() || *count == 0.0 {
                 (*sum, *count) = (*sum + value, *count + 1.0);
             } else if *sum != value {
@@ -99,7 +101,7 @@ pub fn read(text: &str, hints: &Hints) -> Result<(Trace, Vec<String>), String> {
     if let Some((first, _)) = gaps.first() {
         notes.push(format!("rows with no value are left out: {}, from line {} on", gaps.len(), first.line));
     }
-    let value = |sum, count| if hints.combine == Some(Combine::Mean) { sum / count } else { sum };
+    let value = |sum, count| hints.combine.map_or(sum, |how| how.of(sum, count));
     let trace = Trace::new(found.into_iter().map(|(time, (sum, count, _))| (time, value(sum, count))).collect())?;
     Ok((trace, notes))
 }

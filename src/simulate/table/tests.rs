@@ -55,6 +55,11 @@ fn every_layout_gives_the_same_trace() {
         "# exported\ntime, cpu\nA, \"0.5\"\ntime, cpu\nB, 1.25e3\n",
         "Date,Time,Load\n2027-01-13,13:00:00,.5\n2027-01-13,13:01:00,+1250\n",
         "2027-01-13 13:00:00   0.5\n2027-01-13 13:01:00  1250\n",
+        "_start,_stop,_time,_value\nA,B,A,0.5\nA,B,B,1250\n",
+        "#group,false,false,true,true,false,false\n#default,_result,,,,,\n,result,table,_start,_stop,_time,_value\n,,0,A,B,A,0.5\n,,0,A,B,B,1250\n",
+        "from,to,at,cpu\nA,B,A,0.5\nA,B,B,1250\n",
+        "start,stop,at,cpu\n1799845200,1799845260,1799845200,0.5\n1799845200,1799845260,1799845260,1250\n",
+        "day,@timestamp,cpu\n2027-01-13,1799845200,0.5\n2027-01-13,1799845260,1250\n",
         "{job=\"web\"} =>\n0.5 @[1799845200]\n1250 @[1799845260]\n",
     ] {
         assert_reads(&text.replace('A', "2027-01-13T13:00:00Z").replace('B', "2027-01-13T13:01:00Z"), "");
@@ -97,6 +102,20 @@ fn what_is_ambiguous_names_its_line_and_the_flag_that_settles_it() {
     let start =
         |flags| read(text, &hints(flags)).unwrap().0.demand(Default::default()).unwrap().start.timestamp().to_string();
     assert_eq!([start("--dates dmy"), start("--dates mdy")], ["2027-02-01T10:00:00Z", "2027-01-02T10:00:00Z"]);
+}
+
+#[test]
+fn a_flag_picks_the_column_of_times_and_a_note_says_when_there_was_a_choice() {
+    let text =
+        "from;to;cpu\n2027-01-13T12:59:00Z;2027-01-13T13:00:00Z;0.5\n2027-01-13T13:00:00Z;2027-01-13T13:01:00Z;1250";
+    assert_reads(text, "--time-column TO");
+    assert_reads(text, "--time-column 2");
+    let notes = read(text, &hints("")).unwrap().1;
+    assert_eq!(notes, ["the times are taken from column 1 (\"from\"); --time-column names another"]);
+    for wanted in ["when", "0", "9"] {
+        let said = read(text, &hints(&format!("--time-column {wanted}"))).unwrap_err();
+        assert!(said.contains("is not a column of times"), "{said}");
+    }
 }
 
 #[test]

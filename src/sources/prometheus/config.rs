@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CACHE_CONTROL, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Identity, RequestBuilder, Url, redirect};
 use serde::Deserialize;
 
 use crate::text::with_causes;
+
+/// Proxies commonly refuse a request line of 8 kB.
+const LONGEST_URL: usize = 7000;
 
 /// No `Debug`: headers may hold credentials.
 #[derive(Clone, PartialEq, Deserialize)]
@@ -71,7 +74,8 @@ impl ServerConfig {
         if self.basic_auth.as_ref().is_some_and(|auth| auth.username.is_some() == auth.username_file.is_some()) {
             return Err("basicAuth needs exactly one of username and usernameFile".into());
         }
-        let mut headers = HeaderMap::new();
+        // The URL of a query never changes, so a cache on the way could give the same answer for ever.
+        let mut headers = HeaderMap::from_iter([(CACHE_CONTROL, HeaderValue::from_static("no-cache"))]);
         for (name, value) in &self.headers {
             let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
             let (name, mut value) = header.ok_or_else(|| format!("headers.{name} is not a valid HTTP header"))?;
@@ -119,7 +123,15 @@ impl ServerConfig {
         form: &[(&str, &str)],
     ) -> Result<(RequestBuilder, Vec<String>), String> {
         let timeout = self.timeout().as_secs().to_string();
-        let mut request = client.post(self.url(endpoint)?).form(&[form, &[("timeout", &timeout)]].concat());
+        let form = [form, &[("timeout", &timeout)]].concat();
+        let mut url = self.url(endpoint)?;
+        url.query_pairs_mut().extend_pairs(&form);
+        // Some servers allow only GET, such as Thanos' port for tenants on OpenShift.
+        let mut request = if url.as_str().len() <= LONGEST_URL {
+            client.get(url)
+        } else {
+            client.post(self.url(endpoint)?).form(&form)
+        };
         let mut secrets: Vec<String> = self.headers.values().cloned().collect();
         if let Some(path) = &self.bearer_token_file {
             request = request.bearer_auth(read_secret(path).await?);
@@ -150,4 +162,28 @@ async fn read_secret(path: &Path) -> Result<String, String> {
 
 fn unreadable(path: &Path, error: &std::io::Error) -> String {
     format!("cannot read {}: {error}; check that the file is mounted", path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    #[expect(deprecated, reason = "ring is the provider that the binary uses")]
+    async fn a_query_goes_by_get_unless_it_is_too_long() {
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let config = json!({"address": "http://thanos/x", "queryParameters": {"namespace": "shop"}});
+        let config = ServerConfig::deserialize(config).unwrap();
+        let client = config.client(&config.certificates().unwrap()).unwrap();
+        let sent = async |query: &str| {
+            let request = config.request(&client, "query", &[("query", query)]).await.unwrap().0.build().unwrap();
+            let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
+            format!("{} {} {}", request.method(), request.url(), String::from_utf8_lossy(body))
+        };
+        let url = "http://thanos/x/api/v1/query?namespace=shop";
+        assert_eq!(sent("a + b&").await, format!("GET {url}&query=a+%2B+b%26&timeout=10 "));
+        assert_eq!(sent(&"{".repeat(2400)).await, format!("POST {url} query={}&timeout=10", "%7B".repeat(2400)));
+    }
 }

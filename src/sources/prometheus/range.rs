@@ -1,7 +1,9 @@
 //! Range queries, a page at a time, for `trimtab simulate`.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::reply::{self, Data};
 use super::{ServerConfig, Servers};
@@ -12,6 +14,8 @@ use crate::text::clipped;
 const PAGE: i64 = 10_000;
 const SMALLEST_PAGE: i64 = 100;
 const TOO_MUCH: [&str; 5] = ["exceed", "too many", "too large", "limit", "timed out"];
+const NOT_WHOLE: &str =
+    "it looks like JSON, but is not a whole reply of Prometheus' query_range; save that with nothing around it, or CSV";
 
 /// In Unix seconds.
 #[derive(Clone, Copy)]
@@ -21,8 +25,30 @@ pub struct Range {
     pub step: i64,
 }
 
+type Points = Vec<(Time, f64)>;
 /// The points, and the server's warnings.
-type Series = (Vec<(Time, f64)>, Vec<String>);
+type Series = (Points, Vec<String>);
+/// Makes one series of those in a reply.
+type Merge<'a> = &'a dyn Fn(Vec<Points>) -> Result<Points, String>;
+
+#[derive(Deserialize)]
+struct Listed {
+    values: Option<Vec<Point>>,
+}
+
+/// Read straight from the text, since a tree of JSON values takes twenty times its size.
+#[derive(Deserialize)]
+#[serde(try_from = "(f64, String)")]
+struct Point(Time, f64);
+
+impl TryFrom<(f64, String)> for Point {
+    type Error = &'static str;
+
+    fn try_from((seconds, value): (f64, String)) -> Result<Self, Self::Error> {
+        let time = jiff::Timestamp::from_millisecond((seconds * 1000.0).round() as i64).map_err(|_| "not a time")?;
+        Ok(Self(time.into(), value.parse().map_err(|_| "not a number")?))
+    }
+}
 
 impl Servers {
     pub const UNNAMED: &str = "default";
@@ -42,12 +68,13 @@ impl Servers {
         source: &str,
         query: &str,
         range: Range,
+        merge: Merge<'_>,
         progress: &mut dyn FnMut(f64),
     ) -> Result<Series, String> {
         let unknown =
             || format!("the config has no source {source:?}; with --config, give --prometheus a name from it");
         let server = self.0.get(source).ok_or_else(unknown)?;
-        let (mut series, mut page, mut start) = (Series::default(), PAGE, range.start);
+        let (mut all, mut remarks, mut page, mut start) = (Vec::new(), BTreeSet::new(), PAGE, range.start);
         while start <= range.end {
             let end = range.end.min(start + (page - 1) * range.step);
             let [from, to, step] = [start, end, range.step].map(|seconds| seconds.to_string());
@@ -55,9 +82,9 @@ impl Servers {
             let answer = tokio::time::timeout(server.config.timeout(), server.ask("query_range", &form)).await;
             let answer = answer.unwrap_or_else(|_| Err("it timed out; raise --step, or simplify the query".into()));
             match answer.and_then(|answer| read(answer.status, &answer.body, &|text| answer.redact(text))) {
-                Ok((points, warnings)) => {
-                    series.0.extend(points);
-                    series.1.extend(warnings.into_iter().filter(|new| !series.1.contains(new)).collect::<Vec<_>>());
+                Ok((series, warnings)) => {
+                    all.extend(merge(series)?);
+                    remarks.extend(warnings);
                     start = end + range.step;
                 }
                 Err(fault) if page > SMALLEST_PAGE && TOO_MUCH.iter().any(|words| fault.contains(words)) => page /= 4,
@@ -65,40 +92,44 @@ impl Servers {
             }
             progress((start - range.start) as f64 / (range.end + range.step - range.start) as f64);
         }
-        Ok(series)
+        Ok((all, remarks.into_iter().collect()))
     }
 }
 
 /// The series in a reply that was saved to a file, or in its bare result, which is what promtool prints.
-pub fn series_in(body: &[u8]) -> Result<Series, String> {
-    match serde_json::from_slice::<Value>(body) {
-        Ok(result @ Value::Array(_)) => series_of(Data { result_type: "matrix".into(), result }, None),
-        Ok(reply) if reply["status"].is_string() => read(200, body, &|text| clipped(text, 400)),
-        _ => Err("it starts like JSON, but is not a whole reply of Prometheus' query_range; save that, or CSV".into()),
+pub fn series_in(text: &str, merge: Merge) -> Result<Series, String> {
+    #[derive(Deserialize)]
+    struct Saved {
+        status: Option<String>,
     }
+    let (series, warnings) = match text.trim_start().starts_with('[') {
+        true => (series_of(text)?, Vec::new()),
+        false if serde_json::from_str(text).is_ok_and(|saved: Saved| saved.status.is_some()) => {
+            read(200, text.as_bytes(), &|text| clipped(text, 400))?
+        }
+        false => Err(NOT_WHOLE)?,
+    };
+    Ok((merge(series)?, warnings))
 }
 
-fn read(status: u16, body: &[u8], redact: &dyn Fn(&str) -> String) -> Result<Series, String> {
-    let (data, partial) = reply::open(status, body, redact)?;
-    series_of(data, partial)
+fn read(status: u16, body: &[u8], redact: &dyn Fn(&str) -> String) -> Result<(Vec<Points>, Vec<String>), String> {
+    let (Data { result_type, result }, partial) = reply::open(status, body, redact)?;
+    if result_type != "matrix" {
+        return Err("the result is not a range of samples; use query_range".into());
+    }
+    Ok((series_of(result.get())?, partial.map(|why| format!("the result may be partial: {why}")).into_iter().collect()))
 }
 
-fn series_of(Data { result_type, result }: Data, partial: Option<String>) -> Result<Series, String> {
-    let values = match result.as_array().filter(|_| result_type == "matrix").map(Vec::as_slice) {
-        Some([]) => &[][..],
-        Some([series]) => series["values"]
-            .as_array()
-            .ok_or("the series has no values; use query_range, and reduce a histogram to a number")?,
-        Some(many) => Err(format!("the query gives {} series; aggregate them, as with sum()", many.len()))?,
-        None => Err("the result is not a range of samples; use query_range")?,
+fn series_of(result: &str) -> Result<Vec<Points>, String> {
+    let fault = |error: serde_json::Error| match error.is_data() {
+        true => "a sample is not a time and a number; save the reply of query_range as it is",
+        false => NOT_WHOLE,
     };
-    let point = |pair: &Value| {
-        let time = jiff::Timestamp::from_millisecond((pair[0].as_f64()? * 1000.0).round() as i64).ok()?;
-        Some((time.into(), pair[1].as_str()?.parse::<f64>().ok()?))
+    let points = |series: Listed| {
+        let values =
+            series.values.ok_or("the series has no values; use query_range, and reduce a histogram to a number")?;
+        // NaN is how a division says that it had no data.
+        Ok(values.into_iter().map(|Point(time, value)| (time, value)).filter(|(_, value)| !value.is_nan()).collect())
     };
-    let points: Vec<_> =
-        values.iter().map(point).collect::<Option<_>>().ok_or("a sample is not a time and a number")?;
-    // NaN is how a division says that it had no data.
-    let points = points.into_iter().filter(|(_, value)| !value.is_nan()).collect();
-    Ok((points, partial.map(|why| format!("the result may be partial: {why}")).into_iter().collect()))
+    serde_json::from_str::<Vec<Listed>>(result).map_err(fault)?.into_iter().map(points).collect()
 }

@@ -2,9 +2,20 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::api::quantity::{QuantityError, parse_milli};
 use crate::engine::{Sample, Samples, Time};
+
+/// The engine's warnings that leave no data out. Most of its others come with dropped samples or series, as for a mix
+/// of floats and histograms or a bucket with no bound.
+const HARMLESS_WARNINGS: [&str; 5] = [
+    "quantile value should be between",
+    "ratio value should be between",
+    "this native histogram metric is not a",
+    "conflicting counter resets",
+    "sort is ineffective",
+];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +32,7 @@ struct Reply {
 #[serde(rename_all = "camelCase")]
 pub struct Data {
     pub result_type: String,
-    pub result: Value,
+    pub result: Box<RawValue>,
 }
 
 /// The data of a reply that succeeded, and why it may be partial. `redact` is applied to all text from the server.
@@ -36,17 +47,32 @@ pub fn open(status: u16, body: &[u8], redact: &dyn Fn(&str) -> String) -> Result
         (401 | 403, _) => {
             Err(format!("it refuses our credentials (HTTP {status}); check them in the operator's config"))?
         }
+        (405, _) => Err("it refuses the method (HTTP 405); allow GET, and POST for a query of over 7 kB")?,
+        (414 | 431, _) => {
+            Err(format!("the request is too long for it (HTTP {status}); shorten the query, as with a recording rule"))?
+        }
         (400, _) => Err(format!("it rejects the query{said}; correct the query"))?,
         (200 | 422, _) => Err(format!("it could not run the query{said}"))?,
         _ => Err(format!("it answers HTTP {status}{said}; check its address and its health"))?,
     };
-    for info in reply.infos.iter().flatten() {
+    let (notes, warnings): (Vec<_>, Vec<_>) = reply.warnings.into_iter().flatten().partition(|one| is_harmless(one));
+    for info in reply.infos.iter().flatten().chain(&notes) {
         tracing::debug!("Prometheus remarks: {}", redact(info));
     }
-    let warnings = reply.warnings.filter(|warnings| !warnings.is_empty()).map(|warnings| redact(&warnings.join("; ")));
+    let warnings = (!warnings.is_empty()).then(|| redact(&warnings.join("; ")));
     let partial = warnings.or(reply.is_partial.filter(|partial| *partial).map(|_| "the server says so".into()));
 
     Ok((reply.data.ok_or("the reply has no data; check the address and any proxy")?, partial))
+}
+
+/// Thanos and older versions of Prometheus put notes among the warnings. A store that failed is reported in free text,
+/// so whatever is not known to be harmless counts as a partial result.
+fn is_harmless(warning: &str) -> bool {
+    // Thanos puts words of its own before a note that it passes on from a remote engine.
+    let after = |mark: &str| warning.split_once(mark).map(|(_, rest)| rest);
+    after("PromQL info: ").is_some()
+        || warning.ends_with(" more info annotations omitted")
+        || after("PromQL warning: ").is_some_and(|rest| HARMLESS_WARNINGS.iter().any(|start| rest.starts_with(start)))
 }
 
 /// A result carries only the time of the query, so it is stamped `now`, which keeps the server's clock out of it.
@@ -58,8 +84,9 @@ pub fn read(
     redact: &dyn Fn(&str) -> String,
 ) -> Result<Samples, String> {
     let (data, partial) = open(status, body, redact)?;
-    let pair = match (data.result_type.as_str(), data.result.as_array().map(Vec::as_slice)) {
-        ("scalar", _) => &data.result,
+    let result: Value = serde_json::from_str(data.result.get()).unwrap_or_default();
+    let pair = match (data.result_type.as_str(), result.as_array().map(Vec::as_slice)) {
+        ("scalar", _) => &result,
         ("vector", Some([])) if empty_is_zero => {
             return Ok(Samples::Series { items: vec![Sample { value: 0, time: now }], partial });
         }
@@ -94,6 +121,30 @@ fn milli(text: &str) -> Result<i64, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_warning_that_data_may_be_missing_makes_a_result_partial() {
+        let partial = |warnings: &[&str]| {
+            let data = serde_json::json!({"resultType": "scalar", "result": [1, "1"]});
+            let body = serde_json::json!({"status": "success", "data": data, "warnings": warnings}).to_string();
+            open(200, body.as_bytes(), &str::to_owned).unwrap().1
+        };
+        let notes = [
+            "PromQL info: metric might not be a counter, name does not end in _total/_sum/_count/_bucket: \"jobs\"",
+            "remote query warning (east): PromQL info: input to histogram_quantile needed to be fixed for monotonicity",
+            "PromQL warning: this native histogram metric is not a gauge: \"latency\" (1:7)",
+            "3 more info annotations omitted",
+        ];
+        assert_eq!(partial(&notes), None);
+        for warning in [
+            "receive series from store-1: context deadline exceeded",
+            "PromQL warning: encountered a mix of histograms and floats for aggregation",
+            "PromQL warning: bucket label \"le\" is missing or has a malformed value",
+            "2 more warning annotations omitted",
+        ] {
+            assert_eq!(partial(&[notes[0], warning]).as_deref(), Some(warning));
+        }
+    }
 
     #[test]
     fn values_are_exact_and_huge_ones_saturate() {
