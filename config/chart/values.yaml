@@ -35,6 +35,8 @@ extraRules: []
 podAnnotations:
   prometheus.io/scrape: "true"
   prometheus.io/port: "8080"
+# runAsUser, runAsGroup and fsGroup. None is set, because the image names its user and OpenShift assigns its own.
+podSecurityContext: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}

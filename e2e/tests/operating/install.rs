@@ -52,6 +52,18 @@ fn the_base_the_chart_and_the_binary_install_the_same() {
 }
 
 #[test]
+fn the_pod_names_no_user_unless_asked_to_because_openshift_assigns_one() {
+    let context = |values| {
+        objects(&helm_template(&values).unwrap())["Deployment/trimtab"]["spec"]["template"]["spec"]["securityContext"]
+            .clone()
+    };
+    let mut expected = json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}});
+    assert_eq!(context(json!({})), expected);
+    expected["runAsUser"] = 1000680000.into();
+    assert_eq!(context(json!({"podSecurityContext": {"runAsUser": 1000680000}})), expected);
+}
+
+#[test]
 fn the_chart_refuses_bad_values_by_name() {
     let cases = [
         (json!({"replicas": "two"}), "replicas"),
