@@ -45,6 +45,26 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
     text
 }
 
+/// How many values aliases may add to a YAML file. Real files repeat a few small blocks.
+pub const MOST_ALIASED: usize = 100_000;
+pub const MOST_ALIASED_BYTES: usize = 8 << 20;
+
+/// The parser's own limits are fixed, so that a few kilobytes of aliases could take as much memory as the largest file.
+pub fn yaml_options(text: &str) -> serde_saphyr::Options {
+    let mut options = serde_saphyr::Options::default();
+    // A snippet could show a credential.
+    options.with_snippet = false;
+    options.alias_limits.max_total_replayed_events = MOST_ALIASED;
+    if let Some(budget) = &mut options.budget {
+        // A value takes at least a byte to write, and an escape of two bytes stands for at most three.
+        let (values, bytes) = (text.len() + MOST_ALIASED, 2 * text.len() + MOST_ALIASED_BYTES);
+        (budget.max_nodes, budget.max_events, budget.max_total_scalar_bytes) = (values, 2 * values, bytes);
+        (budget.max_recorded_anchor_events, budget.max_recorded_anchor_bytes) = (2 * MOST_ALIASED, bytes);
+        budget.enforce_alias_anchor_ratio = false;
+    }
+    options
+}
+
 /// A YAML error, with the likely cause where that is something that does not show in an editor.
 pub fn yaml_fault(error: &serde_saphyr::Error, text: &str) -> String {
     let said = clipped(&error.render_with_formatter(&serde_saphyr::UserMessageFormatter), 400);

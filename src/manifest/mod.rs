@@ -5,7 +5,6 @@ mod schema;
 mod tree;
 mod validate;
 
-use std::collections::HashMap;
 use std::fmt;
 
 #[cfg(test)]
@@ -15,6 +14,7 @@ pub use schema::unknown_field;
 use serde_json::Value;
 pub use validate::{METADATA_FIELDS, doubts, validate};
 
+use self::tree::Lines;
 use crate::text::clipped;
 
 /// One object, and where it came from.
@@ -23,8 +23,7 @@ pub struct Document {
     /// A file's name, or an object's in the cluster.
     pub origin: String,
     pub value: Value,
-    /// The line of each field, by its path.
-    lines: HashMap<String, u64>,
+    lines: Lines,
 }
 
 /// Something to say about one field. Its path is written `spec.metrics[0].type`.
@@ -46,7 +45,7 @@ pub fn field(path: &str, key: &str) -> String {
 
 impl Document {
     pub fn unfiled(origin: String, value: Value) -> Self {
-        Self { origin, value, lines: HashMap::new() }
+        Self { origin, value, lines: Lines::default() }
     }
 
     pub fn text(&self, pointer: &str) -> &str {
@@ -59,10 +58,7 @@ impl Document {
 
     /// `file:line: path: message`, on the line of the field or of the nearest one above it.
     pub fn locate(&self, remark: &Remark) -> impl fmt::Display {
-        let mut paths = std::iter::successors(Some(remark.path.as_str()), |path| {
-            (!path.is_empty()).then(|| &path[..path.rfind(['.', '[']).unwrap_or(0)])
-        });
-        let line = paths.find_map(|path| self.lines.get(path)).map(|line| format!(":{line}")).unwrap_or_default();
+        let line = self.lines.of(&remark.path).map(|line| format!(":{line}")).unwrap_or_default();
         let path = if remark.path.is_empty() { String::new() } else { format!("{}: ", remark.path) };
         clipped(&format!("{}{line}: {path}{}", self.origin, remark.message), 1500)
     }

@@ -1,6 +1,6 @@
 //! Files, folders and stdin become documents, however they were saved.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -9,15 +9,16 @@ use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::Document;
-use super::tree::Node;
-use crate::text::{clipped, decode, yaml_fault};
+use super::tree::{Lines, Node, line_of, lines_within};
+use crate::text::{MOST_ALIASED, MOST_ALIASED_BYTES, clipped, decode, yaml_fault, yaml_options};
 
 /// A dump of 10,000 autoscalers with their status takes about half of this.
 const LARGEST_FILE: u64 = 64 << 20;
 const MOST_NODES: usize = 5_000_000;
 const DEEPEST: usize = 64;
-/// How many nodes aliases may add in all. Real manifests repeat a few small blocks.
-const MOST_ALIASED: usize = 100_000;
+const MOST_OBJECTS: usize = 200_000;
+/// Far above any real kind or API version, which a list repeats in each of its items.
+const LONGEST_TYPE: usize = 400;
 const TEMPLATE: &str = "this is an unrendered Helm template; render it first: helm template CHART | trimtab ... -f -";
 
 /// A folder stands for its `.yaml`, `.yml` and `.json` files, and `-` for stdin. An error spoils only its own file.
@@ -109,14 +110,12 @@ fn has_placeholder(value: &Value) -> bool {
 
 /// Every object in the text, with `List`s opened up.
 pub fn parse(origin: &str, text: &str) -> Result<Vec<Document>, String> {
-    let mut options = serde_saphyr::Options::default();
-    options.with_snippet = false;
-    options.alias_limits.max_total_replayed_events = MOST_ALIASED;
-    if let Some(budget) = &mut options.budget {
-        (budget.max_nodes, budget.max_events, budget.max_documents) = (MOST_NODES, 2 * MOST_NODES, MOST_NODES);
-        (budget.max_depth, budget.enforce_alias_anchor_ratio) = (DEEPEST, false);
-    }
     let (text, line_numbers) = separate_json(text);
+    let mut options = yaml_options(&text);
+    if let Some(budget) = &mut options.budget {
+        (budget.max_nodes, budget.max_documents, budget.max_depth) =
+            (budget.max_nodes.min(MOST_NODES), MOST_OBJECTS, DEEPEST);
+    }
     let nodes: Vec<Spanned<Node>> = serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| {
         let is_placeholder = |line: &str| line.contains("{{") && line.contains("}}") && !line.trim_start().starts_with('#');
         let failed_at = error.location().map_or(0, |location| location.line() as usize);
@@ -127,31 +126,30 @@ pub fn parse(origin: &str, text: &str) -> Result<Vec<Document>, String> {
         match near {
             Some((at, _)) => format!("{origin}:{}: {TEMPLATE}", at + 1),
             None if is_past_limit => format!(
-                "{origin}: {said}; the limits are {DEEPEST} levels of nesting, {MOST_NODES} values, and {MOST_ALIASED} through aliases"
+                "{origin}: {said}; the limits are {DEEPEST} levels of nesting, {MOST_OBJECTS} objects, {MOST_NODES} values, and \
+                 {MOST_ALIASED} values or {} MiB through aliases",
+                MOST_ALIASED_BYTES >> 20
             ),
-            None if failed_at > 0 => format!("{origin}:{}: {said}", line_numbers(failed_at as u64)),
+            None if failed_at > 0 => format!("{origin}:{}: {said}", line_numbers(failed_at as u32)),
             None => format!("{origin}: {said}"),
         }
     })?;
     let mut documents = Vec::new();
     for node in nodes {
-        open_lists(node, None, &mut |line, node, list_type| {
-            let mut lines = HashMap::from([(String::new(), line)]);
-            let mut value = node.into_value("", &mut lines);
-            lines.values_mut().for_each(|line| *line = line_numbers(*line));
-            if let (Some(fields), Some((api_version, kind))) = (value.as_object_mut(), list_type) {
-                fields.entry("apiVersion").or_insert(api_version.as_str().into());
-                fields.entry("kind").or_insert(kind.as_str().into());
-            }
-            documents.extend((!value.is_null()).then(|| Document { origin: origin.into(), value, lines }));
+        let (line, Node { value, lines }) = (line_numbers(line_of(&node)), node.value);
+        let mut lines = lines.into_iter().map(&line_numbers);
+        let opened = open_lists(value, line, &mut lines, &None, &mut |value, lines| {
+            documents.push(Document { origin: origin.into(), value, lines });
+            (documents.len() <= MOST_OBJECTS).then_some(())
         });
+        opened.ok_or_else(|| format!("{origin}: it holds more than the limit of {MOST_OBJECTS} objects; split it"))?;
     }
     Ok(documents)
 }
 
 /// kubectl reads JSON objects that simply follow each other, as `jq` prints them. For YAML they need separators, so
 /// this also returns a way back to the file's own line numbers.
-fn separate_json(text: &str) -> (String, impl Fn(u64) -> u64) {
+fn separate_json(text: &str) -> (Cow<'_, str>, impl Fn(u32) -> u32) {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let ends: Result<Vec<_>, _> =
         std::iter::from_fn(|| values.next().map(|value| value.map(|_| values.byte_offset()))).collect();
@@ -159,33 +157,49 @@ fn separate_json(text: &str) -> (String, impl Fn(u64) -> u64) {
     let (mut separated, mut separators, mut start, mut line) = (String::new(), Vec::new(), 0, 1);
     for end in ends.iter().take(ends.len().saturating_sub(1)).copied() {
         separated.extend([&text[start..end], "\n---\n"]);
-        line += text[start..end].matches('\n').count() as u64 + 2;
+        line += text[start..end].matches('\n').count() as u32 + 2;
         separators.push(line);
         start = end;
     }
-    separated.push_str(&text[start..]);
-    (separated, move |line| line.saturating_sub(2 * separators.partition_point(|after| *after <= line) as u64))
+    let separated = if start == 0 { text.into() } else { (separated + &text[start..]).into() };
+    (separated, move |line: u32| line.saturating_sub(2 * separators.partition_point(|after| *after <= line) as u32))
 }
 
 /// The API version and kind that the items of a typed list leave out.
 type ListType = Option<(String, String)>;
 
-fn open_lists(node: Spanned<Node>, list_type: ListType, found: &mut impl FnMut(u64, Node, &ListType)) {
-    let text = |entries: &[(Spanned<String>, Node)], name: &str| match entries.iter().find(|(key, _)| key.value == name)
-    {
-        Some((_, Node::Scalar(Value::String(text)))) => text.clone(),
-        _ => String::new(),
-    };
-    let has_items = |entries: &[(Spanned<String>, Node)]| entries.iter().any(|(key, _)| key.value == "items");
-    match node.value {
-        Node::List(items) => items.into_iter().for_each(|item| open_lists(item, list_type.clone(), found)),
-        Node::Map(entries) if text(&entries, "kind").ends_with("List") && has_items(&entries) => {
-            let item_type = (text(&entries, "apiVersion"), text(&entries, "kind").trim_end_matches("List").to_owned());
-            for (key, items) in entries.into_iter().filter(|(key, _)| key.value == "items") {
-                open_lists(Spanned::new(items, key.referenced, key.defined), Some(item_type.clone()), found);
+/// Stops with `None` as soon as `found` does.
+fn open_lists(
+    mut value: Value,
+    line: u32,
+    lines: &mut impl Iterator<Item = u32>,
+    list_type: &ListType,
+    found: &mut impl FnMut(Value, Lines) -> Option<()>,
+) -> Option<()> {
+    let text = |name: &str| clipped(value[name].as_str().unwrap_or_default(), LONGEST_TYPE);
+    let is_list = text("kind").ends_with("List") && value.get("items").is_some();
+    let item_type = is_list.then(|| (text("apiVersion"), text("kind").trim_end_matches("List").to_owned()));
+    match value {
+        Value::Null => Some(()),
+        Value::Array(items) => items
+            .into_iter()
+            .try_for_each(|item| open_lists(item, lines.next().unwrap_or(line), lines, list_type, found)),
+        Value::Object(fields) if is_list => fields.into_iter().try_for_each(|(key, inner)| {
+            let line = lines.next().unwrap_or(line);
+            if key == "items" {
+                return open_lists(inner, line, lines, &item_type, found);
             }
+            lines.take(lines_within(&inner)).for_each(drop);
+            Some(())
+        }),
+        _ => {
+            let lines = Lines::take(&mut value, line, lines);
+            if let (Some(fields), Some((api_version, kind))) = (value.as_object_mut(), list_type) {
+                fields.entry("apiVersion").or_insert(api_version.as_str().into());
+                fields.entry("kind").or_insert(kind.as_str().into());
+            }
+            found(value, lines)
         }
-        other => found(node.referenced.line(), other, &list_type),
     }
 }
 
@@ -230,6 +244,10 @@ mod tests {
         assert_eq!(line(&format!("{CLEAN}---\n{CLEAN}"), "spec.size"), "f:11: spec.size: bad");
         assert_eq!(line(CLEAN, "spec.up.absent[3]"), "f:5: spec.up.absent[3]: bad");
         assert_eq!(line(&format!("{JSON}\n{JSON}{JSON}\n\n{JSON}"), "spec"), "f:4: spec: bad");
+        let list = "metadata: {a: [1, 2]}\nitems:\n- gone:\n  b: [1]\n- a.b/c:\n  - 1\n  - x: 1\n    z:\nkind: List\n";
+        assert_eq!(line(list, ""), "f:5: bad");
+        assert_eq!(line(list, "a.b/c[1].x"), "f:7: a.b/c[1].x: bad");
+        assert_eq!(line(list, "a.b/c[1].z"), "f:8: a.b/c[1].z: bad");
     }
 
     #[test]
@@ -245,6 +263,8 @@ mod tests {
             (format!("l0: &l0 x\n{bomb}"), "through aliases"),
             (CLEAN.replacen(' ', "\u{a0}", 1), "line 1 has a no-break space"),
             (format!("```yaml\n{CLEAN}```\n"), "remove the Markdown fence on line 1"),
+            (format!("a: &a {}\nb: [{}]", "x".repeat(10_000), "*a,".repeat(1000)), "through aliases"),
+            (format!("---\na: &a [{}]\nb: [{}]\n", "1,".repeat(250), "*a,".repeat(250)).repeat(2), "through aliases"),
             ("[".repeat(100_000), "levels of nesting"),
         ];
         for (text, expected) in cases {

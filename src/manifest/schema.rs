@@ -16,7 +16,8 @@ pub struct SchemaChecker {
 /// The message for a key that is not among the `known` ones.
 pub fn unknown_field<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
-    let likeness = |other: &str| strsim::jaro_winkler(&key.to_lowercase(), &other.to_lowercase());
+    let key = crate::text::clipped(key, 200).to_lowercase();
+    let likeness = |other: &str| strsim::jaro_winkler(&key, &other.to_lowercase());
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|nearest| likeness(nearest) > 0.75) {
         Some(nearest) => format!("unknown field; did you mean {nearest}?"),
         None => format!("unknown field; the fields here are {}", known.join(", ")),
