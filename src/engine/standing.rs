@@ -121,8 +121,8 @@ impl MetricMemory {
             }
         }
 
-        // A per-pod sample that is stamped just after our write may still show the load spread over the pods from before
-        // it. So the proposal goes no further in the direction of that write until the HPA's next pass would.
+        // A sample that is stamped just after our write may still show the load from before it. So a proposal that
+        // multiplies the count goes no further in the direction of that write until the HPA's next pass would.
         let previous = previous.or(self.standing.map(|standing| standing.replicas)).unwrap_or(current);
         let (write, furthest) = if fresh.replicas < current {
             (writes.shrink, previous.min(current))
@@ -131,7 +131,8 @@ impl MetricMemory {
         };
         let settles = write.map(|at| at + HPA_PERIOD).filter(|settles| now < *settles);
         let goes_further = fresh.replicas.abs_diff(current) > furthest.abs_diff(current);
-        if settles.is_some() && inputs.metric.is_per_pod() && goes_further {
+        let multiplies = !matches!(inputs.metric.measure, Measure::Total(TotalTarget::Average(_)));
+        if settles.is_some() && multiplies && goes_further {
             (self.due, fresh.replicas) = (settles, furthest);
         }
         self.standing = None;

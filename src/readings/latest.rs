@@ -29,6 +29,10 @@ impl Latest {
         }
     }
 
+    pub fn is_failed_metric(&self) -> bool {
+        matches!(self, Self::Metric(Reading { samples: Err(_), .. }))
+    }
+
     /// Keeps those samples of `known` that are later than ours. Returns true if this answer says anything new.
     pub fn merge(&mut self, known: &Self) -> bool {
         match (self, known) {

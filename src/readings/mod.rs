@@ -62,6 +62,8 @@ struct Poll {
     /// One Autoscaler may appear twice.
     subscribers: Vec<(Id, Duration)>,
     latest: Option<Latest>,
+    /// While a metric fails, its last good answer. A server that recovers must not bring older samples back.
+    before_failure: Option<Box<Latest>>,
     asked: Time,
     /// True if news has come since it was last asked.
     is_hurried: bool,
@@ -136,13 +138,16 @@ impl Readings {
     fn key_of(&mut self, request: Request, now: Time) -> Key {
         self.keys.get(&request).copied().unwrap_or_else(|| {
             let (key, request) = (self.last_key + 1, Arc::new(request));
-            let (subscribers, latest, is_hurried, retry) = Default::default();
+            let (subscribers, latest, before_failure, is_hurried, retry) = Default::default();
             self.last_key = key;
             if !self.bulk.contains(&request.server().0) {
                 self.turns.entry(server(&request)).or_default().count_requests(1);
             }
             self.keys.insert(request.clone(), key);
-            self.polls.insert(key, Box::new(Poll { request, subscribers, latest, asked: Time(0), is_hurried, retry }));
+            self.polls.insert(
+                key,
+                Box::new(Poll { request, subscribers, latest, before_failure, asked: Time(0), is_hurried, retry }),
+            );
             self.agenda.set(key, Some(Time(now.0 - now.0 % FIRST_CALL_GRID + FIRST_CALL_GRID)));
             key
         })
@@ -248,6 +253,11 @@ impl Readings {
             poll.latest = None;
             self.hurry(key, now);
             return Vec::new();
+        }
+        if fresh.is_failed_metric() {
+            poll.before_failure = poll.before_failure.take().or(poll.latest.take().map(Box::new));
+        } else if let Some(known) = poll.before_failure.take() {
+            fresh.merge(&known);
         }
         // The same samples again can wait for the reconcile that comes anyway.
         let is_news = poll.latest.as_ref().is_none_or(|known| fresh.merge(known));

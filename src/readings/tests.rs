@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::*;
 use crate::api::Query;
-use crate::engine::Samples;
+use crate::engine::{PodUsage, Samples};
 use crate::sources::Subject;
 
 const START: Time = Time(1_799_020_800_000);
@@ -70,4 +70,19 @@ fn the_budget_grows_with_the_fleet_so_that_the_usual_period_is_kept() {
     let mut hub = Readings::default();
     (0..3000).for_each(|id| subscribe(&mut hub, id, "shop", [format!("queue-{id}")], 15));
     assert!(run(&mut hub).0.values().all(|times| *times >= 4));
+}
+
+#[test]
+fn a_failure_in_between_does_not_let_an_older_sample_come_back() {
+    let mut hub = Readings::new(vec!["resource"]);
+    let request = Request { namespace: "shop".into(), subject: Subject::Metric(Query::Usage, None) };
+    hub.subscribe(1, vec![Subscription { request: request.clone(), period: Duration::from_secs(15) }], START);
+    let usage = |time| vec![PodUsage { pod: "web".into(), time, window: Duration::ZERO, containers: Box::default() }];
+    let sampled = |time| Ok(Answer::Samples(Samples::Usage(usage(time))));
+    for (round, answer) in (1..).zip([sampled(START), Err("down".to_owned().into()), sampled(Time(START.0 - 9000))]) {
+        let now = START + Duration::from_secs(20 * round);
+        let due = hub.take_due(now).remove(0).remove(0);
+        assert_eq!(hub.answer(&due, answer, 0.5, now), [1]);
+    }
+    assert!(matches!(&hub.metric(&request).unwrap().samples, Ok(Samples::Usage(kept)) if *kept == usage(START)));
 }

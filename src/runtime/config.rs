@@ -74,11 +74,8 @@ pub fn read(path: &Path, old: &Servers) -> Result<Servers, String> {
 }
 
 fn parse(text: &str) -> Result<Config, String> {
-    let mut options = serde_saphyr::Options::default();
-    // A snippet could show a header's value, which may be a credential.
-    options.with_snippet = false;
-    let config: Option<Config> =
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| crate::text::yaml_fault(&error, text))?;
+    let config: Option<Config> = serde_saphyr::from_str_with_options(text, crate::text::yaml_options(text))
+        .map_err(|error| crate::text::yaml_fault(&error, text))?;
     Ok(config.unwrap_or_default())
 }
 

@@ -10,11 +10,13 @@ use super::change::{Change, TargetKey};
 use crate::api::{GroupKind, TargetRef};
 use crate::cluster::{Scale, WorkloadObject, built_in, is_older};
 
+type ScalesByName = HashMap<Box<str>, (Scale, Epoch)>;
+
 pub struct Workloads {
     kind: GroupKind,
     is_built_in: bool,
-    /// By namespace and name.
-    scales: HashMap<Box<str>, HashMap<Box<str>, (Scale, Epoch)>>,
+    /// By namespace.
+    scales: HashMap<Box<str>, ScalesByName>,
     /// The UID of each workload's controller, by its own UID.
     controllers: HashMap<Arc<str>, Arc<str>>,
 }

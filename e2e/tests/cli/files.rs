@@ -70,7 +70,7 @@ fn text_from_a_file_cannot_send_control_codes() {
         );
     }
     let refusal = try_output(&mut offline("convert -f -"), &hpa.replace("maxReplicas", r"\u001b[2J")).unwrap_err();
-    assert!(refusal.contains("unknown field") && !refusal.contains('\u{1b}'), "{refusal:?}");
+    assert!(refusal.contains("nothing reads it") && !refusal.contains('\u{1b}'), "{refusal:?}");
 }
 
 #[test]

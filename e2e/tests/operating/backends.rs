@@ -72,7 +72,12 @@ fn a_cluster_wide_list_that_fails_or_leaves_a_namespace_out_stops_nobody_and_v1_
     let (sites, proxy) = (["left-out", "listed"].map(|namespace| balanced(&cluster, namespace)), Proxy::to(&cluster));
     let is_cluster_wide = |call: &Call| call.path == "/apis/metrics.k8s.io/v1/pods";
     let grow = |counts: &[i64]| {
-        sites.iter().for_each(|site| site.load("web", 50.0 * counts[counts.len() - 1] as f64));
+        // Every pod must be known before the load is spread over them.
+        let before = counts[counts.len() - 2] as usize;
+        for site in &sites {
+            eventually("the pods to run", || holds!(site.pods(before).iter().all(|pod| pod.ready), "not yet"));
+            site.load("web", 50.0 * counts[counts.len() - 1] as f64);
+        }
         let (began, _operator) = (Instant::now(), proxy.operator(&cluster, &[]));
         sites.iter().for_each(|site| site.await_history("web", counts));
         assert!(proxy.calls_since(began).iter().any(is_cluster_wide));

@@ -49,6 +49,15 @@ fn a_value_that_keeps_changing_compounds_only_every_15_seconds() {
 }
 
 #[test]
+fn a_value_whose_source_keeps_failing_in_between_compounds_no_faster() {
+    let mut rig = Rig::new(json!({"metrics": [latency()], "behavior": at_once()}), 2);
+    for _ in 0..10 {
+        rig.total(0, 200).wait(1).fail(0).wait(1);
+    }
+    assert_eq!(rig.writes, [(0, 4), (16, 8)]);
+}
+
+#[test]
 fn lagging_pod_samples_with_fresh_stamps_shrink_only_every_15_seconds() {
     let mut rig = on_cpu(32);
     for _ in 0..20 {
