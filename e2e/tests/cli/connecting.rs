@@ -193,10 +193,25 @@ fn an_oidc_token_that_has_ended_is_refreshed_once_and_saved() {
     }}});
     let mut resume = command("resume web", &scratch, json!({"server": server.url()}), user);
     let kubeconfig = || std::fs::read_to_string(scratch.path("kubeconfig")).unwrap();
-    let expected = kubeconfig().replace(&ended, &fresh).replace("\"first\"", "\"second\"");
+    let before = kubeconfig();
+    let expected = before.replace(&ended, &fresh).replace("\"first\"", "\"second\"");
+
+    // A limit on the size of files stops even root, as a full disk does.
+    let mut unsaved = Command::new("sh");
+    unsaved.args(["-c", r#"trap '' XFSZ; ulimit -f 0; exec "$0" resume web"#]).arg(resume.get_program());
+    let said = try_output(unsaved.env_clear().env("KUBECONFIG", scratch.path("kubeconfig")), "").unwrap_err();
+    assert!(
+        said.contains("warning: cannot save the new OIDC") && said.contains(&format!("<Bearer {fresh}>")),
+        "{said}"
+    );
+    assert_eq!(kubeconfig(), before);
+    forms.lock().clear();
+
+    // Like a bind mount, a second link sees only what is written in place.
+    std::fs::hard_link(scratch.path("kubeconfig"), scratch.path("link")).unwrap();
     for _ in 0..2 {
         assert_says(&mut resume, &format!("<Bearer {fresh}>"));
     }
     assert_eq!(*forms.lock(), ["grant_type=refresh_token&refresh_token=first"]);
-    assert_eq!(kubeconfig(), expected);
+    assert_eq!(std::fs::read_to_string(scratch.path("link")).unwrap(), expected);
 }

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -54,14 +55,21 @@ impl Oidc {
         let credential = credential_in(&settings);
         *lock(&self.settings) = settings;
         for path in &self.kubeconfigs {
-            save(path, &changes).map_err(|error| {
-                let path = path.display();
-                format!(
-                    "cannot save the new OIDC tokens in {path}: {error}; make its folder writable, and log in again"
-                )
-            })?;
+            if let Err(error) = save(path, &changes) {
+                let (path, advice) = (path.display(), "make it writable, or the next run may need a new login");
+                warn(&format!("cannot save the new OIDC tokens in {path}: {error}; {advice}"));
+            }
         }
         Ok(credential)
+    }
+}
+
+/// Only the operator has a log.
+fn warn(message: &str) {
+    if tracing::dispatcher::has_been_set() {
+        tracing::warn!("{message}");
+    } else {
+        let _ = writeln!(std::io::stderr(), "warning: {message}");
     }
 }
 
@@ -135,15 +143,10 @@ fn save(path: &Path, changes: &[(String, &str)]) -> std::io::Result<()> {
     if new == old {
         return Ok(());
     }
-    // The file is swapped whole, so that a full disk or a reader at the same moment never meets half of it.
-    let path = path.canonicalize()?;
-    let draft = path.with_extension(format!("trimtab-{}", std::process::id()));
-    let mut options = std::fs::OpenOptions::new();
-    let mut file =
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600).write(true).create_new(true).open(&draft)?;
-    let saved = file
-        .write_all(new.as_bytes())
-        .and_then(|()| file.set_permissions(path.metadata()?.permissions()))
-        .and_then(|()| std::fs::rename(&draft, &path));
-    saved.inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    // It is written in place, as kubectl does, so that it keeps its owner and may be a bind mount.
+    let file = std::fs::OpenOptions::new().write(true).open(path)?;
+    // It grows by blank lines first, so that a full disk leaves the old text whole.
+    file.write_all_at(&vec![b'\n'; new.len().saturating_sub(old.len())], old.len() as u64)?;
+    file.write_all_at(new.as_bytes(), 0)?;
+    file.set_len(new.len() as u64)
 }
