@@ -1,15 +1,20 @@
 //! Runs a kubeconfig's `exec` plugin.
 
-use std::io::{ErrorKind, IsTerminal};
-use std::process::{Command, Stdio};
+use std::io::{ErrorKind, IsTerminal, Read};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use kube::config::{ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::oneshot;
+use tokio::time::{sleep, timeout};
 
 use super::credential::Credential;
 use crate::text::clipped;
+
+/// For a run with no terminal, where a plugin may still wait for a login in a browser.
+const DEADLINE: Duration = Duration::from_secs(120);
 
 pub struct Plugin {
     pub config: ExecConfig,
@@ -25,35 +30,32 @@ impl Plugin {
     pub async fn run(&self) -> Result<Credential, String> {
         let program = self.config.command.as_deref().ok_or("the kubeconfig's exec has no command; add one")?;
         let fault = |what: &str| clipped(&format!("the kubeconfig's plugin {program} {what}"), 1000);
-        let mut command = self.command(program).map_err(fault)?;
-        let (sender, ended) = oneshot::channel();
-        // The runtime would wait at exit for one of its own threads, and so for a plugin that hangs.
-        let thread = std::thread::Builder::new().spawn(move || drop(sender.send(command.output())));
-        let output = match thread {
-            Ok(_) => ended.await.unwrap_or_else(|error| Err(std::io::Error::other(error))),
-            Err(error) => Err(error),
-        };
-        let output = output.map_err(|error| match error.kind() {
+        // Input that is piped in is meant for `-f -`.
+        let is_interactive =
+            self.config.interactive_mode != Some(ExecInteractiveMode::Never) && std::io::stdin().is_terminal();
+        let mut command = self.command(program, is_interactive).map_err(fault)?;
+        let deadline = if is_interactive { Duration::MAX } else { DEADLINE };
+        let (status, stdout) = output(&mut command, deadline).await.map_err(|error| match error.kind() {
+            ErrorKind::TimedOut => {
+                fault(&format!("did not end within {} s; run it by hand to see why", deadline.as_secs()))
+            }
             ErrorKind::NotFound => {
                 fault(&format!("is not installed; {}", self.config.install_hint.as_deref().unwrap_or("put it on PATH")))
             }
             _ => fault(&format!("cannot be run: {error}; check its path and its mode")),
         })?;
-        if !output.status.success() {
-            return Err(fault(&format!("failed ({}); see what it printed, and log in again", output.status)));
+        if !status.success() {
+            return Err(fault(&format!("failed ({status}); see what it printed, and log in again")));
         }
         // The parser's own message could quote the token.
-        let printed = serde_saphyr::from_slice::<Printed>(&output.stdout).ok().map(|printed| printed.status);
+        let printed = serde_saphyr::from_slice::<Printed>(&stdout).ok().map(|printed| printed.status);
         let credential = printed.filter(|credential| !credential.is_empty());
         credential
             .ok_or_else(|| fault("printed no ExecCredential with a token or a certificate; run it by hand to see why"))
     }
 
-    fn command(&self, program: &str) -> Result<Command, &'static str> {
-        let mode = &self.config.interactive_mode;
-        // Input that is piped in is meant for `-f -`.
-        let is_interactive = *mode != Some(ExecInteractiveMode::Never) && std::io::stdin().is_terminal();
-        if *mode == Some(ExecInteractiveMode::Always) && !is_interactive {
+    fn command(&self, program: &str, is_interactive: bool) -> Result<Command, &'static str> {
+        if self.config.interactive_mode == Some(ExecInteractiveMode::Always) && !is_interactive {
             return Err(
                 "has interactiveMode: Always, and stdin is not a terminal; run this in one, with nothing piped in",
             );
@@ -69,7 +71,57 @@ impl Plugin {
             .envs(self.config.env.iter().flatten().filter_map(|one| one.get("name").zip(one.get("value"))))
             .env("KUBERNETES_EXEC_INFO", request.to_string())
             .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
+            .stdout(Stdio::piped())
             .stderr(Stdio::inherit());
         Ok(command)
+    }
+}
+
+/// Kills the process if it has not ended by the deadline.
+async fn output(command: &mut Command, deadline: Duration) -> std::io::Result<(ExitStatus, Vec<u8>)> {
+    let mut child = command.spawn()?;
+    let output = timeout(deadline, finish(&mut child)).await.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into()));
+    if output.is_err() && child.kill().is_ok() {
+        let _ = child.wait();
+    }
+    output
+}
+
+async fn finish(child: &mut Child) -> std::io::Result<(ExitStatus, Vec<u8>)> {
+    let (mut pipe, mut stdout) = (child.stdout.take().ok_or(ErrorKind::BrokenPipe)?, Vec::new());
+    let (sender, closed) = oneshot::channel();
+    // The runtime would wait at exit for one of its own threads, and so for a plugin that hangs.
+    std::thread::Builder::new().spawn(move || drop(sender.send(pipe.read_to_end(&mut stdout).map(|_| stdout))))?;
+    let stdout = closed.await.map_err(std::io::Error::other)??;
+    loop {
+        match child.try_wait()? {
+            Some(status) => return Ok((status, stdout)),
+            None => sleep(Duration::from_millis(10)).await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_plugin_that_hangs_is_killed_at_its_deadline() {
+        let file = std::env::temp_dir().join(format!("trimtab-plugin-{}", std::process::id()));
+        let args = json!(["-c", r#"echo $$ > "$0"; exec sleep 30"#, file]);
+        let config =
+            serde_json::from_value(json!({"command": "sh", "args": args, "interactiveMode": "Never"})).unwrap();
+        let run = tokio::spawn(async { Plugin { config, cluster: ExecAuthCluster::default() }.run().await });
+        let id = loop {
+            tokio::task::yield_now().await;
+            if let Some(id) = std::fs::read_to_string(&file).ok().filter(|id| id.ends_with('\n')) {
+                break id;
+            }
+        };
+        std::fs::remove_file(file).unwrap();
+        tokio::time::pause();
+        let fault = tokio::time::timeout(Duration::from_secs(600), run).await.unwrap().unwrap().err().unwrap();
+        assert!(fault.contains("did not end within 120 s"), "{fault}");
+        assert!(!Command::new("sh").args(["-c", &format!("kill -0 {id}")]).output().unwrap().status.success());
     }
 }
