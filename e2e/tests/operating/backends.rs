@@ -65,6 +65,25 @@ fn a_namespace_that_cannot_be_read_whole_is_read_by_selector_and_retry_after_is_
 }
 
 #[test]
+fn a_wide_read_that_stays_throttled_gives_way_to_narrower_ones_after_its_wait() {
+    let (site, proxy) = (balanced(&CLUSTER, "throttled-wide"), Proxy::to(&CLUSTER));
+    with_neighbour(&site, 1);
+    let is_wide = |call: &Call| is_list(call) && !call.path.contains("labelSelector");
+    proxy.inject(move |call| is_wide(call).then_some(Fault::Throttle(6)));
+    let (began, _operator) = (Instant::now(), proxy.operator(&CLUSTER, &["--namespaces", "throttled-wide"]));
+    let reads = || {
+        let lists = proxy.calls_since(began).into_iter().filter(is_list);
+        lists.skip_while(|call| !is_wide(call)).collect::<Vec<_>>()
+    };
+    eventually("a wide read", || holds!(!reads().is_empty(), "none"));
+    site.load("web", 150.0);
+    site.await_history("web", &[2, 3]);
+    let reads = reads();
+    let waits = reads.windows(2).filter(|pair| is_wide(&pair[0])).map(|pair| pair[1].at - pair[0].at);
+    assert_eq!(waits.map(|wait| wait >= Duration::from_secs(6)).collect::<Vec<_>>(), [true; 3], "{reads:?}");
+}
+
+#[test]
 fn a_cluster_wide_list_that_fails_or_leaves_a_namespace_out_stops_nobody_and_v1_is_used_where_offered() {
     let cluster = Cluster::start(ClusterOptions::default());
     cluster.metrics.unregister_api(&cluster.api, RESOURCE_API);

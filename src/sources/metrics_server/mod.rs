@@ -19,7 +19,7 @@ use super::error::FetchError;
 use super::source::{Answer, Call, Due, Reply, Request, Source};
 use crate::budget::Budget;
 use crate::clock;
-use crate::cluster::{Api, Discovery, METRICS_GROUP, calls, with_query};
+use crate::cluster::{Api, Discovery, METRICS_GROUP, Scope, calls, with_query};
 use crate::engine::Samples;
 use crate::lanes::Lanes;
 use crate::lock::lock;
@@ -28,6 +28,8 @@ use crate::world::PodIndex;
 const DEADLINE: Duration = Duration::from_secs(20);
 /// How long a wide read is avoided after it failed where a narrower one worked.
 const AVOID_FOR: Duration = Duration::from_secs(600);
+/// After this many answers with `Retry-After` in a row, a wide read gives its next turn to a narrower one.
+const MOST_DEFERRALS: u32 = 3;
 /// The burst covers one scrape of a fleet that is read selector by selector.
 const READS_PER_SECOND: f64 = 100.0;
 const BURST: f64 = 1000.0;
@@ -44,6 +46,8 @@ pub struct MetricsServer {
     prober: Prober,
     may_read_whole_cluster: bool,
     avoided: Mutex<HashMap<Avoid, Instant>>,
+    /// For each wide read, its answers with `Retry-After` in a row.
+    deferrals: Mutex<HashMap<Scope, u32>>,
 }
 
 impl Source for MetricsServer {
@@ -70,14 +74,24 @@ impl Source for MetricsServer {
 
 impl MetricsServer {
     pub fn new(api: &Api, discovery: &Arc<Discovery>, may_read_whole_cluster: bool) -> Self {
-        let (api, discovery, (prober, avoided)) = (api.clone(), discovery.clone(), Default::default());
+        let (api, discovery, (prober, avoided, deferrals)) = (api.clone(), discovery.clone(), Default::default());
         let budget = Budget::new(READS_PER_SECOND, BURST).into();
-        Self { api, discovery, lanes: Lanes::new(8), budget, prober, may_read_whole_cluster, avoided }
+        Self { api, discovery, lanes: Lanes::new(8), budget, prober, may_read_whole_cluster, avoided, deferrals }
     }
 
     /// `narrower` is a part of a wide read. One of those is tried before all are, so a server that is down gets no storm.
     async fn answer(self: Arc<Self>, read: Read, narrower: Option<Read>, is_retry: bool) -> Reply {
+        // The hub has waited as long as the last failure asked, so a narrower read may go now.
+        let deferrals = narrower.as_ref().and_then(|_| lock(&self.deferrals).remove(&read.scope)).unwrap_or(0);
+        if let Some(narrower) = narrower.as_ref().filter(|_| deferrals >= MOST_DEFERRALS) {
+            let error = self.read(narrower, is_retry).await.err();
+            let error = error.unwrap_or_else(|| self.avoid(Avoid::Whole(read.scope)));
+            return Box::new(move |_, _| Err(error.clone()));
+        }
         let usage = self.read(&read, is_retry).await;
+        if narrower.is_some() && usage.as_ref().is_err_and(|error| error.retry_after.is_some()) {
+            lock(&self.deferrals).insert(read.scope.clone(), deferrals + 1);
+        }
         let is_in_vain = usage.as_ref().map_or_else(|error| error.retry_after.is_none(), Usage::is_empty);
         if let Some(narrower) = narrower.filter(|_| is_in_vain)
             && self.read(&narrower, is_retry).await.is_ok_and(|narrow| usage.is_err() || !narrow.is_empty())
