@@ -84,6 +84,22 @@ fn a_wide_read_that_stays_throttled_gives_way_to_narrower_ones_after_its_wait() 
 }
 
 #[test]
+fn an_empty_list_is_not_checked_by_a_narrower_read_each_time() {
+    let (site, proxy) = (CLUSTER.site("no-samples"), Proxy::to(&CLUSTER));
+    for name in ["web", "other"] {
+        site.run(deployment(name, 1, "100m"));
+        site.autoscale(name, json!({"metrics": [cpu(50)]}));
+    }
+    let (began, _operator) = (Instant::now(), proxy.operator(&CLUSTER, &["--namespaces", "no-samples"]));
+    let are_wide = || {
+        let lists = proxy.calls_since(began).into_iter().filter(is_list);
+        lists.map(|call| !call.path.contains("labelSelector")).skip_while(|is_wide| !is_wide).collect::<Vec<_>>()
+    };
+    eventually("four reads", || holds!(are_wide().len() >= 4, "{:?}", are_wide()));
+    assert_eq!(are_wide()[..4], [true, false, true, true]);
+}
+
+#[test]
 fn a_cluster_wide_list_that_fails_or_leaves_a_namespace_out_stops_nobody_and_v1_is_used_where_offered() {
     let cluster = Cluster::start(ClusterOptions::default());
     cluster.metrics.unregister_api(&cluster.api, RESOURCE_API);

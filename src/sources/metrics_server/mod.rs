@@ -30,6 +30,8 @@ const DEADLINE: Duration = Duration::from_secs(20);
 const AVOID_FOR: Duration = Duration::from_secs(600);
 /// After this many answers with `Retry-After` in a row, a wide read gives its next turn to a narrower one.
 const MOST_DEFERRALS: u32 = 3;
+/// How long an empty wide read is believed after a narrower one was tried, so that not every read is made twice.
+const BELIEVE_EMPTY_FOR: Duration = Duration::from_secs(60);
 /// The burst covers one scrape of a fleet that is read selector by selector.
 const READS_PER_SECOND: f64 = 100.0;
 const BURST: f64 = 1000.0;
@@ -48,6 +50,8 @@ pub struct MetricsServer {
     avoided: Mutex<HashMap<Avoid, Instant>>,
     /// For each wide read, its answers with `Retry-After` in a row.
     deferrals: Mutex<HashMap<Scope, u32>>,
+    /// When each empty wide read was last checked by a narrower one.
+    checked_empty: Mutex<HashMap<Scope, Instant>>,
 }
 
 impl Source for MetricsServer {
@@ -60,7 +64,10 @@ impl Source for MetricsServer {
         avoided.retain(|_, since| since.elapsed() < AVOID_FOR);
         let avoids = |read| avoided.contains_key(&read) || (read == Avoid::Whole(None) && !self.may_read_whole_cluster);
         let call = |(read, due): (Read, Vec<Due>)| {
-            let narrower = fastrand::choice(&due).filter(|_| read.selector.is_empty()).map(Read::of_selector);
+            // A selector with no samples to give cannot show that an empty list is wrong.
+            let mut from_any = due.iter().cycle().skip(fastrand::usize(..=due.len())).take(due.len());
+            let narrower = from_any.find(|due| should_have_samples(&due.request, pods)).or(fastrand::choice(&due));
+            let narrower = narrower.filter(|_| read.selector.is_empty()).map(Read::of_selector);
             let is_retry = due.iter().all(|due| due.is_retry);
             Call { due, reply: Box::pin(self.clone().answer(read, narrower, is_retry)) }
         };
@@ -74,9 +81,20 @@ impl Source for MetricsServer {
 
 impl MetricsServer {
     pub fn new(api: &Api, discovery: &Arc<Discovery>, may_read_whole_cluster: bool) -> Self {
-        let (api, discovery, (prober, avoided, deferrals)) = (api.clone(), discovery.clone(), Default::default());
+        let (api, discovery, (prober, avoided, deferrals, checked_empty)) =
+            (api.clone(), discovery.clone(), Default::default());
         let budget = Budget::new(READS_PER_SECOND, BURST).into();
-        Self { api, discovery, lanes: Lanes::new(8), budget, prober, may_read_whole_cluster, avoided, deferrals }
+        Self {
+            api,
+            discovery,
+            lanes: Lanes::new(8),
+            budget,
+            prober,
+            may_read_whole_cluster,
+            avoided,
+            deferrals,
+            checked_empty,
+        }
     }
 
     /// `narrower` is a part of a wide read. One of those is tried before all are, so a server that is down gets no storm.
@@ -93,7 +111,7 @@ impl MetricsServer {
             lock(&self.deferrals).insert(read.scope.clone(), deferrals + 1);
         }
         let is_in_vain = usage.as_ref().map_or_else(|error| error.retry_after.is_none(), Usage::is_empty);
-        if let Some(narrower) = narrower.filter(|_| is_in_vain)
+        if let Some(narrower) = narrower.filter(|_| is_in_vain && (usage.is_err() || self.may_check_empty(&read.scope)))
             && self.read(&narrower, is_retry).await.is_ok_and(|narrow| usage.is_err() || !narrow.is_empty())
         {
             let again = self.avoid(Avoid::Whole(read.scope));
@@ -110,6 +128,12 @@ impl MetricsServer {
             let selector = request.pods().ok_or_else(|| request.misrouted())?;
             Ok(Answer::Samples(Samples::Usage(shares.take(&request.namespace, selector, pods))))
         })
+    }
+
+    fn may_check_empty(&self, scope: &Scope) -> bool {
+        let mut checked = lock(&self.checked_empty);
+        checked.retain(|_, at| at.elapsed() < BELIEVE_EMPTY_FOR);
+        !checked.contains_key(scope) && checked.insert(scope.clone(), Instant::now()).is_none()
     }
 
     /// Returns the error that has the request made again, by a narrower read.
