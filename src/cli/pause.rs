@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::cluster::{ClusterFlags, object_name};
 use super::output::{ChangeFlags, DryRun, tell};
-use super::ping::{Answer, ask_operator};
+use super::ping::{Answer, ask_until};
 use crate::api::{PAUSED, PAUSED_REASON, PAUSED_UNTIL};
 use crate::clock;
 use crate::cluster::{autoscalers, calls};
@@ -59,13 +59,14 @@ impl Pause {
         };
         let until = self.lasting.or(self.until).map(|until| format!(" until {until}")).unwrap_or_default();
         // The end goes inside the pause's own annotation, and an earlier pause's end and reason are removed.
-        annotate(&flags, &self.name, [Some(value + &until), None, self.reason], &self.change, &(what + &until)).await
+        let values = [Some(value + &until), None, self.reason];
+        annotate(&flags, &self.name, values, self.replicas, &self.change, &(what + &until)).await
     }
 }
 
 impl Resume {
     pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
-        annotate(&flags, &self.name, [None, None, None], &self.change, "resumed").await
+        annotate(&flags, &self.name, [None, None, None], None, &self.change, "resumed").await
     }
 }
 
@@ -73,6 +74,7 @@ async fn annotate(
     flags: &ClusterFlags,
     name: &str,
     values: [Option<String>; 3],
+    pin: Option<i32>,
     change: &ChangeFlags,
     what: &str,
 ) -> Result<(), String> {
@@ -93,25 +95,52 @@ async fn annotate(
     let patch = Patch::Merge(json!({"metadata": {"annotations": changes}}));
     let call = calls(&autoscalers(), Some(&cluster.namespace)).patch(name, &change.patch_params(), &patch);
     let object: Value = cluster.api.call(call).await.map_err(|error| cluster.explain(&error))?;
-    let answer =
-        if change.dry_run == DryRun::None { ask_operator(&cluster.api, &object).await } else { Answer::NotAsked };
+    // The operator answers before it writes the scale, so a pin also waits to hear how that went.
+    let is_final = |latest: &Value| {
+        pin.is_none_or(|pin| latest["status"]["desiredReplicas"] == pin)
+            || is_bystander(latest)
+            || fault(latest).is_some()
+    };
+    let answer = if change.dry_run == DryRun::None {
+        ask_until(&cluster.api, &object, is_final).await
+    } else {
+        Answer::NotAsked
+    };
+    let pause = changes[PAUSED].as_str();
     let object = match answer {
         Answer::Served(latest) => latest,
         Answer::Silent => {
+            if pause.is_some_and(|pause| pause.contains(" until ")) {
+                let lasting = format!("until it is upgraded or you run trimtab resume {name}");
+                tell("warning", &format!("given a pause with an end, an older operator freezes the count {lasting}"));
+            }
             return change.report(object, &format!("annotated, and will be {what} once an operator serves it"));
         }
-        Answer::NotAsked => object,
+        Answer::NotAsked | Answer::Failed => object,
     };
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    let is_bystander =
-        object["spec"]["mode"] == "Shadow" || conditions.any(|one| one["reason"] == "ConflictingAutoscaler");
-    if is_bystander && !changes[PAUSED].is_null() {
+    if let Some(fault) = pause.and(fault(&object)) {
+        tell("warning", &format!("the pause cannot set the count for now: {fault}"));
+    }
+    if is_bystander(&object) && pause.is_some() {
         tell(
             "warning",
             "this Autoscaler is a shadow or waits for another, so the pause does not hold the count; see trimtab explain",
         );
     }
     change.report(object, what)
+}
+
+fn condition<'a>(object: &'a Value, reason: &str) -> Option<&'a Value> {
+    object["status"]["conditions"].as_array()?.iter().find(|one| one["reason"] == reason)
+}
+
+fn is_bystander(object: &Value) -> bool {
+    object["spec"]["mode"] == "Shadow" || condition(object, "ConflictingAutoscaler").is_some()
+}
+
+/// Why the target's scale cannot be read or written.
+fn fault(object: &Value) -> Option<&str> {
+    condition(object, "FailedGetScale").or(condition(object, "FailedUpdateScale"))?["message"].as_str()
 }
 
 fn after(text: &str) -> Result<Timestamp, String> {

@@ -1,10 +1,15 @@
 //! `autoscale`, `explain`, `pause` and `resume` against a cluster.
 
 use std::process::Command;
+use std::sync::Arc;
 
+use axum::Router;
+use axum::http::{Method, StatusCode};
 use e2e::fixtures::*;
 use e2e::metrics::RESOURCE_API;
-use e2e::{Cluster, ClusterOptions, Process, Site, eventually, output, trimtab_binary, try_output};
+use e2e::server::Server;
+use e2e::{Cluster, ClusterOptions, Process, Scratch, Site, eventually, output, trimtab_binary, try_output};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{WORLD, offline, run, transcript};
@@ -153,7 +158,9 @@ fn a_viewer_can_explain_and_watch() {
 #[test]
 fn pause_pins_and_resume_lets_go() {
     let site = with_web("paused");
-    site.autoscale("web", json!({"metrics": [cpu(50)], "maxReplicas": 3}));
+    // Samples from the time of the pin could otherwise take the count below its bound right after the resume.
+    let behavior = json!({"scaleDown": {"selectPolicy": "Disabled"}});
+    site.autoscale("web", json!({"metrics": [cpu(50)], "maxReplicas": 3, "behavior": behavior}));
     let annotations = || site.cluster.api.get(&site.path("Autoscaler", "web"))["metadata"]["annotations"].take();
     assert!(run(&site, "pause web --replicas 9 --dry-run -o yaml").unwrap().contains("trimtab.dev/paused: \"9\""));
     assert!(run(&site, "pause web --replicas 9 --dry-run=server").unwrap().contains("(server dry run)"));
@@ -168,6 +175,58 @@ fn pause_pins_and_resume_lets_go() {
     assert_eq!(annotations(), json!({"trimtab.dev/paused": "scale-down"}));
     assert_eq!(run(&site, "resume web").unwrap(), "autoscaler.trimtab.dev/web resumed\n");
     site.await_history("web", &[2, 5, 3]);
+}
+
+#[test]
+fn a_pause_of_a_missing_target_warns() {
+    let site = WORLD.cluster.site("paused-absent");
+    site.autoscale("web", json!({"metrics": [cpu(50)]}));
+    site.await_condition("web", "AbleToScale=False/FailedGetScale");
+    let mut pause = offline("pause web --replicas 10 -n paused-absent");
+    let said = transcript(pause.env("KUBECONFIG", site.cluster.kubeconfig()));
+    assert!(said.contains("warning: the pause cannot set the count for now: ") && said.contains("not found"), "{said}");
+}
+
+/// Against a server that answers patches with this code, and moves on to the next status at each read.
+fn scripted(arguments: &str, patch_code: u16, statuses: &[Value]) -> String {
+    let left = Arc::new(Mutex::new(statuses.to_vec()));
+    let answer = async move |method: Method| {
+        let mut left = left.lock();
+        if method == Method::GET && left.len() > 1 {
+            left.remove(0);
+        }
+        let code = StatusCode::from_u16(if method == Method::PATCH { patch_code } else { 200 }).unwrap();
+        (code, json!({"metadata": {"namespace": "shop", "name": "web"}, "status": left[0]}).to_string())
+    };
+    let (server, scratch) = (Server::http(Router::new().fallback(answer)), Scratch::default());
+    let kubeconfig = json!({
+        "current-context": "it",
+        "contexts": [{"name": "it", "context": {"cluster": "it"}}],
+        "clusters": [{"name": "it", "cluster": {"server": server.url()}}],
+    });
+    transcript(offline(arguments).env("KUBECONFIG", scratch.write("kubeconfig", kubeconfig.to_string())))
+}
+
+#[test]
+fn a_pin_waits_for_the_write_and_warns_if_it_is_refused() {
+    let refused = json!([{"type": "AbleToScale", "reason": "FailedUpdateScale", "message": "a webhook says no"}]);
+    let statuses = [json!({}), json!({"observedPing": "a"}), json!({"observedPing": "a", "conditions": refused})];
+    let said = scripted("pause web --replicas 10", 200, &statuses);
+    assert!(said.contains("warning: the pause cannot set the count for now: a webhook says no"), "{said}");
+}
+
+#[test]
+fn the_released_operators_new_status_is_no_answer_and_its_endless_freeze_is_named() {
+    let frozen = json!({"conditions": [{"type": "AbleToScale", "reason": "Paused"}]});
+    let said = scripted("pause web --replicas 10 --for 1h", 200, &[json!({}), frozen]);
+    assert!(said.contains("no operator answered") && said.contains("an older operator freezes the count"), "{said}");
+}
+
+#[test]
+fn only_a_403_is_blamed_on_rights() {
+    assert!(scripted("explain web", 403, &[json!({})]).contains("without the right to patch"));
+    let said = scripted("explain web", 503, &[json!({})]);
+    assert!(said.contains("cannot check that an operator serves shop/web") && !said.contains("the right"), "{said}");
 }
 
 #[test]
