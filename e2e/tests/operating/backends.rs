@@ -111,7 +111,8 @@ fn a_cluster_wide_list_that_fails_or_leaves_a_namespace_out_stops_nobody_and_v1_
         let before = counts[counts.len() - 2] as usize;
         for site in &sites {
             eventually("the pods to run", || holds!(site.pods(before).iter().all(|pod| pod.ready), "not yet"));
-            site.load("web", 50.0 * counts[counts.len() - 1] as f64);
+            // Samples round up, as in the HPA, so 200m on 3 pods would be 67m each and call for 5.
+            site.load("web", 48.0 * counts[counts.len() - 1] as f64);
         }
         let (began, _operator) = (Instant::now(), proxy.operator(&cluster, &[]));
         sites.iter().for_each(|site| site.await_history("web", counts));
