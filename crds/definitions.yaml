@@ -120,6 +120,7 @@ spec:
                       - Object
                       - External
                       - Prometheus
+                      - Scrape
                     resource:
                       description: CPU or memory of whole pods, from metrics-server.
                       type: object
@@ -603,6 +604,91 @@ spec:
                       required:
                       - query
                       - target
+                    scrape:
+                      description: >-
+                        Series that the operator reads from each pod's own metrics page, treated as a
+                        Pods metric.
+                      type: object
+                      properties:
+                        port:
+                          description: "The port that serves the page: a number, or the name of a container's port."
+                          x-kubernetes-int-or-string: true
+                          minimum: 1
+                          maximum: 65535
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,13}[a-z0-9])?$
+                        path:
+                          description: The page's path. The default is /metrics.
+                          type: string
+                          maxLength: 1024
+                          pattern: ^/[!$-;=?-~]*$
+                        scheme:
+                          description: >-
+                            HTTP (the default) or HTTPS. As in a kubelet's probe, the pod's certificate is
+                            not verified.
+                          type: string
+                          enum:
+                          - HTTP
+                          - HTTPS
+                        names:
+                          description: >-
+                            The names of the series to add up, as the page spells them. A gauge counts as
+                            it is. A counter, and a histogram's or summary's _count or _sum, counts as a rate
+                            a second. At most 16.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 256
+                            pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                          minItems: 1
+                          maxItems: 16
+                        labels:
+                          description: Only series with all of these label values count. At most 16.
+                          type: object
+                          maxProperties: 16
+                          default: {}
+                          additionalProperties:
+                            type: string
+                        target:
+                          description: The level to hold. Set averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          - averageValue
+                      required:
+                      - port
+                      - names
+                      - target
                     role:
                       description: >-
                         Both (the default) grows and shrinks. ScaleUpOnly grows above the tolerance,
@@ -619,9 +705,7 @@ spec:
                       maxLength: 64
                       minimum: 0
                     pollSeconds:
-                      description: >-
-                        How often a Pods, Object, External or Prometheus metric is read. The default is
-                        15.
+                      description: "How often a Pods, Object, External or Prometheus metric is read: by default every 15 seconds. A Scrape metric is read every second by default."
                       type: integer
                       format: int32
                       minimum: 1
@@ -701,6 +785,12 @@ spec:
                   - rule: self.type == 'Prometheus' || !has(self.prometheus)
                     fieldPath: .prometheus
                     message: must populate the given metric source only
+                  - rule: self.type != 'Scrape' || has(self.scrape)
+                    fieldPath: .scrape
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Scrape' || !has(self.scrape)
+                    fieldPath: .scrape
+                    message: must populate the given metric source only
                   - rule: "!has(self.pollSeconds) || !(self.type in ['Resource', 'ContainerResource'])"
                     fieldPath: .pollSeconds
                     message: does not apply to resource metrics, which are read at each scrape; remove it
@@ -714,6 +804,8 @@ spec:
                       - containerResource
                     - required:
                       - pods
+                    - required:
+                      - scrape
                 description: >-
                   Each metric proposes a replica count, and the highest wins. While one fails,
                   the others may grow the workload but not shrink it. Absent or empty means 80% CPU
@@ -904,7 +996,64 @@ spec:
                       Fail (the default) fails a Utilization metric if any container has no request.
                       Skip leaves such a container out; if skipped containers use more than counted
                       ones, the metric proposes no shrink.
-                description: Which pods and containers the per-pod metrics count.
+                  busy:
+                    type: object
+                    properties:
+                      port:
+                        x-kubernetes-int-or-string: true
+                        minimum: 1
+                        maximum: 65535
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,13}[a-z0-9])?$
+                        description: "The port that serves the page: a number, or the name of a container's port."
+                      path:
+                        type: string
+                        description: The page's path. The default is /metrics.
+                        maxLength: 1024
+                        pattern: ^/[!$-;=?-~]*$
+                      scheme:
+                        type: string
+                        enum:
+                        - HTTP
+                        - HTTPS
+                        description: >-
+                          HTTP (the default) or HTTPS. As in a kubelet's probe, the pod's certificate is
+                          not verified.
+                      names:
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 256
+                          pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
+                        description: >-
+                          The names of the series to add up, as the page spells them. A gauge counts as
+                          it is. A counter, and a histogram's or summary's _count or _sum, counts as a rate
+                          a second. At most 16.
+                        minItems: 1
+                        maxItems: 16
+                      labels:
+                        type: object
+                        maxProperties: 16
+                        description: Only series with all of these label values count. At most 16.
+                        default: {}
+                        additionalProperties:
+                          type: string
+                      maxWaitSeconds:
+                        type: integer
+                        format: int32
+                        description: >-
+                          How long a scale-down waits for busy pods before it removes them anyway. The
+                          default is 3600.
+                        minimum: 0
+                    required:
+                    - port
+                    - names
+                    description: >-
+                      Series on each pod's own metrics page that show work in hand. A pod is busy
+                      while their sum is above 0, or unknown. A scale-down then removes idle pods only,
+                      and waits for the rest up to maxWaitSeconds.
+                description: >-
+                  Which pods and containers the per-pod metrics count, and which pods a
+                  scale-down must spare.
               guards:
                 type: object
                 properties:
@@ -1114,7 +1263,9 @@ spec:
                       type: object
                       properties:
                         name:
-                          description: The resource, for Resource and ContainerResource metrics.
+                          description: >-
+                            The resource, for Resource and ContainerResource metrics. The series, for
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1204,7 +1355,9 @@ spec:
                       type: object
                       properties:
                         name:
-                          description: The resource, for Resource and ContainerResource metrics.
+                          description: >-
+                            The resource, for Resource and ContainerResource metrics. The series, for
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1294,7 +1447,9 @@ spec:
                       type: object
                       properties:
                         name:
-                          description: The resource, for Resource and ContainerResource metrics.
+                          description: >-
+                            The resource, for Resource and ContainerResource metrics. The series, for
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1384,7 +1539,9 @@ spec:
                       type: object
                       properties:
                         name:
-                          description: The resource, for Resource and ContainerResource metrics.
+                          description: >-
+                            The resource, for Resource and ContainerResource metrics. The series, for
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1474,7 +1631,9 @@ spec:
                       type: object
                       properties:
                         name:
-                          description: The resource, for Resource and ContainerResource metrics.
+                          description: >-
+                            The resource, for Resource and ContainerResource metrics. The series, for
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1564,7 +1723,101 @@ spec:
                       type: object
                       properties:
                         name:
-                          description: The resource, for Resource and ContainerResource metrics.
+                          description: >-
+                            The resource, for Resource and ContainerResource metrics. The series, for
+                            Scrape metrics.
+                          type: string
+                        container:
+                          description: The container, for ContainerResource metrics.
+                          type: string
+                        metric:
+                          description: The metric, for Pods, Object and External metrics.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        describedObject:
+                          description: The object, for Object metrics.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        source:
+                          description: The server, for Prometheus metrics.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    scrape:
+                      description: The reading of a Scrape metric.
+                      type: object
+                      properties:
+                        name:
+                          description: >-
+                            The resource, for Resource and ContainerResource metrics. The series, for
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1732,6 +1985,9 @@ spec:
                           type: string
                         pods:
                           description: The pods that it counted, and those that it left out and why.
+                          type: string
+                        answers:
+                          description: "For a Scrape metric: how many pods answered, and what to check about the others."
                           type: string
                         skippedContainers:
                           description: The containers left out for having no request.

@@ -38,6 +38,12 @@ impl Budget {
         self.tokens = (self.tokens - 1.0).max(-self.per_second * longest.as_secs_f64());
     }
 
+    /// Takes this many tokens, and goes into debt for those that it lacks.
+    pub fn spend(&mut self, tokens: u32, now: Time) {
+        self.wait(now);
+        self.tokens -= f64::from(tokens);
+    }
+
     pub fn change_rate(&mut self, change: impl FnOnce(f64) -> f64) {
         self.per_second = change(self.per_second);
     }

@@ -27,6 +27,8 @@ secrets: []
 namespaces: []
 # Serve only the Autoscalers with these labels, such as shard=a.
 selector: ""
+# Let the operator patch pods, so that pods.busy can make idle pods go first; see docs/scraping.md.
+patchPods: false
 # More flags for `trimtab run`, such as --log-format=json.
 extraArgs: []
 # More RBAC rules, such as list and watch on a custom kind that you scale, so that it need not be polled.

@@ -109,6 +109,15 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// A Python that has the official Prometheus client.
+pub fn python_with_prometheus_client() -> PathBuf {
+    let folder = cache().expect("a cache folder").join("prometheus_client");
+    if !folder.join("conda.done").exists() {
+        from_conda("prometheus_client", &folder).expect("conda-forge has the client");
+    }
+    folder.join("bin/python")
+}
+
 /// The folder in which programs are kept from one run to the next.
 pub(crate) fn cache() -> Result<PathBuf> {
     let home = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));

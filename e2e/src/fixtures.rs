@@ -90,6 +90,11 @@ pub fn external(name: &str, target: Value) -> Value {
     json!({"type": "External", "external": {"metric": {"name": name}, "target": target}, "pollSeconds": 1})
 }
 
+/// On the port named `http`.
+pub fn scrape(name: &str, each: impl Into<Value>) -> Value {
+    json!({"type": "Scrape", "scrape": {"port": "http", "names": [name], "target": average(each)}})
+}
+
 /// A `behavior` with no window and no rate limit to wait for.
 pub fn at_once() -> Value {
     json!({

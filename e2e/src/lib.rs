@@ -4,6 +4,7 @@
 //! This is test code: a step that fails panics, and says why.
 
 mod api;
+pub mod apps;
 pub mod benchmark;
 mod binaries;
 mod cluster;
@@ -21,6 +22,7 @@ mod process;
 pub mod prometheus;
 pub mod proxy;
 mod released;
+pub mod scraping;
 pub mod server;
 mod site;
 mod wait;
@@ -30,7 +32,7 @@ use std::sync::LazyLock;
 use reqwest::blocking::Client;
 
 pub use api::Api;
-pub use binaries::{kubernetes_minor, tool};
+pub use binaries::{kubernetes_minor, python_with_prometheus_client, tool};
 pub use cluster::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER};
 pub use operator::{Operator, release_binary, trimtab, trimtab_binary};
 pub use process::{Process, Scratch, free_port, output, try_output};

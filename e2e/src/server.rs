@@ -4,6 +4,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, LazyLock};
 
 use axum::Router;
+use axum::serve::ListenerExt;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -56,7 +57,13 @@ pub struct Server {
 
 impl Server {
     pub fn http(routes: Router) -> Self {
-        Self::start("http", |listener| async { drop(axum::serve(listener, routes).await) })
+        Self::on(free_listener(), routes)
+    }
+
+    pub fn on(listener: TcpListener, routes: Router) -> Self {
+        Self::start("http", listener, |listener| async {
+            drop(axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes).await)
+        })
     }
 
     /// With `clients`, only those that show a certificate of that authority are served.
@@ -76,16 +83,16 @@ impl Server {
         let config = config.expect("ring has every protocol version").with_client_cert_verifier(verifier);
         let acceptor =
             Arc::new(config.with_single_cert(vec![der(&own.certificate)], key).expect("a TLS config")).into();
-        Self::start("https", |listener| async {
+        Self::start("https", free_listener(), |listener| async {
             drop(axum::serve(Tls { listener, acceptor, handshakes: JoinSet::new() }, routes).await)
         })
     }
 
     fn start<F: Future<Output = ()> + Send + 'static>(
         scheme: &'static str,
+        listener: TcpListener,
         serve: impl FnOnce(tokio::net::TcpListener) -> F,
     ) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         listener.set_nonblocking(true).expect("a socket");
         let port = listener.local_addr().expect("a socket").port();
         let _runtime = RUNTIME.enter();
@@ -96,6 +103,10 @@ impl Server {
     pub fn url(&self) -> String {
         format!("{}://127.0.0.1:{}", self.scheme, self.port)
     }
+}
+
+fn free_listener() -> TcpListener {
+    TcpListener::bind("127.0.0.1:0").expect("a free port")
 }
 
 impl Drop for Server {

@@ -109,6 +109,12 @@ impl Site<'_> {
         self.patch("Deployment", name, json!({"spec": {"replicas": replicas}}));
     }
 
+    /// Gives the operator the right that `pods.busy` needs, in this namespace alone.
+    pub fn let_operator_patch_pods(&self) {
+        self.kubectl(&["create", "role", "patch-pods", "--verb=patch", "--resource=pods"]);
+        self.kubectl(&["create", "rolebinding", "patch-pods", "--role=patch-pods", "--user", crate::OPERATOR_USER]);
+    }
+
     pub fn load(&self, app: &str, cpu_milli: f64) {
         self.cluster.metrics.set_load(&self.namespace, app, cpu_milli);
     }

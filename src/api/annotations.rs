@@ -9,6 +9,10 @@ pub const PAUSED_UNTIL: &str = "trimtab.dev/paused-until";
 pub const PAUSED_REASON: &str = "trimtab.dev/paused-reason";
 /// The commands set this for a moment, and the operator repeats it in status to show that it serves the object.
 pub const PING: &str = "trimtab.dev/ping";
+/// Of a ReplicaSet's Ready pods, those with the lowest cost are removed first.
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+/// On a pod whose deletion cost is ours: the Autoscaler's name, and then the cost that the pod had before, if any.
+pub const MARK: &str = "trimtab.dev/removing";
 const LONGEST_PING: usize = 64;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -21,9 +25,23 @@ pub struct Annotations {
     reason: Option<String>,
     #[serde(rename = "trimtab.dev/ping")]
     ping: Option<String>,
+    #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
+    deletion_cost: Option<String>,
+    #[serde(rename = "trimtab.dev/removing")]
+    mark: Option<String>,
 }
 
 impl Annotations {
+    pub fn deletion_cost(&self) -> Option<i32> {
+        self.deletion_cost.as_deref()?.parse().ok()
+    }
+
+    /// The two parts of [`MARK`].
+    pub fn mark(&self) -> Option<(&str, Option<i32>)> {
+        let mark = self.mark.as_deref()?;
+        Some(mark.split_once(' ').map_or((mark, None), |(name, cost)| (name, cost.parse().ok())))
+    }
+
     pub fn ping(&self) -> Option<Box<str>> {
         self.ping.as_deref().filter(|ping| ping.len() <= LONGEST_PING).map(Box::from)
     }

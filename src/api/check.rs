@@ -2,19 +2,21 @@
 //! an object may have been stored under an older or looser CRD, so whatever the engine relies on is checked again.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::spec::{self, ObjectReference, Quantity, Spec};
-use super::{TargetRef, quantity};
+use super::{Page, TargetRef, quantity};
 use crate::engine::{
     Bounds, Forecast, Guards, Pacing, PodRules, Policy, RatePolicy, Recurrence, Rules, ScalingRules, Schedule, Select,
     Settings, Step, Time, Tolerance, Window, Zero,
 };
 
 mod metric;
+mod page;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +29,8 @@ pub struct Checked {
     pub policy: Policy,
     /// One for each of the policy's metrics.
     pub sources: Vec<MetricSource>,
+    /// Where pods say whether they are busy.
+    pub busy: Option<Arc<Page>>,
 }
 
 /// A fault, with the path of its field.
@@ -45,11 +49,11 @@ pub fn check(spec: &str, generation: i64, settings: &Settings) -> Checked {
         Ok(spec) => (Some((&spec.scale_target_ref).into()), spec.mode == Some(spec::Mode::Shadow)),
         Err(_) => salvage(spec),
     };
-    let (rules, sources) = match parsed.and_then(|spec| rules(spec, settings)) {
-        Ok((rules, sources)) => (Ok(rules), sources),
-        Err(fault) => (Err(fault), Vec::new()),
+    let (rules, sources, busy) = match parsed.and_then(|spec| rules(spec, settings)) {
+        Ok((rules, sources, busy)) => (Ok(rules), sources, busy),
+        Err(fault) => (Err(fault), Vec::new(), None),
     };
-    Checked { target, policy: Policy { revision: generation, shadow, pause: None, rules }, sources }
+    Checked { target, policy: Policy { revision: generation, shadow, pause: None, rules }, sources, busy }
 }
 
 /// The target of a spec that does not deserialize, and whether it is a shadow. A mode that we do not know counts as
@@ -60,7 +64,7 @@ fn salvage(spec: &str) -> (Option<TargetRef>, bool) {
     (target.as_ref().map(TargetRef::from), spec.get("mode").is_some_and(|mode| mode != "Active"))
 }
 
-fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>)> {
+fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>, Option<Arc<Page>>)> {
     let min = within(spec.min_replicas.unwrap_or(1), 0..=i32::MAX, "spec.minReplicas")?;
     let bounds = Bounds { min, max: within(spec.max_replicas, min.max(1)..=i32::MAX, "spec.maxReplicas")? };
     let schedules_can_wake = spec.zero.is_some() && !spec.schedules.is_empty();
@@ -79,7 +83,12 @@ fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>)
     let (pacing, tolerance) = pacing(spec.behavior, settings)?;
 
     let pods = spec.pods.unwrap_or_default();
+    let busy = pods.busy.as_ref().map(|busy| page::page(&busy.page).map_err(|fault| format!("spec.pods.busy.{fault}")));
+    let busy_wait = pods
+        .busy
+        .map(|busy| seconds(busy.max_wait_seconds.unwrap_or(3600), 0..=i32::MAX, "spec.pods.busy.maxWaitSeconds"));
     let pods = PodRules {
+        busy_wait: busy_wait.transpose()?,
         startup: settings.startup,
         owned_only: pods.selection == Some(spec::Selection::Owned),
         warmup: seconds(pods.warmup_seconds.unwrap_or(0), 0..=i32::MAX, "spec.pods.warmupSeconds")?,
@@ -99,7 +108,11 @@ fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>)
     let schedules = spec.schedules.iter().enumerate();
     let schedules = schedules.map(|(at, one)| schedule(one).map_err(|fault| format!("spec.schedules[{at}].{fault}")));
     let (schedules, forecast) = (schedules.collect::<Checking<_>>()?, spec.forecast.map(forecast).transpose()?);
-    Ok((Rules { bounds, metrics, pacing, tolerance, pods, guards, zero, schedules, forecast }, sources))
+    Ok((
+        Rules { bounds, metrics, pacing, tolerance, pods, guards, zero, schedules, forecast },
+        sources,
+        busy.transpose()?,
+    ))
 }
 
 fn forecast(forecast: spec::Forecast) -> Checking<Forecast> {

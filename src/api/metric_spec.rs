@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::common::{DNS_LABEL, NonNegative, ObjectReference, PATH_SEGMENT, Positive, Quantity, rule};
+use super::page_spec::PageSpec;
 use super::selector::LabelSelector;
 
 /// One metric and its target. Set type, and the one block that it names.
@@ -12,7 +13,9 @@ use super::selector::LabelSelector;
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = metric_rules(), "not" = {
     "required": ["activation"],
-    "anyOf": [{"required": ["resource"]}, {"required": ["containerResource"]}, {"required": ["pods"]}],
+    "anyOf": [
+        {"required": ["resource"]}, {"required": ["containerResource"]}, {"required": ["pods"]}, {"required": ["scrape"]},
+    ],
 }))]
 pub struct MetricSpec {
     /// Where the metric comes from, and so which block describes it.
@@ -30,6 +33,8 @@ pub struct MetricSpec {
     pub external: Option<ExternalMetric>,
     /// An instant query that the operator sends to Prometheus itself, treated as an External metric.
     pub prometheus: Option<PrometheusMetric>,
+    /// Series that the operator reads from each pod's own metrics page, treated as a Pods metric.
+    pub scrape: Option<ScrapeMetric>,
     /// Both (the default) grows and shrinks. ScaleUpOnly grows above the tolerance, holds inside it and abstains
     /// below it, which suits memory that a runtime never gives back.
     pub role: Option<Role>,
@@ -37,7 +42,8 @@ pub struct MetricSpec {
     /// For Object, External and Prometheus metrics.
     #[schemars(with = "Option<NonNegative>")]
     pub activation: Option<Quantity>,
-    /// How often a Pods, Object, External or Prometheus metric is read. The default is 15.
+    /// How often a Pods, Object, External or Prometheus metric is read: by default every 15 seconds. A Scrape
+    /// metric is read every second by default.
     #[schemars(range(min = 1))]
     pub poll_seconds: Option<i32>,
     /// A sample older than this counts as missing. By default no sample is too old.
@@ -55,6 +61,7 @@ fn metric_rules() -> Vec<Value> {
         ("Object", "object"),
         ("External", "external"),
         ("Prometheus", "prometheus"),
+        ("Scrape", "scrape"),
     ];
     let of_block = |(kind, block): (&str, &str)| {
         let path = format!(".{block}");
@@ -86,6 +93,7 @@ pub enum MetricKind {
     Object,
     External,
     Prometheus,
+    Scrape,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -173,6 +181,15 @@ pub struct PrometheusMetric {
     pub empty_result: Option<EmptyResult>,
     /// The level to hold. Set exactly one of value and averageValue.
     #[schemars(extend("oneOf" = requiring(["value", "averageValue"])))]
+    pub target: MetricTarget,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct ScrapeMetric {
+    #[serde(flatten)]
+    pub page: PageSpec,
+    /// The level to hold. Set averageValue.
+    #[schemars(extend("required" = ["type", "averageValue"]))]
     pub target: MetricTarget,
 }
 

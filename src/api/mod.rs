@@ -6,17 +6,17 @@ mod common;
 mod crd;
 mod metric_spec;
 pub mod model;
-
+mod page_spec;
 pub mod quantity;
 mod query;
 pub mod selector;
 pub mod spec;
 pub mod status;
 
-pub use annotations::{Annotations, PAUSED, PAUSED_REASON, PAUSED_UNTIL, PING};
+pub use annotations::{Annotations, DELETION_COST, MARK, PAUSED, PAUSED_REASON, PAUSED_UNTIL, PING};
 pub use check::{Checked, MetricSource, check};
 pub use crd::{crd_yaml, spec_schema};
-pub use query::{GroupKind, Query, TargetRef};
+pub use query::{GroupKind, Page, Port, Query, TargetRef};
 
 pub const GROUP: &str = "trimtab.dev";
 pub const API_VERSION: &str = "trimtab.dev/v1";

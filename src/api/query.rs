@@ -1,6 +1,7 @@
 //! Checked names of the things that a spec points at: its target, and the series behind each metric.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::spec::ObjectReference;
 
@@ -40,6 +41,23 @@ pub enum Query {
         query: String,
         empty_is_zero: bool,
     },
+    Scrape(Arc<Page>),
+}
+
+/// Some series on the metrics page that each pod serves.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Page {
+    pub port: Port,
+    pub path: String,
+    pub is_https: bool,
+    pub names: Vec<String>,
+    pub labels: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Port {
+    Number(u16),
+    Name(String),
 }
 
 impl Query {
@@ -50,12 +68,32 @@ impl Query {
             Self::Pods { .. } | Self::Object { .. } => ("custom", ""),
             Self::External { .. } => ("external", ""),
             Self::Prometheus { source, .. } => ("prometheus", source),
+            Self::Scrape(_) => (Page::SOURCE, ""),
         }
     }
 
     /// Returns true if it asks about the target's pods, and so needs their selector.
     pub fn is_per_pod(&self) -> bool {
-        matches!(self, Self::Usage | Self::Pods { .. })
+        matches!(self, Self::Usage | Self::Pods { .. } | Self::Scrape(_))
+    }
+}
+
+impl Page {
+    /// The kind of source that reads pages.
+    pub const SOURCE: &str = "scrape";
+
+    /// `waiting + running`.
+    pub fn sum(&self) -> String {
+        crate::text::clipped(&self.names.join(" + "), 160)
+    }
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(out),
+            Self::Name(name) => name.fmt(out),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use super::common::{DNS_LABEL, NonNegative, rule};
 pub use super::common::{ObjectReference, Quantity};
 pub use super::metric_spec::*;
+pub use super::page_spec::*;
 
 /// What to scale, between which bounds, and on which metrics. The spec of any autoscaling/v2 HorizontalPodAutoscaler
 /// is valid here and means the same; every other field is optional.
@@ -65,7 +66,7 @@ pub struct Spec {
     /// Active (the default) writes the target. Shadow decides and reports but never writes, and conflicts with
     /// nothing, so it is safe beside a live HorizontalPodAutoscaler.
     pub mode: Option<Mode>,
-    /// Which pods and containers the per-pod metrics count.
+    /// Which pods and containers the per-pod metrics count, and which pods a scale-down must spare.
     pub pods: Option<Pods>,
     /// Safeguards against changes that the metrics alone would make.
     pub guards: Option<Guards>,
@@ -178,6 +179,9 @@ pub struct Pods {
     /// Fail (the default) fails a Utilization metric if any container has no request. Skip leaves such a container
     /// out; if skipped containers use more than counted ones, the metric proposes no shrink.
     pub missing_requests: Option<MissingRequests>,
+    /// Series on each pod's own metrics page that show work in hand. A pod is busy while their sum is above 0, or
+    /// unknown. A scale-down then removes idle pods only, and waits for the rest up to maxWaitSeconds.
+    pub busy: Option<Busy>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

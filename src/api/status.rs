@@ -106,12 +106,15 @@ pub struct MetricStatus {
     /// The reading of a Prometheus metric.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prometheus: Option<Box<MetricReading>>,
+    /// The reading of a Scrape metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scrape: Option<Box<MetricReading>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct MetricReading {
-    /// The resource, for Resource and ContainerResource metrics.
+    /// The resource, for Resource and ContainerResource metrics. The series, for Scrape metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The container, for ContainerResource metrics.
@@ -199,6 +202,9 @@ pub struct ProposalStatus {
     /// The pods that it counted, and those that it left out and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<String>,
+    /// For a Scrape metric: how many pods answered, and what to check about the others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answers: Option<String>,
     /// The containers left out for having no request.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped_containers: Vec<String>,

@@ -16,7 +16,9 @@ use crate::manifest::{doubts, read, validate};
 /// Create an Autoscaler for a workload, after checking that it can work
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  trimtab autoscale deployment/web --min 1 --max 7 --cpu 50%\n  \
-                        trimtab autoscale sts db --max 5 --memory 2Gi --dry-run -o yaml")]
+                        trimtab autoscale sts db --max 5 --memory 2Gi --dry-run -o yaml\n  \
+                        trimtab autoscale deployment/web --max 20 --scrape http_requests_total=100 --port 8080")]
+#[command(group = clap::ArgGroup::new("page").multiple(true))]
 pub struct Autoscale {
     /// The workload, as TYPE/NAME or TYPE NAME
     #[arg(value_name = "TYPE/NAME", num_args = 1..=2, required_unless_present = "filename", conflicts_with = "filename")]
@@ -38,6 +40,18 @@ pub struct Autoscale {
     /// The memory to hold: 70% of requests, or 200Mi for each pod; a bare number is Mi
     #[arg(long, value_name = "TARGET", value_parser = |text: &str| target(text, "Mi"))]
     memory: Option<Value>,
+    /// Series on the pods' own page, and the sum to hold for each pod; a counter counts as a rate a second
+    #[arg(long, value_name = "NAME[+NAME]=TARGET", requires = "port", group = "page", value_parser = scraped)]
+    scrape: Option<Value>,
+    /// Series on the pods' own page that are above 0 while a pod has work; a scale-down spares such pods
+    #[arg(long, value_name = "NAME[+NAME]", requires = "port", group = "page", value_delimiter = '+')]
+    busy: Vec<String>,
+    /// The port of that page: a number, or the name of a container's port
+    #[arg(long, requires = "page")]
+    port: Option<String>,
+    /// The path of that page [default: /metrics]
+    #[arg(long, requires = "page")]
+    path: Option<String>,
     /// The Autoscaler's name [default: the workload's]
     #[arg(long)]
     name: Option<String>,
@@ -64,6 +78,14 @@ fn target(text: &str, bare_unit: &str) -> Result<Value, String> {
         }
         _ => Err("write a whole percentage, such as 50%, or a quantity, such as 500m or 200Mi, above zero".into()),
     }
+}
+
+fn scraped(text: &str) -> Result<Value, String> {
+    let parts = text.rsplit_once('=').filter(|(_, amount)| parse_milli(amount).is_ok_and(|milli| milli > 0));
+    let (names, amount) = parts.ok_or("write a series and an amount above zero, such as http_requests_total=100")?;
+    Ok(
+        json!({"names": names.split('+').collect::<Vec<_>>(), "target": {"type": "AverageValue", "averageValue": amount}}),
+    )
 }
 
 impl Autoscale {
@@ -153,14 +175,23 @@ impl Autoscale {
         if targets.is_empty() { Err("the input holds no workload that can be scaled".into()) } else { Ok(targets) }
     }
 
+    fn on_page(&self, mut block: Value) -> Value {
+        let port = self.port.as_deref().unwrap_or_default();
+        block["port"] = port.parse::<i64>().map_or_else(|_| port.into(), Value::from);
+        self.path.iter().for_each(|path| block["path"] = path.as_str().into());
+        block
+    }
+
     /// The safer settings are written out, where the user can see them and take them away.
     fn object(&self, namespace: &str, target: &ObjectReference) -> Value {
-        let default = self.memory.is_none().then(|| json!({"type": "Utilization", "averageUtilization": 80}));
+        let default = (self.memory.is_none() && self.scrape.is_none())
+            .then(|| json!({"type": "Utilization", "averageUtilization": 80}));
         let targets =
             [("cpu", self.cpu.clone().or(self.cpu_percent.clone()).or(default)), ("memory", self.memory.clone())];
         let metric = |(name, target): (&str, Option<Value>)| {
             Some(json!({"type": "Resource", "resource": {"name": name, "target": target?}}))
         };
+        let scrape = self.scrape.clone().map(|block| json!({"type": "Scrape", "scrape": self.on_page(block)}));
         // A custom resource may own its pods through some other kind, and `Owned` would then count none.
         let selection = if built_in(&TargetRef::from(target).kind).is_some() { "Owned" } else { "Labels" };
         let mut object = json!({
@@ -171,11 +202,14 @@ impl Autoscale {
                 "scaleTargetRef": target,
                 "minReplicas": self.min,
                 "maxReplicas": self.max,
-                "metrics": targets.into_iter().filter_map(metric).collect::<Vec<_>>(),
+                "metrics": targets.into_iter().filter_map(metric).chain(scrape).collect::<Vec<_>>(),
                 "pods": {"selection": selection, "missingRequests": "Skip"},
                 "guards": {"keepDirection": true},
             },
         });
+        if !self.busy.is_empty() {
+            object["spec"]["pods"]["busy"] = self.on_page(json!({"names": self.busy}));
+        }
         if self.shadow {
             object["spec"]["mode"] = "Shadow".into();
         }

@@ -5,6 +5,8 @@ use crate::api::crd_yaml;
 const NAMESPACE: &str = include_str!("../../config/base/namespace.yaml");
 const RBAC: &str = include_str!("../../config/base/rbac.yaml");
 const OPERATOR: &str = include_str!("../../config/base/operator.yaml");
+const READ_PODS: &str = "resources: [pods]\n    verbs: [list, watch]";
+const PATCH_PODS: &str = "resources: [pods]\n    verbs: [list, watch, patch]";
 /// The name that `cargo image` and the README's `docker build` give the image.
 const IMAGE: &str = concat!("localhost/trimtab:", env!("CARGO_PKG_VERSION"));
 
@@ -18,13 +20,17 @@ pub struct Manifests {
     /// Print only the CustomResourceDefinitions
     #[arg(long)]
     crds_only: bool,
+    /// Let the operator patch pods, so that pods.busy can make idle pods go first
+    #[arg(long, conflicts_with = "crds_only")]
+    patch_pods: bool,
 }
 
 impl Manifests {
     pub fn execute(self) -> Result<(), String> {
         let crd = crd_yaml().map_err(|error| format!("cannot render the CRD: {error}"))?;
         let operator = OPERATOR.replace(&format!("image: {IMAGE}"), &format!("image: \"{}\"", self.image));
-        super::output::print(&if self.crds_only { crd } else { [NAMESPACE, &crd, RBAC, &operator].join("---\n") })
+        let rbac = if self.patch_pods { RBAC.replace(READ_PODS, PATCH_PODS) } else { RBAC.into() };
+        super::output::print(&if self.crds_only { crd } else { [NAMESPACE, &crd, &rbac, &operator].join("---\n") })
     }
 }
 

@@ -37,7 +37,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Autoscale(autoscale::Autoscale),
+    Autoscale(Box<autoscale::Autoscale>),
     Explain(explain::Explain),
     Pause(pause::Pause),
     Resume(pause::Resume),

@@ -33,7 +33,10 @@ pub async fn check(
             );
             let pod = pod_spec(cluster, namespace, &resource, &target.name, &selector).await;
             check_requests(&pod, target, spec, &mut found);
-            check_metrics(cluster, discovery, namespace, &selector, &mut found).await;
+            check_port(&pod, target, spec, &mut found);
+            if list(&spec["metrics"]).iter().any(|metric| metric["type"] == "Resource") {
+                check_metrics(cluster, discovery, namespace, &selector, &mut found).await;
+            }
         }
         Err(obstacle) => found.obstacles.push(obstacle),
     }
@@ -88,8 +91,25 @@ async fn pod_spec(cluster: &Cluster, namespace: &str, resource: &ApiResource, na
     Value::Null
 }
 
+fn list(value: &Value) -> Vec<Value> {
+    value.as_array().cloned().unwrap_or_default()
+}
+
+/// A port that is given by number works whether or not the pod declares it.
+fn check_port(pod: &Value, target: &TargetRef, spec: &Value, found: &mut Findings) {
+    let metrics = list(&spec["metrics"]);
+    let mut pages = metrics.iter().map(|metric| &metric["scrape"]).chain([&spec["pods"]["busy"]]);
+    let Some(wanted) = pages.find_map(|page| page["port"].as_str()).filter(|_| pod.is_object()) else { return };
+    let containers = [list(&pod["containers"]), list(&pod["initContainers"])].concat();
+    let ports: Vec<_> = containers.iter().flat_map(|container| list(&container["ports"])).collect();
+    let names: Vec<_> = ports.iter().filter_map(|port| port["name"].as_str()).collect();
+    if !names.contains(&wanted) {
+        let others = if names.is_empty() { String::new() } else { format!(", or one of: {}", names.join(", ")) };
+        found.obstacles.push(format!("{target} has no container port named {wanted}; give --port a number{others}"));
+    }
+}
+
 fn check_requests(pod: &Value, target: &TargetRef, spec: &Value, found: &mut Findings) {
-    let list = |value: &'_ Value| value.as_array().cloned().unwrap_or_default();
     let sidecars = list(&pod["initContainers"]).into_iter().filter(|container| container["restartPolicy"] == "Always");
     let containers: Vec<_> = list(&pod["containers"]).into_iter().chain(sidecars).collect();
     for metric in list(&spec["metrics"]).iter().filter(|metric| metric["resource"]["target"]["type"] == "Utilization") {

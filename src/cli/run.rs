@@ -40,6 +40,9 @@ pub struct Run {
     /// The most status writes in a second that only bring readings up to date
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     status_writes_per_second: u32,
+    /// The most metrics pages of pods to read in a second; beyond it, every workload is read less often
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+    scrapes_per_second: u32,
     /// The format of the log on stderr; RUST_LOG sets its level
     #[arg(long, value_enum, default_value_t = LogFormat::Text)]
     log_format: LogFormat,
@@ -96,6 +99,7 @@ impl Run {
             },
             writes_per_second: self.writes_per_second,
             reading_writes_per_second: self.status_writes_per_second,
+            scrapes_per_second: self.scrapes_per_second,
         };
         runtime::run(options, signals).await
     }

@@ -35,14 +35,17 @@ pub struct Meta {
 
 #[derive(Clone, Debug, Deserialize)]
 struct Owner {
+    #[serde(default)]
+    kind: String,
     uid: String,
     controller: Option<bool>,
 }
 
 impl Meta {
-    /// The UID of the object that controls this one.
-    pub fn controller(&self) -> Option<&str> {
-        self.owner_references.iter().find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.as_str())
+    /// The kind and the UID of the object that controls this one.
+    pub fn controller(&self) -> Option<(&str, &str)> {
+        let owner = self.owner_references.iter().find(|owner| owner.controller == Some(true))?;
+        Some((&owner.kind, &owner.uid))
     }
 }
 

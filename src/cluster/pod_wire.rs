@@ -1,6 +1,7 @@
 //! The few fields of a pod that decisions and diagnoses read.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -14,7 +15,7 @@ pub type PodObject = Object<PodSpec, PodStatus>;
 type ResourceList = BTreeMap<String, String>;
 
 /// Why a pod is not running, in the cluster's own words.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Trouble {
     Unschedulable(String),
     NotStarting(String),
@@ -35,6 +36,14 @@ struct ContainerSpec {
     name: String,
     restart_policy: Option<String>,
     resources: Resources,
+    ports: Vec<ContainerPort>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct ContainerPort {
+    name: Option<String>,
+    container_port: u16,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -50,6 +59,8 @@ pub struct PodStatus {
     phase: String,
     /// Whoever may write a pod's status chooses this text, so it is read leniently: one odd pod must not stop the list.
     start_time: Option<String>,
+    #[serde(rename = "podIP")]
+    pod_ip: Option<String>,
     conditions: Vec<Condition>,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
@@ -81,6 +92,11 @@ struct ContainerState {
 }
 
 impl PodSpec {
+    pub fn named_ports(&self) -> Vec<(String, u16)> {
+        let ports = self.containers.iter().chain(&self.init_containers).flat_map(|container| &container.ports);
+        ports.filter_map(|port| Some((port.name.clone()?, port.container_port))).collect()
+    }
+
     /// What the pod was really given. After a resize in place, that differs from its spec until the node has room.
     pub fn shape(mut self, status: &PodStatus) -> Shape {
         self.resources.correct(status.resources.as_ref());
@@ -141,6 +157,10 @@ impl PodStatus {
             "Failed" => Phase::Failed,
             _ => Phase::Unknown,
         }
+    }
+
+    pub fn ip(&self) -> Option<IpAddr> {
+        self.pod_ip.as_deref()?.parse().ok()
     }
 
     pub fn started(&self) -> Option<Time> {

@@ -22,8 +22,9 @@ pub struct Scale {
     pub observed: i32,
     /// `None` if it is absent or empty, and an error if it does not parse.
     pub selector: Result<Option<Arc<Selector>>, SelectorError>,
-    /// These three are known only for a built-in workload that we may watch.
+    /// These four are known only for a built-in workload that we may watch.
     pub controller: Option<Arc<str>>,
+    pub first_ordinal: i32,
     pub rolling_out: bool,
     pub create_failure: Option<String>,
 }
@@ -45,6 +46,7 @@ impl From<wire::Scale> for Scale {
             observed: status.replicas,
             selector: Selector::parse(&status.selector.unwrap_or_default()).map(Self::usable),
             controller: None,
+            first_ordinal: 0,
             rolling_out: false,
             create_failure: None,
         }

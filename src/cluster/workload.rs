@@ -34,6 +34,13 @@ pub struct WorkloadSpec {
     selector: Option<AnySelector>,
     paused: bool,
     update_strategy: UpdateStrategy,
+    ordinals: Ordinals,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Ordinals {
+    start: i32,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -79,7 +86,8 @@ impl WorkloadObject {
         let failure =
             status.conditions.iter().find(|one| one.r#type == "ReplicaFailure" && one.reason == "FailedCreate");
         Scale {
-            controller: self.metadata.controller().map(Arc::from),
+            controller: self.metadata.controller().map(|(_, uid)| Arc::from(uid)),
+            first_ordinal: spec.ordinals.start,
             uid: self.metadata.uid.into(),
             version: self.metadata.resource_version,
             replicas: spec.replicas,

@@ -47,7 +47,7 @@ impl Shortfall {
         }
 
         let refusal = scale.create_failure.as_deref().or(from_events).filter(|_| uncreated).map(refused);
-        let trouble = || live().find_map(|record| Some(troubled(&record.pod.name, record.trouble.as_deref()?)));
+        let trouble = || live().find_map(|record| Some(troubled(&record.pod.name, record.traits.trouble.as_ref()?)));
         match refusal.or_else(trouble) {
             Some(cause) => self.last_cause = Some(Box::new((cause, now))),
             None => drop(self.last_cause.take_if(|last| now.since(last.1) > CAUSE_LINGERS)),

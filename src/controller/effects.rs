@@ -12,7 +12,7 @@ use crate::engine::{Rescale, Time};
 
 #[derive(Default)]
 pub struct Effects {
-    /// What to poll and which pods to claim from now on. `None` leaves both as they are.
+    /// What to poll, and which pods to claim and to mark, from now on. `None` leaves all that as it is.
     pub interests: Option<Interests>,
     /// A place in the write queue, in place of any earlier one. Within a priority the earliest time goes first.
     pub write_turn: Option<(Priority, Time)>,

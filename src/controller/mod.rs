@@ -6,6 +6,7 @@ mod effects;
 mod model_sync;
 mod observe;
 mod reconcile;
+mod removal;
 mod report;
 mod rescale;
 mod status_writer;

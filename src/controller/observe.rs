@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::blocked::{Blockage, Shortfall};
-use crate::api::Checked;
+use super::removal::candidates;
+use crate::api::selector::Selector;
+use crate::api::{Checked, Page, Query};
 use crate::cluster::Scale;
-use crate::engine::{Decision, Observation, Time};
+use crate::engine::{Decision, Observation, Removal, Time};
 use crate::readings::{Readings, Subscription};
-use crate::sources::{Request, Subject, target_is_absent};
+use crate::sources::{Request, Scrape, Subject, target_is_absent};
 use crate::world::{Autoscaler, Lookup, PodClaim, TargetKey, View};
 
 const SCALE_POLL_PERIOD: Duration = Duration::from_secs(10);
@@ -19,12 +21,16 @@ const CAUSE_POLL_PERIOD: Duration = Duration::from_secs(20);
 const CAUSE_MAY_PRECEDE_MS: i64 = 45_000;
 /// A target that is applied together with its Autoscaler comes on another watch, and may be seen this much later.
 const TARGET_MAY_TRAIL: Duration = Duration::from_secs(5);
+/// A look at busy pods asks every one, so for each this many pods the looks are a second further apart.
+const PODS_LOOKED_AT_PER_SECOND: u64 = 50;
 
 #[derive(Default)]
 pub struct Interests {
     pub subscriptions: Vec<Subscription>,
     /// Only an Autoscaler that may write claims its pods.
     pub pods: Option<PodClaim>,
+    /// The pods that should have the lowest deletion cost.
+    pub marks: Vec<Arc<str>>,
 }
 
 pub enum Observed<'a> {
@@ -35,7 +41,9 @@ pub enum Observed<'a> {
     Target {
         key: &'a Arc<TargetKey>,
         scale: &'a Scale,
-        observation: Observation<'a>,
+        observation: Box<Observation<'a>>,
+        /// What to subscribe to if a scale-down must know which pods are busy.
+        look: Option<Subscription>,
         blockage: Option<Blockage>,
     },
 }
@@ -109,6 +117,10 @@ impl Observer {
             }
         };
 
+        let scrape = |page: &Arc<Page>, selector: &Arc<Selector>, is_look| {
+            let owner = autoscaler.counts_owned_pods_only().then(|| scale.uid.clone());
+            Subject::Scrape(Arc::new(Scrape { page: page.clone(), selector: selector.clone(), owner, is_look }))
+        };
         let mut subscribe = |subject, period| {
             let request = Request { namespace: key.namespace.clone(), subject };
             let latest = (readings.metric(&request), readings.create_failure(&request));
@@ -118,7 +130,10 @@ impl Observer {
         let metrics = autoscaler.checked.sources.iter().map(|source| {
             let (query, selector) = source.query.as_ref().zip(selector.as_ref())?;
             let pods = if query.is_per_pod() { Some((scale.replicas > 0).then(|| selector.clone())?) } else { None };
-            subscribe(Subject::Metric(query.clone(), pods), source.poll).0
+            match query {
+                Query::Scrape(page) => subscribe(scrape(page, selector, false), source.poll).0,
+                _ => subscribe(Subject::Metric(query.clone(), pods), source.poll).0,
+            }
         });
         let metrics = metrics.collect();
         // The other built-in kinds say in their status why they cannot create pods.
@@ -140,7 +155,16 @@ impl Observer {
             return (Observed::Unknown, Some(interests));
         };
         let blockage = self.shortfall.assess(scale, &selection.pods, create_failure, now);
-        let observation = Observation {
+        let look = autoscaler.checked.busy.as_ref().zip(selector.as_ref()).map(|(page, selector)| Subscription {
+            request: Request { namespace: key.namespace.clone(), subject: scrape(page, selector, true) },
+            period: Duration::from_secs((selection.pods.len() as u64).div_ceil(PODS_LOOKED_AT_PER_SECOND).max(1)),
+        });
+        let removal = look.as_ref().map(|look| {
+            let (order, pods) = candidates(autoscaler, (key, scale), &selection.pods, view);
+            Removal { order, pods, look: readings.metric(&look.request), refusal: None }
+        });
+        let observation = Box::new(Observation {
+            removal,
             current: scale.replicas,
             observed: scale.observed,
             selector_fault: selection.fault,
@@ -150,7 +174,7 @@ impl Observer {
             rival,
             rolling_out: scale.rolling_out,
             awaits_model: false,
-        };
-        (Observed::Target { key, scale, observation, blockage }, Some(interests))
+        });
+        (Observed::Target { key, scale, observation, look, blockage }, Some(interests))
     }
 }

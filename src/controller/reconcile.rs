@@ -32,8 +32,10 @@ pub enum Trigger {
     /// It may start a write of this priority or a higher one. So no write carries a decision that aged in the queue.
     WriteTurn(Priority),
     Written(WriteReply),
+    /// Deletion costs were set or removed, or why not.
+    Steered(Result<(), String>),
     ModelTurn,
-    ModelReplied(ModelReply),
+    ModelReplied(Box<ModelReply>),
 }
 
 /// What one Autoscaler's reconciles hand on to each other.
@@ -46,6 +48,8 @@ pub struct State {
     rescaling: Rescaling,
     /// The newest sample of the reading that called for the pending rescale.
     prompted_by: Option<Time>,
+    /// Why the pending scale-down's deletion costs could not be set.
+    steering_refusal: Option<String>,
     status: StatusWriter,
     /// While the spec has a forecast.
     model: Option<Box<ModelSync>>,
@@ -102,8 +106,9 @@ pub fn reconcile(state: &mut State, trigger: Trigger, world: &World, readings: &
         Trigger::Changed => {}
         Trigger::WriteTurn(priority) => turn = Some(priority),
         Trigger::Written(reply) => run.finish_write(reply),
+        Trigger::Steered(result) => run.state.steering_refusal = result.err(),
         Trigger::ModelTurn => run.start_model_call(),
-        Trigger::ModelReplied(reply) => run.finish_model_call(reply),
+        Trigger::ModelReplied(reply) => run.finish_model_call(*reply),
     }
     // The reply to a write brings a reconcile of its own.
     if !run.state.status.is_in_flight() {
@@ -160,8 +165,8 @@ impl Reconcile<'_> {
         if let Some(ping) = autoscaler.ping.as_deref().filter(|_| !matches!(observed, Observed::Unknown)) {
             self.state.status.answer_ping(ping);
         }
-        let (key, scale, mut observation, blockage) = match observed {
-            Observed::Target { key, scale, observation, blockage } => (key, scale, observation, blockage),
+        let (key, scale, mut observation, look, blockage) = match observed {
+            Observed::Target { key, scale, observation, look, blockage } => (key, scale, observation, look, blockage),
             Observed::Unknown => {
                 self.state.status.stop_refreshing();
                 return None;
@@ -173,7 +178,7 @@ impl Reconcile<'_> {
             }
         };
 
-        let State { memory: kept, model, status, .. } = &mut *self.state;
+        let State { memory: kept, model, status, steering_refusal, .. } = &mut *self.state;
         let mut memory = match kept.take() {
             Some((uid, memory)) if uid == scale.uid => memory,
             Some((_, mut memory)) => memory.for_another_target(),
@@ -186,7 +191,13 @@ impl Reconcile<'_> {
             Err(_) => {}
         }
         observation.awaits_model = model.as_ref().is_some_and(|model| model.is_awaited());
+        observation.removal.iter_mut().for_each(|removal| removal.refusal.clone_from(steering_refusal));
         let (decision, memory) = decide(policy, memory, &observation, now);
+        steering_refusal.take_if(|_| decision.busy.is_none());
+        if let Some(interests) = &mut self.effects.interests {
+            interests.subscriptions.extend(look.filter(|_| decision.busy.is_some()));
+            interests.marks.clone_from(&decision.marks);
+        }
         *kept = Some((scale.uid.clone(), memory));
         // After a restart every window is full again. That is no news for the many workloads that idle at a bound.
         let decision = if rests_at_a_bound(status.latest()) { decision.without_idle_hold() } else { decision };

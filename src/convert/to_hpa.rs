@@ -7,12 +7,13 @@ use crate::api::PAUSED;
 use crate::manifest::{Remark, validate};
 
 /// Each addition, the value at which it does nothing, and what an HPA does without it.
-const OF_SPEC: [(&str, &str, &str); 13] = [
+const OF_SPEC: [(&str, &str, &str); 14] = [
     ("/mode", "Active", "an HPA cannot be a shadow, and would write the target"),
     ("/pods/selection", "Labels", "an HPA counts every pod that the selector matches; make the labels distinct"),
     ("/pods/warmupSeconds", "0", "an HPA counts a pod's start-up load once it is Ready; delay its readiness instead"),
     ("/pods/excludeContainers", "[]", "an HPA counts every container; use ContainerResource metrics instead"),
     ("/pods/missingRequests", "Fail", "an HPA fails the metric if a container has no request; add the requests"),
+    ("/pods/busy", "", "an HPA removes pods whether or not they are busy; lengthen their termination grace period"),
     ("/guards/keepDirection", "false", "an HPA has no such guard"),
     ("/guards/holdDuringRollout", "false", "an HPA has no such guard; lengthen the scale-down window instead"),
     ("/guards/maxUnreadyReplicas", "", "an HPA has no such guard; slow the scaleUp policies instead"),
@@ -22,7 +23,7 @@ const OF_SPEC: [(&str, &str, &str); 13] = [
     ("/schedules", "[]", "an HPA has no schedules; change its bounds from a CronJob instead"),
     ("/forecast/mode", "Shadow", "an HPA has no forecast, so a high target is unsafe; lower it to 70% or less"),
 ];
-const OF_METRIC: [(&str, &str, &str); 8] = [
+const OF_METRIC: [(&str, &str, &str); 9] = [
     ("/role", "Both", "in an HPA every metric can also hold a shrink back"),
     ("/activation", "0", "an HPA has no activation threshold"),
     ("/pollSeconds", "15", "an HPA reads every metric each 15 s"),
@@ -35,6 +36,7 @@ const OF_METRIC: [(&str, &str, &str); 8] = [
         "an HPA measures against requests; restate the target, or use averageValue",
     ),
     ("/prometheus", "", "an HPA cannot query Prometheus; serve the query through an adapter as an External metric"),
+    ("/scrape", "", "an HPA cannot read pods; serve the series through Prometheus and an adapter as a Pods metric"),
 ];
 
 /// The path of each addition that is present, and the loss if it has any effect.
@@ -90,7 +92,7 @@ pub fn convert(autoscaler: &Value) -> Conversion {
         let had_metrics = !metrics.is_empty() || (given["zero"].is_object() && given["schedules"][0].is_object());
         *metrics = metrics
             .drain(..)
-            .filter(|metric| metric["type"] != "Prometheus")
+            .filter(|metric| metric["type"] != "Prometheus" && metric["type"] != "Scrape")
             .map(|metric| without(metric, &OF_METRIC))
             .collect();
         if had_metrics && metrics.is_empty() {

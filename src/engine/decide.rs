@@ -1,6 +1,7 @@
 //! One pass, in the order of precedence: shadow and conflict, pause, invalid spec or someone else's zero, bounds,
-//! restoring, proposals, windows, rate limits, guards, and the bounds again.
+//! restoring, proposals, windows, rate limits, guards, the bounds again, and busy pods.
 
+use super::busy;
 use super::combine::{combine, verdict};
 use super::proposal::Inputs;
 use super::schedule::{bounds_at, highest_maximum};
@@ -34,6 +35,8 @@ pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time
         limit: None,
         restraint: None,
         sleeps_at: None,
+        busy: None,
+        marks: Vec::new(),
         saw_new_reading: false,
         look_again: None,
     };
@@ -51,6 +54,7 @@ pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time
     } else if policy.shadow {
         pass.decision.restraint = Some(Restraint::Shadow);
     }
+    pass.spare_busy_pods(policy);
 
     let Pass { mut memory, decision, alarm, .. } = pass;
     match decision.basis {
@@ -84,8 +88,10 @@ impl Pass<'_> {
         if current == 0 && !self.memory.zero_is_ours {
             // Whoever wrote a zero that we ask for too, it is ours to wake. Otherwise a workload that was asleep when
             // it got its Autoscaler would never wake.
-            let mut asks_for_zero =
-                || matches!(self.consult_metrics(rules, bounds), Basis::Recommended(one) if one.raw == 0);
+            let mut asks_for_zero = || {
+                matches!(self.consult_metrics(rules, bounds), Basis::Recommended(one) if one.raw == 0)
+                    && is_idle(rules, &self.decision.metrics)
+            };
             let is_someone_elses = rules.bounds.min > 0 && !rules.zero.wake_any;
             let is_adopted = bounds.max == 0 || (is_someone_elses && bounds.min == 0 && asks_for_zero());
             self.memory.zero_is_ours = is_adopted;
@@ -120,7 +126,11 @@ impl Pass<'_> {
         let has_verdicts = matches!(self.decision.basis, Basis::Recommended(_) | Basis::MetricFailed(_));
         let may_sleep = current > 0 && bounds.min == 0 && has_verdicts;
         if self.decision.basis != Basis::Waiting {
-            let is_idle = may_sleep && rules.zero.idle.is_some() && is_idle(rules, &self.decision.metrics);
+            // Pods that a forecast has woken are there for work that is still to come.
+            let is_active = rules.forecast.is_some_and(|forecast| forecast.active);
+            let expects_work = is_active && self.decision.outlook.is_some_and(|outlook| outlook.expects_work());
+            let is_idle =
+                may_sleep && rules.zero.idle.is_some() && !expects_work && is_idle(rules, &self.decision.metrics);
             self.memory.idle_since = is_idle.then(|| self.memory.idle_since.unwrap_or(now));
         }
         if current == 0 {
@@ -324,6 +334,30 @@ impl Pass<'_> {
         self.alarm.set(reach.until);
         self.decision.limit = Some(limit);
         replicas
+    }
+
+    fn spare_busy_pods(&mut self, policy: &Policy) {
+        let max_wait = policy.rules.as_ref().ok().and_then(|rules| rules.pods.busy_wait);
+        let Some((removal, max_wait)) = self.seen.removal.as_ref().zip(max_wait) else {
+            self.memory.busy_since = None;
+            return;
+        };
+        let (current, wanted, cause) = (self.seen.current, self.decision.desired, self.decision.cause);
+        // Whoever pins a count wants it now.
+        if wanted >= current || cause == Some(Cause::Pinned) {
+            // Between the steps of a rate limit, it is still the same scale-down that waits.
+            let is_between_steps = matches!(self.decision.limit, Some(Limit::Rate { direction: Direction::Down, .. }));
+            self.memory.busy_since.take_if(|_| !is_between_steps && self.decision.basis != Basis::Waiting);
+            self.decision.marks = busy::lingering_marks(removal, current);
+            return;
+        }
+        let wait = (&mut self.memory.busy_since, max_wait);
+        let outcome = busy::check(removal, (current, wanted), wait, !policy.shadow, &mut self.alarm, self.now);
+        if outcome.replicas > wanted {
+            self.decision.limit = Some(Limit::Busy);
+            self.aim(outcome.replicas, cause);
+        }
+        (self.decision.busy, self.decision.marks) = (Some(Box::new(outcome.check)), outcome.marks);
     }
 
     fn obey(&mut self, pause: &Pause) {

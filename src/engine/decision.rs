@@ -1,5 +1,7 @@
 //! The outcome of a pass with its whole reasoning. Status, events, metrics and logs are renderings of this.
 
+use std::sync::Arc;
+
 use super::{Bounds, Direction, Failure, Outlook, Pause, Proposal, SelectorFault, Time};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +22,10 @@ pub struct Decision {
     pub restraint: Option<Restraint>,
     /// When the count goes to zero if there is still no work by then.
     pub sleeps_at: Option<Time>,
+    /// Set while a scale-down is wanted under `pods.busy`. The pods must then be looked at.
+    pub busy: Option<Box<BusyCheck>>,
+    /// The pods that should have the lowest deletion cost. No others should have one from us.
+    pub marks: Vec<Arc<str>>,
     /// Whether this pass took in a reading that no earlier pass had seen.
     pub saw_new_reading: bool,
     /// When the decision may change even if the cluster does not.
@@ -173,6 +179,34 @@ pub enum Limit {
     Warmup {
         until: Time,
     },
+    /// `pods.busy` keeps pods, as [`Decision::busy`] tells.
+    Busy,
+}
+
+/// What a scale-down waits for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BusyCheck {
+    /// The count that it would reach if no pod were busy.
+    pub wanted: i32,
+    /// The pods that said that they are busy, and those that did not say.
+    pub busy: Vec<Arc<str>>,
+    pub unknown: Vec<Arc<str>>,
+    /// What to check about the latter.
+    pub advice: Arc<str>,
+    pub obstacle: Option<Obstacle>,
+    /// When it goes ahead anyway. Unknown until the first look.
+    pub until: Option<Time>,
+}
+
+/// Why idle pods cannot go in place of the busy ones.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Obstacle {
+    Ordinals,
+    UnknownOrder,
+    /// A ReplicaSet removes pods that are not Ready first, whatever their cost.
+    NotReady,
+    /// The deletion cost cannot be set, and why.
+    Refused(String),
 }
 
 /// What overrules the ordinary decision.

@@ -29,6 +29,8 @@ pub struct Memory {
     pub(super) last_growth: Option<Time>,
     /// Since when there has been no work, while there are pods and `zero.idleSeconds` applies.
     pub(super) idle_since: Option<Time>,
+    /// Since when a scale-down has waited for busy pods.
+    pub(super) busy_since: Option<Time>,
     pub(super) zero_is_ours: bool,
     /// After someone else's write, proposals wait for new samples of every metric, but no longer than this.
     pub(super) unsettled_until: Option<Time>,
@@ -109,7 +111,7 @@ impl Memory {
             .chain(self.metrics.iter_mut().flat_map(MetricMemory::times))
             .chain(self.intent.iter_mut().map(|intent| &mut intent.at))
             .chain(self.last_shrink.iter_mut().chain(&mut self.unsettled_until).chain(&mut self.restores))
-            .chain(self.last_growth.iter_mut().chain(&mut self.idle_since))
+            .chain(self.last_growth.iter_mut().chain(&mut self.idle_since).chain(&mut self.busy_since))
             .for_each(|time| time.0 = time.0.saturating_add(step));
     }
 

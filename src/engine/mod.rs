@@ -1,6 +1,7 @@
 //! Pure decisions. [`decide`] takes a policy, the memory of earlier passes, an observation and the time, and returns
 //! the replica count with all of its reasoning as data. Nothing here does I/O or reads a clock.
 
+mod busy;
 mod combine;
 mod cron;
 mod decide;
@@ -16,6 +17,8 @@ mod rate;
 mod record;
 mod requests;
 mod schedule;
+mod scraped;
+mod smoothing;
 mod standing;
 mod thresholds;
 mod time;

@@ -22,6 +22,37 @@ pub struct Observation<'a> {
     pub rolling_out: bool,
     /// What the forecast had learned is still being fetched.
     pub awaits_model: bool,
+    /// Only with `pods.busy`.
+    pub removal: Option<Removal<'a>>,
+}
+
+/// Which pods a scale-down would remove, and what is known of their work.
+#[derive(Clone, Debug)]
+pub struct Removal<'a> {
+    pub order: RemovalOrder,
+    pub pods: Vec<Candidate<'a>>,
+    /// The latest reading of `pods.busy`. There is one only while a scale-down is wanted.
+    pub look: Option<&'a Reading>,
+    /// Why the last attempt to set a deletion cost failed.
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RemovalOrder {
+    /// One ReplicaSet has all the pods.
+    DeletionCost,
+    /// One StatefulSet has them, and removes its highest ordinals.
+    Ordinal { first: i32 },
+    /// Any pod might go.
+    Unknown,
+}
+
+/// A pod of the target that is neither terminating nor finished.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate<'a> {
+    pub pod: &'a Pod,
+    /// Whether we have given it the lowest deletion cost.
+    pub is_marked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,6 +162,7 @@ impl Reading {
         match &self.samples {
             Ok(Samples::Usage(pods)) => pods.iter().map(|usage| usage.time).max(),
             Ok(Samples::PerPod(pods)) => pods.iter().map(|(_, sample)| sample.time).max(),
+            Ok(Samples::Scraped(scraped)) => scraped.samples.iter().map(|(_, sample)| sample.time).max(),
             Ok(Samples::Series { items, .. }) => items.iter().map(|sample| sample.time).max(),
             Err(_) => None,
         }
@@ -141,11 +173,24 @@ impl Reading {
 pub enum Samples {
     Usage(Vec<PodUsage>),
     PerPod(Vec<(String, Sample)>),
+    Scraped(Scraped),
     /// The series of a total, to be added up. `partial` is the source's word that some may be absent.
     Series {
         items: Vec<Sample>,
         partial: Option<String>,
     },
+}
+
+/// What pods answered when they were asked directly.
+#[derive(Clone, Debug, Default)]
+pub struct Scraped {
+    pub samples: Vec<(Arc<str>, Sample)>,
+    /// How many pods were asked. In a large workload, each stands for several.
+    pub asked: u32,
+    /// Whether some pod has stopped answering in a way that overload could explain.
+    pub has_silent_pods: bool,
+    /// How many answered, and what to check about the others.
+    pub summary: Arc<str>,
 }
 
 #[derive(Clone, Copy, Debug)]

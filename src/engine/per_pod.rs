@@ -1,4 +1,4 @@
-//! Proposals of the metrics that have a sample for each pod: Resource, ContainerResource and Pods.
+//! Proposals of the metrics that have a sample for each pod: Resource, ContainerResource, Pods and Scrape.
 //!
 //! The arithmetic keeps the HPA's order of operations, because its rounding shows in the result: a utilisation of
 //! 110 against 50 on 25 pods is `ceil(2.2 * 25)`, which is 56 in floating point and 55 exactly.
@@ -129,12 +129,13 @@ pub fn from_usage<'a>(
     Ok(Proposal { skipped_containers: skipped_containers.into_iter().collect(), ..proposal })
 }
 
-pub fn from_custom(inputs: Inputs, samples: &[(String, Sample)], average: i64) -> Result<Proposal, Failure> {
-    let samples = samples.iter().map(|(pod, Sample { value, time })| {
-        (
-            pod.as_str(),
-            PodSample { item: None, value: *value, skipped: 0, counts: true, time: *time, window: Duration::ZERO },
-        )
+pub fn from_custom<'a>(
+    inputs: Inputs,
+    samples: impl Iterator<Item = (&'a str, Sample)>,
+    average: i64,
+) -> Result<Proposal, Failure> {
+    let samples = samples.map(|(pod, Sample { value, time })| {
+        (pod, PodSample { item: None, value, skipped: 0, counts: true, time, window: Duration::ZERO })
     });
     let target = PodTarget::Average(average);
     propose(
@@ -167,6 +168,8 @@ fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) 
         skipped_containers: Vec::new(),
         caveat: None,
         load: None,
+        answers: None,
+        is_surge: false,
     };
 
     if tally.counts.warming > 0 && tally.counts.counted + tally.counts.missing == 0 {

@@ -134,6 +134,8 @@ pub struct PodRules {
     pub warmup: Duration,
     pub excluded_containers: Vec<String>,
     pub skip_missing_requests: bool,
+    /// With `pods.busy`: how long a scale-down waits for busy pods.
+    pub busy_wait: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -160,6 +162,8 @@ pub struct Metric {
     pub activation: i64,
     pub max_age: Option<Duration>,
     pub on_failure: OnFailure,
+    /// How often it is read, if that is where the load arises, with no collector in between to delay or average it.
+    pub first_hand: Option<Duration>,
 }
 
 #[derive(Clone, Debug)]
@@ -169,7 +173,7 @@ pub enum Measure {
         container: Option<String>,
         target: PodTarget,
     },
-    /// A custom metric with one value for each pod.
+    /// One value for each pod: Pods or Scrape.
     Pods {
         average: i64,
     },

@@ -1,8 +1,12 @@
 //! One metric's reading becomes a replica count, or a failure that names its cause and remedy.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Allowance, Measure, Metric, Observation, Reading, Resource, Rules, Samples, Time, per_pod, total};
+use super::smoothing::Smoother;
+use super::{
+    Allowance, Measure, Metric, Observation, Reading, Resource, Rules, Samples, Time, per_pod, scraped, total,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {
@@ -18,6 +22,10 @@ pub struct Proposal {
     pub caveat: Option<Caveat>,
     /// Only for a forecast.
     pub load: Option<Load>,
+    /// For pods that are asked directly: how many answered.
+    pub answers: Option<Arc<str>>,
+    /// Whether it answers a large rise that the pods we added cannot have caused.
+    pub is_surge: bool,
 }
 
 /// A metric as a total that does not depend on the count.
@@ -79,6 +87,10 @@ pub enum Caveat {
     MostlySkipped,
     #[error("the result is partial ({0}), so this metric does not shrink the workload")]
     Partial(String),
+    #[error("some pods have stopped answering and may be overloaded, so this metric does not shrink the workload")]
+    SilentPods,
+    #[error("its first 15 s of readings are still being averaged, so only a large rise changes the count")]
+    StillAveraging,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -132,13 +144,18 @@ impl Inputs<'_> {
     }
 }
 
-pub fn propose(inputs: Inputs, reading: &Reading) -> Result<Proposal, Failure> {
+pub fn propose(inputs: Inputs, reading: &Reading, smoother: &mut Option<Box<Smoother>>) -> Result<Proposal, Failure> {
     let samples = reading.samples.as_ref().map_err(|error| Failure::Source(error.clone()))?;
     match (&inputs.metric.measure, samples) {
         (Measure::Resource { resource, container, target }, Samples::Usage(usage)) => {
             per_pod::from_usage(inputs, usage, *resource, container.as_deref(), *target)
         }
-        (Measure::Pods { average }, Samples::PerPod(samples)) => per_pod::from_custom(inputs, samples, *average),
+        (Measure::Pods { average }, Samples::PerPod(samples)) => {
+            per_pod::from_custom(inputs, samples.iter().map(|(pod, sample)| (pod.as_str(), *sample)), *average)
+        }
+        (Measure::Pods { average }, Samples::Scraped(answers)) => {
+            scraped::propose(inputs, answers, *average, smoother, reading.fetched)
+        }
         (Measure::Total(target), Samples::Series { items, partial }) => {
             total::propose(inputs, items, partial.as_deref(), *target)
         }

@@ -20,7 +20,7 @@ const RESUMABLE: Duration = Duration::from_secs(120);
 /// The longest period that a rate policy can have.
 const CHANGES_MATTER: Duration = Duration::from_secs(1800);
 /// The letters of the fields that this release knows.
-const FIELDS: &str = "cnhlargsfidxtze";
+const FIELDS: &str = "cnhlargsfidxtzew";
 const MOST_RECOMMENDATIONS: usize = 6;
 const MOST_CHANGES: usize = 12;
 
@@ -78,6 +78,7 @@ impl Memory {
             field('z', &[1]);
         }
         self.idle_since.iter().for_each(|since| field('e', &[age(*since)]));
+        self.busy_since.iter().for_each(|since| field('w', &[age(*since)]));
         line
     }
 
@@ -139,6 +140,7 @@ impl Memory {
                 ("t", &[tolerated, max]) => memory.tolerated = Some((count(tolerated)?, count(max)?)),
                 ("z", [_]) => memory.zero_is_ours = true,
                 ("e", &[age]) => memory.idle_since = Some(time(age)),
+                ("w", &[age]) => memory.busy_since = Some(time(age)),
                 _ => return None,
             }
         }
@@ -153,7 +155,7 @@ impl Memory {
         if now.since(written) < RESUMABLE {
             memory.windows = Some(windows).filter(|windows| *windows != Windows::default());
         } else {
-            (memory.desired, memory.idle_since) = (None, None);
+            (memory.desired, memory.idle_since, memory.busy_since) = (None, None, None);
             memory.metrics.iter_mut().for_each(|metric| metric.failing_since = None);
         }
         Some(memory)

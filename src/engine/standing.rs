@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use super::proposal::{Inputs, propose};
+use super::smoothing::Smoother;
 use super::time::Alarm;
 use super::{Direction, Failure, Measure, Proposal, Reading, Time, TotalTarget};
 
@@ -22,6 +23,7 @@ pub struct MetricMemory {
     due: Option<Time>,
     /// The newest sample that was at hand when someone else last wrote the scale, or else the time of that write.
     outdated: Option<Time>,
+    smoother: Option<Box<Smoother>>,
     pub standing: Option<Standing>,
     pub failing_since: Option<Time>,
 }
@@ -67,7 +69,8 @@ impl MetricMemory {
     pub fn times(&mut self) -> impl Iterator<Item = &mut Time> {
         let writes =
             self.standing.iter_mut().flat_map(|standing| [&mut standing.first_write, &mut standing.last_write]);
-        writes.chain(&mut self.due).chain(&mut self.failing_since)
+        let smoothing = self.smoother.iter_mut().map(|smoother| &mut smoother.began);
+        writes.chain(&mut self.due).chain(&mut self.failing_since).chain(smoothing)
     }
 
     pub fn note_write(&mut self, at: Time) {
@@ -94,14 +97,14 @@ impl MetricMemory {
             (_, Some(reading), previous) => {
                 (self.fetched, self.due) = (Some(reading.fetched), None);
                 let previous = previous.and_then(Result::ok).map(|proposal| proposal.replicas);
-                propose(inputs, reading).map(|fresh| self.restrain(inputs, fresh, previous, writes))
+                propose(inputs, reading, &mut self.smoother).map(|fresh| self.restrain(inputs, fresh, previous, writes))
             }
             (_, None, _) => Err(Failure::NoSeries),
         };
         if outcome.is_ok() {
             self.failing_since = None;
         } else {
-            self.standing = None;
+            (self.standing, self.smoother) = (None, None);
             self.failing_since.get_or_insert(inputs.now);
         }
         alarm.set(self.due);
@@ -132,7 +135,7 @@ impl MetricMemory {
         let settles = write.map(|at| at + HPA_PERIOD).filter(|settles| now < *settles);
         let goes_further = fresh.replicas.abs_diff(current) > furthest.abs_diff(current);
         let multiplies = !matches!(inputs.metric.measure, Measure::Total(TotalTarget::Average(_)));
-        if settles.is_some() && multiplies && goes_further {
+        if settles.is_some() && multiplies && goes_further && !(fresh.is_surge && fresh.replicas > current) {
             (self.due, fresh.replicas) = (settles, furthest);
         }
         self.standing = None;

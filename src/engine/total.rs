@@ -30,7 +30,8 @@ pub fn propose(
         }
         _ => None,
     };
-    Ok(Proposal { replicas, ratio, measured, sampled, pods: None, skipped_containers: Vec::new(), caveat, load })
+    let (pods, skipped_containers, answers, is_surge) = Default::default();
+    Ok(Proposal { replicas, ratio, measured, sampled, pods, skipped_containers, caveat, load, answers, is_surge })
 }
 
 fn against_value(inputs: Inputs, total: i64, wanted: i64) -> Result<(i32, f64, Measured), Failure> {

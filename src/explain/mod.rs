@@ -87,7 +87,8 @@ impl Explanation {
             .map(|raw| raw.min(decision.max_replicas.unwrap_or(raw)).max(decision.min_replicas.unwrap_or(0)));
         let aim = match decided {
             Some(desired) if checked.policy.shadow && Some(desired) == status.current_replicas => {
-                match (decision.recommended, unheld.filter(|unheld| *unheld != desired)) {
+                let falls_back = status.conditions.iter().any(|condition| condition.reason == "Fallback");
+                match (decision.recommended.filter(|_| !falls_back), unheld.filter(|unheld| *unheld != desired)) {
                     (None, _) => ", and this shadow has no count of its own now".into(),
                     (_, Some(unheld)) => {
                         format!(", where this shadow's metrics ask for {unheld} and only its window holds {desired}")
@@ -212,7 +213,8 @@ impl Explanation {
             self.section("Metrics");
         }
         for (position, metric) in decision.metrics.iter().enumerate() {
-            let ProposalStatus { reading, sampled_at, proposal, steps, pods, skipped_containers, note } = metric;
+            let ProposalStatus { reading, sampled_at, proposal, steps, pods, answers, skipped_containers, note } =
+                metric;
             let described = checked.policy.rules.as_ref().ok().and_then(|rules| rules.metrics.get(position));
             self.say(
                 Tone::Plain,
@@ -224,8 +226,9 @@ impl Explanation {
             self.say(Tone::Plain, &format!("    {reading}{age}: {proposal}"));
             let skipped = (!skipped_containers.is_empty())
                 .then(|| format!("containers skipped for having no request: {}", skipped_containers.join(", ")));
-            for detail in
-                [steps.clone(), pods.as_ref().map(|pods| format!("pods: {pods}")), skipped].into_iter().flatten()
+            for detail in [steps.clone(), pods.as_ref().map(|pods| format!("pods: {pods}")), answers.clone(), skipped]
+                .into_iter()
+                .flatten()
             {
                 self.say(Tone::Plain, &format!("    {detail}"));
             }

@@ -6,6 +6,8 @@ use std::collections::{HashMap, HashSet};
 use regex::Regex;
 use serde_json::Value;
 
+use crate::api::spec::{PORT, SERIES_NAME, URL_PATH};
+
 use super::{Remark, field};
 
 #[derive(Default)]
@@ -122,6 +124,11 @@ fn wanted_by(pattern: &str, schema: &Value) -> String {
         () if schema["x-kubernetes-preserve-unknown-fields"] == true => {
             "is not a quantity of zero or more, such as 0.05".into()
         }
+        () if pattern == PORT => "is not a port's number or name, such as 8080 or metrics".into(),
+        () if pattern == URL_PATH => "is not a URL path, such as /metrics; percent-encode odd characters".into(),
+        () if pattern == SERIES_NAME => {
+            "is not the name of a series, such as http_requests_total; give label values under labels".into()
+        }
         () if pattern.starts_with("^[a-z0-9]") => {
             "must be lower-case letters and digits, with dashes only inside".into()
         }
@@ -131,7 +138,8 @@ fn wanted_by(pattern: &str, schema: &Value) -> String {
 }
 
 fn wrong_type(value: &Value, schema: &Value) -> Option<String> {
-    let (fits, wanted) = match schema["type"].as_str()? {
+    let (fits, wanted) = match schema["type"].as_str().or(schema.get("x-kubernetes-int-or-string").map(|_| "port"))? {
+        "port" => (value.is_string() || value.is_i64(), "a port's number or name"),
         "object" => (value.is_object(), "a mapping"),
         "array" => (value.is_array(), "a list"),
         "number" => (value.is_number(), "a number, with no quotes or unit"),

@@ -23,9 +23,19 @@ impl Latest {
             (Ok(Answer::Samples(samples)), _) => Self::Metric(Reading { fetched: now, samples: Ok(samples) }),
             (Ok(Answer::Scale(scale)), _) => Self::Scale(Ok(scale)),
             (Ok(Answer::CreateFailure(words)), _) => Self::CreateFailure(words),
-            (Err(fault), Subject::Metric(..)) => Self::Metric(Reading { fetched: now, samples: Err(fault) }),
+            (Err(fault), Subject::Metric(..) | Subject::Scrape(_)) => {
+                Self::Metric(Reading { fetched: now, samples: Err(fault) })
+            }
             (Err(fault), Subject::Scale(_)) => Self::Scale(Err(fault)),
             (Err(_), Subject::CreateFailure(..)) => Self::CreateFailure(None),
+        }
+    }
+
+    /// How many calls it took.
+    pub fn cost(&self) -> u32 {
+        match self {
+            Self::Metric(Reading { samples: Ok(Samples::Scraped(scraped)), .. }) => scraped.asked.max(1),
+            _ => 1,
         }
     }
 

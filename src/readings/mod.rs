@@ -52,6 +52,8 @@ pub struct Readings {
     agenda: Agenda<Time>,
     /// The kinds of source that take all their requests at once.
     bulk: Vec<&'static str>,
+    /// The kinds of source whose budget of calls a second is set by a flag.
+    budgets: BTreeMap<&'static str, u32>,
     /// For each server of the other kinds.
     turns: BTreeMap<Server, Turns>,
     last_key: Key,
@@ -79,6 +81,11 @@ impl Poll {
 impl Readings {
     pub fn new(bulk: Vec<&'static str>) -> Self {
         Self { bulk, ..Self::default() }
+    }
+
+    pub fn with_budget(mut self, kind: &'static str, calls_per_second: u32) -> Self {
+        self.budgets.insert(kind, calls_per_second);
+        self
     }
 
     pub fn metric(&self, request: &Request) -> Option<&Reading> {
@@ -141,7 +148,8 @@ impl Readings {
             let (subscribers, latest, before_failure, is_hurried, retry) = Default::default();
             self.last_key = key;
             if !self.bulk.contains(&request.server().0) {
-                self.turns.entry(server(&request)).or_default().count_requests(1);
+                let budget = self.budgets.get(request.server().0).copied();
+                self.turns.entry(server(&request)).or_insert_with(|| Turns::new(budget)).count_requests(1);
             }
             self.keys.insert(request.clone(), key);
             self.polls.insert(
@@ -190,6 +198,7 @@ impl Readings {
                         namespace: poll.request.namespace.clone(),
                         autoscaler,
                         is_retry: poll.retry.timed_out,
+                        cost: poll.latest.as_ref().map_or(1, Latest::cost),
                     });
                 }
                 None => ask(key, poll),

@@ -86,3 +86,18 @@ fn a_failure_in_between_does_not_let_an_older_sample_come_back() {
     }
     assert!(matches!(&hub.metric(&request).unwrap().samples, Ok(Samples::Usage(kept)) if *kept == usage(START)));
 }
+
+#[test]
+fn a_fixed_budget_counts_each_pod_that_is_asked_and_slows_all_alike() {
+    let mut hub = Readings::new(Vec::new()).with_budget("prometheus", 100);
+    (0..50).for_each(|id| subscribe(&mut hub, id, "shop", [id.to_string()], 1));
+    let mut rounds = BTreeMap::<u64, u32>::new();
+    for now in (0..6000).map(|step| START + Duration::from_millis(step * 10)) {
+        for due in hub.take_due(now).into_iter().flatten() {
+            *rounds.entry(due.key).or_default() += 1;
+            let five_pods = Samples::Scraped(crate::engine::Scraped { asked: 5, ..Default::default() });
+            hub.answer(&due, Ok(Answer::Samples(five_pods)), 0.5, now);
+        }
+    }
+    assert!(rounds.len() == 50 && rounds.values().all(|rounds| (24..=26).contains(rounds)), "{rounds:?}");
+}

@@ -25,6 +25,8 @@ pub struct Turn {
     pub namespace: Arc<str>,
     pub autoscaler: Id,
     pub is_retry: bool,
+    /// How many calls it is expected to make.
+    pub cost: u32,
 }
 
 #[derive(Default)]
@@ -40,6 +42,8 @@ pub struct Turns {
     calls: HashMap<Id, usize>,
     retries: HashMap<Arc<str>, usize>,
     budget: Budget,
+    /// False if the budget grows with the number of requests.
+    is_fixed: bool,
     requests: usize,
     /// False once all who wait are known to be at their limits, until something changes.
     may_have_turn: bool,
@@ -50,19 +54,21 @@ fn in_turn<'a, K: Ord, V>(map: &'a BTreeMap<K, V>, last: &'a K) -> impl Iterator
     map.range((Excluded(last), Unbounded)).chain(map.range(..=last))
 }
 
-impl Default for Turns {
-    fn default() -> Self {
-        let (namespaces, served_last, in_flight, calls, retries) = Default::default();
-        let budget = Budget::new(CALLS_PER_SECOND, CALLS_PER_SECOND);
-        Self { namespaces, served_last, in_flight, calls, retries, budget, requests: 0, may_have_turn: false }
-    }
-}
-
 impl Turns {
+    /// `per_second` is a fixed budget, in place of the usual one.
+    pub fn new(per_second: Option<u32>) -> Self {
+        let (namespaces, served_last, in_flight, calls, retries, requests, may_have_turn) = Default::default();
+        let (budget, is_fixed) =
+            (Budget::new(per_second.map_or(CALLS_PER_SECOND, f64::from), CALLS_PER_SECOND), per_second.is_some());
+        Self { namespaces, served_last, in_flight, calls, retries, budget, is_fixed, requests, may_have_turn }
+    }
+
     /// Call when a request for this server is added, or dropped.
     pub fn count_requests(&mut self, change: isize) {
         self.requests = self.requests.saturating_add_signed(change);
-        self.budget.change_rate(|_| CALLS_PER_SECOND.max(self.requests as f64 / SLOWEST_ROUND.as_secs_f64()));
+        if !self.is_fixed {
+            self.budget.change_rate(|_| CALLS_PER_SECOND.max(self.requests as f64 / SLOWEST_ROUND.as_secs_f64()));
+        }
     }
 
     pub fn is_unused(&self) -> bool {
@@ -95,7 +101,7 @@ impl Turns {
         if namespace.waiting.is_empty() {
             self.namespaces.remove(&name);
         }
-        self.budget.take(now);
+        self.budget.spend(turn.cost, now);
         *self.calls.entry(id).or_default() += 1;
         *self.retries.entry(name.clone()).or_default() += usize::from(turn.is_retry);
         self.served_last = name;

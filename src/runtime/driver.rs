@@ -127,7 +127,7 @@ impl Driver {
                     let Some(source) = due.first().and_then(|due| sources.get(due.request.server().0)) else {
                         continue;
                     };
-                    for Call { due, reply } in source.clone().calls(due, self.fleet.world().pods()) {
+                    for Call { due, reply } in source.clone().calls(due, self.fleet.world()) {
                         spawn(sender, async move { Message::Fetched(due, reply.await) });
                     }
                 }
@@ -137,6 +137,10 @@ impl Driver {
                 Task::Model(id, object, call) => {
                     spawn(sender, async move { Message::ModelReplied(id, Box::new(writer.model(object, call).await)) });
                 }
+                Task::Steer(owner, patches) => spawn(sender, async move {
+                    let result = writer.steer(&owner.0, patches).await;
+                    Message::Steered(owner, result)
+                }),
                 Task::Event(object, event) => recorder.record(object, event),
                 Task::Watch(kind) => {
                     let watch = |scope| {

@@ -9,6 +9,7 @@ use tracing::{info, warn};
 use super::message::{Message, ObjectName, Task, Written};
 use super::model_queue::ModelQueue;
 use super::queue::WriteQueue;
+use super::steering::{Steering, refusal};
 use super::telemetry::{Counters, Gauges, Row, Snapshot};
 use super::work_queue::WorkQueue;
 use crate::agenda::Agenda;
@@ -16,7 +17,7 @@ use crate::cluster::{ApiError, Scope, covers};
 use crate::controller::{Rescaled, ScaleOutcome, State, Trigger, reconcile};
 use crate::engine::Time;
 use crate::readings::Readings;
-use crate::sources::{Due, Reply, Request};
+use crate::sources::{Answer, Due, Reply, Request};
 use crate::world::{Autoscaler, Change, Id, World};
 
 /// Reconciles are made in batches of this size, so that they starve neither messages nor I/O.
@@ -41,6 +42,7 @@ pub struct Fleet {
     wake_ups: Agenda<Time>,
     writes: WriteQueue,
     models: ModelQueue,
+    steering: Steering,
     counters: Counters,
     tasks: Vec<Task>,
 }
@@ -48,8 +50,20 @@ pub struct Fleet {
 impl Fleet {
     /// It stands by until it is told that it leads.
     pub fn new(world: World, readings: Readings, writes: WriteQueue, counters: Counters) -> Self {
-        let (states, dirty, wake_ups, models, tasks) = Default::default();
-        Self { role: Role::Standby, world, readings, states, dirty, wake_ups, writes, models, counters, tasks }
+        let (states, dirty, wake_ups, models, steering, tasks) = Default::default();
+        Self {
+            role: Role::Standby,
+            world,
+            readings,
+            states,
+            dirty,
+            wake_ups,
+            writes,
+            models,
+            steering,
+            counters,
+            tasks,
+        }
     }
 
     pub fn world(&self) -> &World {
@@ -70,7 +84,19 @@ impl Fleet {
             Message::Written(id, written) => self.take_written(id, *written, now),
             Message::ModelReplied(id, reply) => {
                 self.models.finish(id);
-                self.reconcile(id, Trigger::ModelReplied(*reply), now);
+                self.reconcile(id, Trigger::ModelReplied(reply), now);
+            }
+            Message::Steered(owner, result) => {
+                self.steering.finish(&owner, &result, now);
+                let (result, (namespace, autoscaler)) =
+                    (result.map_err(|error| refusal(&error)), (&*owner.0, &*owner.1));
+                result
+                    .as_ref()
+                    .err()
+                    .inspect(|why| warn!(namespace, autoscaler, "cannot change a deletion cost: {why}"));
+                if let Some(id) = self.world.autoscalers().named(&owner.0, &owner.1).map(|one| one.id) {
+                    self.reconcile(id, Trigger::Steered(result), now);
+                }
             }
             Message::Leading(leading) => {
                 self.role = if leading { Role::Leader } else { Role::Standby };
@@ -103,6 +129,9 @@ impl Fleet {
                 let users = autoscalers.all().filter(|one| one.kinds_needed().any(|needed| needed == kind));
                 self.dirty.extend(users.map(|one| one.id));
             }
+            Change::Marks { namespace, autoscaler } => {
+                self.dirty.extend(autoscalers.named(&namespace, &autoscaler).map(|one| one.id));
+            }
             Change::InSync(scope) => {
                 let (autoscalers, pods) = (self.states.len(), self.world.pods().count(None));
                 info!(namespace = scope.as_deref(), autoscalers, pods, "in sync");
@@ -115,7 +144,8 @@ impl Fleet {
         let (jitter, mut failed) = (fastrand::f64(), None);
         for due in due {
             let answer = reply(&due.request, self.world.pods());
-            failed = failed.or(answer.as_ref().is_err_and(|error| !error.ask_again).then(|| due.request.server().0));
+            let has_failed = answer.as_ref().map_or_else(|error| !error.ask_again, Answer::is_from_no_pod);
+            failed = failed.or(has_failed.then(|| due.request.server().0));
             self.dirty.extend(self.readings.answer(due, answer, jitter, now));
         }
         failed.into_iter().for_each(|kind| self.counters.note_source_error(kind));
@@ -148,6 +178,11 @@ impl Fleet {
             self.reconcile(id, Trigger::Changed, now);
         }
         self.tasks.extend(self.readings.take_due(now).into_iter().map(Task::Fetch));
+        // An Autoscaler that is still to be reconciled has not said which marks it wants.
+        if may_write && self.role != Role::Standby && self.dirty.count() == 0 {
+            let due = self.steering.take_due(&self.world, now);
+            self.tasks.extend(due.into_iter().map(|(owner, patches)| Task::Steer(owner, patches)));
+        }
         let next_write = match self.role {
             Role::Standby => None,
             _ if may_write => self.start_writes(now),
@@ -187,6 +222,7 @@ impl Fleet {
         if let Some(interests) = effects.interests {
             self.readings.subscribe(id, interests.subscriptions, now);
             self.world.claim_pods(id, interests.pods);
+            self.steering.want(id, interests.marks);
         }
         self.wake_ups.set(id, effects.wake_at);
         self.writes.set(id, effects.write_turn);
@@ -211,6 +247,7 @@ impl Fleet {
     fn forget(&mut self, id: Id, now: Time) {
         self.readings.subscribe(id, Vec::new(), now);
         self.world.claim_pods(id, None);
+        self.steering.want(id, Vec::new());
         self.wake_ups.set(id, None);
         self.writes.set(id, None);
     }

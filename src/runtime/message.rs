@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::steering::{Owner, Patch};
 use crate::api::GroupKind;
-use crate::cluster::Scope;
+use crate::cluster::{ApiError, Scope};
 use crate::controller::{Event, ModelCall, ModelReply, Write, WriteReply};
 use crate::sources::{Due, Reply};
 use crate::world::{AutoscalerObject, Id, TargetKey, Watched};
@@ -15,6 +16,7 @@ pub enum Message {
     News(&'static str),
     Written(Id, Box<Written>),
     ModelReplied(Id, Box<ModelReply>),
+    Steered(Owner, Result<(), ApiError>),
     Leading(bool),
 }
 
@@ -26,12 +28,13 @@ pub struct Written {
     pub reread: Option<AutoscalerObject>,
 }
 
-/// I/O to start. A fetch, a write and a model call each end in a message, whatever becomes of them.
+/// I/O to start. A fetch, a write, a model call and steering each end in a message, whatever becomes of them.
 pub enum Task {
     /// All of these are for one server.
     Fetch(Vec<Due>),
     Write(Id, Write),
     Model(Id, ObjectName, ModelCall),
+    Steer(Owner, Vec<Patch>),
     Event(ObjectName, Event),
     Watch(GroupKind),
     StopWatching(GroupKind),

@@ -9,6 +9,7 @@ mod leader;
 mod message;
 mod model_queue;
 mod queue;
+mod steering;
 mod telemetry;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tracing::info;
+use tracing::{info, warn};
 
 use self::config::ConfigFile;
 pub use self::config::read as read_config;
@@ -37,6 +38,7 @@ use self::queue::WriteQueue;
 use self::telemetry::Counters;
 use self::watch::Watch;
 use self::write::Writer;
+use crate::api::Page;
 use crate::api::selector::Selector;
 use crate::cluster::{Api, Connection, Discovery, RequestCounts, Scope, autoscalers, hpas, pods};
 use crate::engine::Settings;
@@ -57,6 +59,7 @@ pub struct Options {
     pub settings: Settings,
     pub writes_per_second: u32,
     pub reading_writes_per_second: u32,
+    pub scrapes_per_second: u32,
 }
 
 pub struct Signals {
@@ -78,6 +81,12 @@ impl Signals {
 /// Runs until SIGTERM or SIGINT. An error is a fault of the set-up, or the end of a vital task.
 pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     let Signals { mut terminate, mut interrupt, hangup } = signals;
+    // Each scraped pod keeps a connection, and some container runtimes start a process with room for only 1,024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        warn!(
+            "cannot raise the limit on open files: {error}; raise it in the container runtime if many pods are scraped"
+        );
+    }
     let (config, servers) = ConfigFile::load(options.config.clone())?;
     let cluster = options.connection.load().await?;
     let requests = RequestCounts::default();
@@ -113,7 +122,7 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     let (recorder, sending) = Recorder::new(api.client(), mandate.clone());
     vital.spawn(sending);
     let discovery = Arc::new(Discovery::new(api.clone()));
-    let sources = sources::all(&api, &discovery, scopes == [None], servers);
+    let sources = sources::all(&api, &discovery, scopes == [None], servers)?;
     for (kind, source) in sources.clone() {
         let sender = sender.clone();
         vital.spawn(async move {
@@ -128,7 +137,8 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     let world = World::new(scopes.clone(), Autoscalers::new(options.settings, options.selector));
     let counters = Counters::new(sources.keys().copied().filter(|kind| *kind != sources::TARGETS));
     let readings =
-        Readings::new(sources.iter().filter(|(_, source)| source.is_bulk()).map(|(kind, _)| *kind).collect());
+        Readings::new(sources.iter().filter(|(_, source)| source.is_bulk()).map(|(kind, _)| *kind).collect())
+            .with_budget(Page::SOURCE, options.scrapes_per_second);
     let mut fleet = Fleet::new(
         world,
         readings,

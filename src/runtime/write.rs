@@ -1,22 +1,26 @@
-//! The I/O of the writes that reconciles ask for: status, scale and `ForecastModel`. Each needs the mandate.
+//! The I/O of the writes that reconciles ask for: status, scale, `ForecastModel` and deletion costs. Each needs the mandate.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt};
 use http::{HeaderValue, Request, header};
 use kube::api::{GetParams, Patch, PatchParams, PostParams};
+use serde_json::json;
 use tokio::time::timeout;
 
 use super::leader::Mandate;
 use super::message::{ObjectName, Written};
+use super::steering;
 use crate::api::GROUP;
 use crate::api::model::{MODEL_KIND, MODEL_PLURAL};
-use crate::cluster::{Api, ApiError, Discovery, MetadataObject, Scale, autoscalers, calls, resource, scale};
+use crate::cluster::{Api, ApiError, Discovery, MetadataObject, Scale, autoscalers, calls, pods, resource, scale};
 use crate::controller::{Attempt, ModelCall, ModelReply, ScaleOutcome, Write, WriteReply};
 use crate::engine::Cause;
 
 /// A busy workload's status changes all the time, and each change makes our version stale.
 const SCALE_ATTEMPTS: usize = 5;
+const PATCHES_AT_ONCE: usize = 4;
 const WRITER_LOOKUP: Duration = Duration::from_secs(1);
 /// A scale-up does not wait longer than this for its record.
 const RECORD_PATIENCE: Duration = Duration::from_secs(2);
@@ -70,6 +74,21 @@ impl Writer {
                 return Ok(ScaleOutcome::Superseded(read));
             }
         }
+    }
+
+    /// Stops at the first failure. A pod that has gone is none.
+    pub async fn steer(&self, namespace: &str, patches: Vec<steering::Patch>) -> Result<(), ApiError> {
+        let (calls, params) = (&calls(&pods(), Some(namespace)), &PatchParams::apply(scale::MANAGER));
+        let patch = async |(pod, annotations): steering::Patch| {
+            let call =
+                calls.patch_metadata(&pod, params, &Patch::Merge(json!({"metadata": {"annotations": annotations}})));
+            match self.mandate.covering(self.api.call::<MetadataObject>(call)).await {
+                Err(error) if error.code() != Some(404) => Err(error),
+                _ => Ok(()),
+            }
+        };
+        let patches: Vec<_> = patches.into_iter().map(patch).collect();
+        futures_util::stream::iter(patches).buffer_unordered(PATCHES_AT_ONCE).try_collect().await
     }
 
     pub async fn model(&self, ObjectName { namespace, name, .. }: ObjectName, call: ModelCall) -> ModelReply {

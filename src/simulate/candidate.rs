@@ -59,6 +59,9 @@ impl Candidate {
                 "its forecast is a shadow, and changes nothing; set forecast.mode: Active to see its effect".into(),
             );
         }
+        if rules.pods.busy_wait.is_some() {
+            notes.push("pods.busy is left out, since the trace says nothing of jobs".into());
+        }
         rules.pods.excluded_containers.clear();
         Ok((Self { name, rules }, notes))
     }

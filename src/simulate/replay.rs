@@ -51,12 +51,18 @@ pub fn replay(
         look_again: None,
     };
 
+    let metric = &rules.metrics[0];
+    let steps_between_readings =
+        metric.first_hand.map_or(SAMPLE_STEPS, |period| period.as_secs().div_ceil(STEP.as_secs()) as usize);
     let (mut counts, mut actions) = (Vec::with_capacity(demand.scored().len()), 0);
     for (step, value) in values.iter().enumerate() {
         let now = demand.time(step);
         workload.start_pods(now);
-        if step % SAMPLE_STEPS == 0 {
-            autoscaler.reading = Some(workload.reading(&rules.metrics[0].measure, autoscaler.reading.take(), now));
+        if step % steps_between_readings == 0 {
+            autoscaler.reading = Some(match metric.first_hand {
+                Some(_) => workload.scrape(now),
+                None => workload.reading(&metric.measure, autoscaler.reading.take(), now),
+            });
             autoscaler.look_again = Some(now);
         }
         // Like the operator, it also acts between readings, when a window or a rate limit ends.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::trace::STEP;
 use crate::engine::{
-    Amounts, Container, ContainerKind, Measure, Phase, Pod, PodUsage, Readiness, Reading, Sample, Samples, Shape, Time,
+    Amounts, Container, ContainerKind, Measure, Phase, Pod, PodUsage, Readiness, Reading, Sample, Samples, Scraped,
+    Shape, Time,
 };
 
 /// A sample is the mean of this many steps, and ends as many steps ago.
@@ -92,6 +93,14 @@ impl Workload {
             (demand * 1000.0 / self.ready.max(1) as f64).min(self.plant.limit.map_or(f64::MAX, |limit| limit as f64));
         self.served.rotate_left(1);
         self.served[2 * SAMPLE_STEPS - 1] = Served { demand, each, ready: self.ready };
+    }
+
+    /// What the pods would answer now if they were asked directly: their load in the last step.
+    pub fn scrape(&self, now: Time) -> Reading {
+        let Served { each, ready, .. } = self.served[2 * SAMPLE_STEPS - 1];
+        let sample = Sample { value: each.round() as i64, time: now };
+        let samples = self.pods[..ready].iter().map(|pod| (pod.name.clone(), sample)).collect();
+        Reading { fetched: now, samples: Ok(Samples::Scraped(Scraped { samples, ..Scraped::default() })) }
     }
 
     /// `old` lends its allocations, which are most of a replay's cost otherwise.

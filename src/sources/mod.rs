@@ -6,6 +6,7 @@ mod error;
 mod metrics_server;
 mod prometheus;
 mod quantity;
+mod scrape;
 mod source;
 mod targets;
 
@@ -19,9 +20,11 @@ pub use self::error::FetchError;
 use self::metrics_server::MetricsServer;
 use self::prometheus::Prometheus;
 pub use self::prometheus::{Range, ServerConfig, Servers, series_in};
-pub use self::source::{Answer, Call, Due, Reply, Request, Source, Subject, TARGETS};
+use self::scrape::Scraper;
+pub use self::source::{Answer, Call, Due, Reply, Request, Scrape, Source, Subject, TARGETS};
 use self::targets::Targets;
 pub use self::targets::target_is_absent;
+use crate::api::Page;
 use crate::cluster::{Api, Discovery};
 
 /// By the kind that [`Request::server`] gives.
@@ -33,12 +36,13 @@ pub fn all(
     discovery: &Arc<Discovery>,
     whole_cluster: bool,
     servers: watch::Receiver<Arc<Servers>>,
-) -> Sources {
-    Sources::from([
+) -> Result<Sources, String> {
+    Ok(Sources::from([
         ("resource", Arc::new(MetricsServer::new(api, discovery, whole_cluster)) as Arc<dyn Source>),
         ("custom", Arc::new(Adapter::new(api, discovery))),
         ("external", Arc::new(Adapter::new(api, discovery))),
         ("prometheus", Arc::new(Prometheus(servers))),
+        (Page::SOURCE, Arc::new(Scraper::new()?)),
         (TARGETS, Arc::new(Targets::new(api, discovery))),
-    ])
+    ]))
 }

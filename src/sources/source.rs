@@ -6,10 +6,10 @@ use futures_util::future::BoxFuture;
 
 use super::error::FetchError;
 use crate::api::selector::Selector;
-use crate::api::{Query, TargetRef};
+use crate::api::{Page, Query, TargetRef};
 use crate::cluster::Scale;
 use crate::engine::{Samples, Time};
-use crate::world::{PodIndex, TargetKey};
+use crate::world::{PodIndex, TargetKey, World};
 
 /// The source of what must be polled about targets, as opposed to metrics.
 pub const TARGETS: &str = "targets";
@@ -24,9 +24,21 @@ pub struct Request {
 pub enum Subject {
     /// With the selector of the target's pods, if the metric has a value for each pod.
     Metric(Query, Option<Arc<Selector>>),
+    Scrape(Arc<Scrape>),
     Scale(TargetRef),
     /// Why the workload with this UID has failed to create a pod since that time.
     CreateFailure(Arc<str>, Time),
+}
+
+/// A page to read from the pods of one workload.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Scrape {
+    pub page: Arc<Page>,
+    pub selector: Arc<Selector>,
+    /// With `pods.selection: Owned`, the UID of the workload that must control a pod.
+    pub owner: Option<Arc<str>>,
+    /// True for a look at which pods are busy. Every pod is then asked, and only answers of this moment count.
+    pub is_look: bool,
 }
 
 impl Request {
@@ -38,6 +50,7 @@ impl Request {
     pub fn server(&self) -> (&'static str, &str) {
         match &self.subject {
             Subject::Metric(query, _) => query.server(),
+            Subject::Scrape(_) => (Page::SOURCE, ""),
             Subject::Scale(_) | Subject::CreateFailure(..) => (TARGETS, ""),
         }
     }
@@ -57,6 +70,13 @@ pub enum Answer {
     Samples(Samples),
     Scale(Scale),
     CreateFailure(Option<String>),
+}
+
+impl Answer {
+    /// Returns true if pods were asked directly, and none gave a sample.
+    pub fn is_from_no_pod(&self) -> bool {
+        matches!(self, Self::Samples(Samples::Scraped(scraped)) if scraped.asked > 0 && scraped.samples.is_empty())
+    }
 }
 
 /// A request that is to be made now.
@@ -81,7 +101,7 @@ pub struct Call {
 
 pub trait Source: Send + Sync {
     /// Divides the requests that are due for one server among calls.
-    fn calls(self: Arc<Self>, due: Vec<Due>, pods: &PodIndex) -> Vec<Call>;
+    fn calls(self: Arc<Self>, due: Vec<Due>, world: &World) -> Vec<Call>;
 
     /// Returns false if each request needs a call of its own. The hub then keeps those within a budget, and shares that
     /// fairly. Any other source gets all requests at once, and keeps a budget of its own.
@@ -105,7 +125,7 @@ impl<T: SingleCalls> Source for T {
         false
     }
 
-    fn calls(self: Arc<Self>, due: Vec<Due>, _: &PodIndex) -> Vec<Call> {
+    fn calls(self: Arc<Self>, due: Vec<Due>, _: &World) -> Vec<Call> {
         let call = |due: Due| {
             let (source, asked) = (self.clone(), due.clone());
             let reply = async move {

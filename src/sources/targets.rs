@@ -56,7 +56,7 @@ impl SingleCalls for Targets {
                 let read = self.lanes.run(true, DEADLINE, || scale::create_failure(&events, uid, *since));
                 Ok(Answer::CreateFailure(read.await.ok().flatten()))
             }
-            Subject::Metric(..) => Err(request.misrouted()),
+            Subject::Metric(..) | Subject::Scrape(_) => Err(request.misrouted()),
         }
     }
 }

@@ -70,6 +70,10 @@ impl Autoscalers {
         self.by_id.get(&id).map(Box::as_ref)
     }
 
+    pub fn named(&self, namespace: &Arc<str>, name: &Arc<str>) -> Option<&Autoscaler> {
+        self.get(*self.by_name.get(&(namespace.clone(), name.clone()))?)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Autoscaler> {
         self.by_id.values().map(Box::as_ref)
     }

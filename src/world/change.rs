@@ -25,6 +25,11 @@ pub enum Change {
     CustomTarget(Arc<TargetKey>),
     /// The watch of this kind of target broke, or came into sync.
     TargetWatch(GroupKind),
+    /// A pod has gained or lost a deletion cost from this Autoscaler.
+    Marks {
+        namespace: Arc<str>,
+        autoscaler: Arc<str>,
+    },
     /// The Autoscalers, HPAs and pods of this scope have all come into sync.
     InSync(Scope),
 }

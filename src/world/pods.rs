@@ -10,18 +10,11 @@ use foldhash::HashMap;
 use super::cache::{Epoch, Index};
 use super::change::Change;
 use super::interner::Interner;
+use super::marks::{LOWEST_COST, Mark, Marks};
+use super::pod_record::{Controller, PodRecord, Traits};
 use crate::api::selector::Selector;
-use crate::cluster::{PodObject, Trouble};
+use crate::cluster::PodObject;
 use crate::engine::{Pod, Shape};
-
-#[derive(Debug)]
-pub struct PodRecord {
-    pub pod: Pod,
-    /// The UID of the object that controls it.
-    pub controller: Option<Arc<str>>,
-    pub trouble: Option<Box<Trouble>>,
-    epoch: Epoch,
-}
 
 /// Sorted by key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -65,14 +58,26 @@ pub struct PodIndex {
     namespaces: HashMap<Box<str>, NamespacePods>,
     words: Interner<str>,
     shapes: Interner<Shape>,
+    traits: Interner<Traits>,
+    marks: Marks,
 }
 
-/// A change of a pod alone calls for no decision, so none is reported.
+/// A change of a pod alone calls for no decision, so only one of its mark is reported.
 impl Index for PodIndex {
     type Object = PodObject;
 
-    fn put(&mut self, object: PodObject, epoch: Epoch, _: &mut Vec<Change>) {
-        let (meta, status) = (object.metadata, object.status.unwrap_or_default());
+    fn put(&mut self, object: PodObject, epoch: Epoch, changes: &mut Vec<Change>) {
+        let (meta, spec, status) =
+            (object.metadata, object.spec.unwrap_or_default(), object.status.unwrap_or_default());
+        let deletion_cost = meta.annotations.deletion_cost();
+        let mark = meta.annotations.mark().filter(|_| meta.deletion_timestamp.is_none()).map(|(name, earlier_cost)| {
+            Mark { autoscaler: name.into(), earlier_cost, is_in_force: deletion_cost == Some(LOWEST_COST) }
+        });
+        self.marks.set(&meta.namespace, &meta.name, mark, changes);
+        let controller =
+            meta.controller().map(|(kind, uid)| Controller { kind: self.words.word(kind), uid: self.words.word(uid) });
+        let traits = Traits { controller, named_ports: spec.named_ports(), deletion_cost, trouble: status.trouble() };
+        let traits = self.traits.share(&traits, |traits| Arc::new(traits.clone()));
         let labels = meta.labels.iter().map(|(key, value)| (self.words.word(key), self.words.word(value)));
         let labels = Labels(labels.collect());
         let pod = Pod {
@@ -82,14 +87,14 @@ impl Index for PodIndex {
             created: meta.creation_timestamp.map(Into::into).unwrap_or_default(),
             started: status.started(),
             readiness: status.readiness(),
-            shape: self.shapes.share(&object.spec.unwrap_or_default().shape(&status), |shape| Arc::new(shape.clone())),
+            shape: self.shapes.share(&spec.shape(&status), |shape| Arc::new(shape.clone())),
         };
-        let controller = meta.controller().map(|uid| self.words.word(uid));
-        let record = PodRecord { pod, controller, trouble: status.trouble().map(Box::new), epoch };
+        let record = PodRecord { pod, traits, ip: PodRecord::packed(status.ip()), epoch };
         self.namespaces.entry(meta.namespace.into()).or_default().put(labels, record);
     }
 
-    fn remove(&mut self, namespace: &str, name: &str, _: &mut Vec<Change>) {
+    fn remove(&mut self, namespace: &str, name: &str, changes: &mut Vec<Change>) {
+        self.marks.set(namespace, name, None, changes);
         if let Some(pods) = self.namespaces.get_mut(namespace) {
             pods.remove(name);
             if pods.by_name.is_empty() {
@@ -112,6 +117,16 @@ impl PodIndex {
         let Some(pods) = self.namespaces.get(namespace) else { return Vec::new() };
         let candidates = pods.candidates(selector).into_iter().filter_map(|id| pods.groups.get(&id));
         candidates.filter(|group| group.labels.satisfy(selector)).collect()
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&PodRecord> {
+        let pods = self.namespaces.get(namespace)?;
+        let group = &pods.groups.get(pods.by_name.get(name)?)?.pods;
+        group.get(group.binary_search_by(|other| (*other.pod.name).cmp(name)).ok()?)
+    }
+
+    pub fn marks(&self) -> &Marks {
+        &self.marks
     }
 
     pub fn has_pod_in(&self, namespace: &str) -> impl Fn(&str) -> bool {
@@ -216,6 +231,20 @@ mod tests {
         list("shop", &["kept", "gone"]);
         assert_eq!([list("other", &[]).len(), list("other", &[]).len()], [2, 2]);
         assert_eq!(list("shop", &["kept"]), BTreeSet::from(["kept".to_owned()]));
+    }
+
+    #[test]
+    fn addresses_and_ports_make_a_record_no_larger() {
+        let mut index = PodIndex::default();
+        for (name, ip) in [("a", "192.0.2.1"), ("b", "2001:db8::1"), ("c", "junk")] {
+            let spec = json!({"containers": [{"ports": [{"name": "http", "containerPort": 8080}]}]});
+            let pod = json!({"metadata": {"namespace": "shop", "name": name}, "spec": spec, "status": {"podIP": ip}});
+            index.put(serde_json::from_value(pod).unwrap(), 1, &mut Vec::new());
+            assert_eq!(index.get("shop", name).unwrap().ip(), ip.parse().ok());
+        }
+        let [a, b] = ["a", "b"].map(|name| index.get("shop", name).unwrap());
+        assert_eq!(a.port(&crate::api::Port::Name("http".into())), Some(8080));
+        assert!(Arc::ptr_eq(&a.traits, &b.traits) && size_of::<PodRecord>() <= 104);
     }
 
     proptest! {

@@ -10,9 +10,11 @@ use super::cache::{Cache, Health};
 use super::change::TargetKey;
 use super::hpas::Hpas;
 use super::pod_claims::PodClaims;
-use super::pods::{PodIndex, PodRecord};
+use super::pod_record::PodRecord;
+use super::pods::PodIndex;
 use super::workloads::Workloads;
 use crate::api::GroupKind;
+use crate::api::selector::Selector;
 use crate::cluster::Scale;
 use crate::engine::{Phase, SelectorFault};
 
@@ -78,10 +80,8 @@ impl<'a> View<'a> {
             _ => return None,
         };
         let counts = |autoscaler: &Autoscaler, target: &Arc<str>, record: &PodRecord| {
-            let is_target =
-                |uid: &Arc<str>| uid == target || replica_sets.and_then(|all| all.controller_of(uid)) == Some(target);
             let is_finished = matches!(record.pod.phase, Phase::Succeeded | Phase::Failed);
-            !autoscaler.counts_owned_pods_only() || (!is_finished && record.controller.as_ref().is_some_and(is_target))
+            !autoscaler.counts_owned_pods_only() || (!is_finished && is_owned(record, target, replica_sets))
         };
 
         let (mut selection, mut rivals) = (Selection::default(), BTreeSet::new());
@@ -103,4 +103,23 @@ impl<'a> View<'a> {
         selection.fault = (!rivals.is_empty()).then(|| SelectorFault::Ambiguous(rivals.into_iter().collect()));
         Some(selection)
     }
+
+    /// The pods that match, and that the workload with the UID `owner` controls, if one is given.
+    pub fn pods_of(&self, namespace: &str, selector: &Selector, owner: Option<&Arc<str>>) -> Vec<&'a PodRecord> {
+        let replica_sets = owner.and_then(|_| self.workloads.get(&GroupKind::replica_set())?.synced(namespace).ok());
+        let pods = self.pods.select(namespace, selector).into_iter().flat_map(|group| &group.pods);
+        pods.filter(|record| owner.is_none_or(|owner| is_owned(record, owner, replica_sets))).collect()
+    }
+
+    /// Returns true if the pod has the lowest deletion cost, from this Autoscaler.
+    pub fn is_marked(&self, autoscaler: &Autoscaler, pod: &str) -> bool {
+        let mark = self.pods.marks().get(&autoscaler.namespace, pod);
+        mark.is_some_and(|mark| mark.is_in_force && mark.autoscaler == autoscaler.name)
+    }
+}
+
+fn is_owned(record: &PodRecord, target: &Arc<str>, replica_sets: Option<&Workloads>) -> bool {
+    record.traits.controller.as_ref().is_some_and(|controller| {
+        controller.uid == *target || replica_sets.and_then(|all| all.controller_of(&controller.uid)) == Some(target)
+    })
 }

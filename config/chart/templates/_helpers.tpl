@@ -29,7 +29,7 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch]
+  verbs: [list, watch{{ if .Values.patchPods }}, patch{{ end }}]
 # To stand back while an HPA has the same target.
 - apiGroups: [autoscaling]
   resources: [horizontalpodautoscalers]

@@ -1,9 +1,10 @@
 //! `cargo demo`: one autoscaling story on a real control plane, told through real kubectl.
 
 use std::io::BufRead;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::Parser;
+use e2e::apps::Apps;
 use e2e::fixtures::deployment;
 use e2e::{Cluster, ClusterOptions, Site, eventually, output, tool, trimtab, trimtab_binary};
 
@@ -23,13 +24,17 @@ fn main() {
     let arguments = Arguments::parse();
     trimtab_binary();
     println!("Real:      etcd, kube-apiserver, kube-controller-manager, kubectl and trimtab, all on loopback.");
-    println!("Simulated: the nodes and the CPU load. Pods are reported Ready, and long started, but run nothing.");
+    println!(
+        "Simulated: the nodes and the load. Pods are reported Ready, and long started, and serve only a metrics page."
+    );
     println!("           A stand-in for metrics-server serves their usage through real API aggregation, every 15 s.");
     let cluster =
         Cluster::start(ClusterOptions { scrape_interval: Duration::from_secs(15), ..ClusterOptions::default() });
     let operator = cluster.operator(&[]);
     let site = Site { cluster: &cluster, namespace: "default".into() };
     play(&site);
+    let apps = site.apps();
+    surge(&site, &apps);
     say("Trimtab's log:");
     print!("{}", operator.log());
     if arguments.keep {
@@ -87,6 +92,26 @@ fn play(site: &Site) {
     show_when(site, 1, "cpu: 0%/50%");
     site.await_event(NAME, "New size: 1");
     show(site, &["events", "--for", "autoscaler/hpaweb"]);
+}
+
+fn surge(site: &Site, apps: &Apps) {
+    say("CPU reaches any autoscaler tens of seconds late. The pods of shop count their own requests, so read those.");
+    apps.traffic("shop", 270.0);
+    site.run(apps.with_port(deployment("shop", 3, "200m")));
+    show_trimtab(site, "autoscale deployment/shop --max 10 --scrape http_requests_total=100 --port http");
+    site.await_condition("shop", "ScalingActive=True/ValidMetricFound");
+    show(site, &["get", "autoscaler", "shop"]);
+
+    say("A surge: 270 requests a second become 560.");
+    apps.traffic("shop", 560.0);
+    let began = Instant::now();
+    site.await_history("shop", &[3, 6]);
+    println!("Trimtab asked for 6 pods {:.1} s after the load arrived.", began.elapsed().as_secs_f64());
+    apps.pods("shop", 6);
+    site.await_status("shop", "all six to be counted", |status| {
+        status["decision"]["metrics"][0]["pods"] == "6 counted"
+    });
+    show_trimtab(site, "explain shop");
 }
 
 fn keep(site: &Site) {

@@ -52,6 +52,17 @@ fn the_base_the_chart_and_the_binary_install_the_same() {
 }
 
 #[test]
+fn the_right_to_patch_pods_is_the_only_thing_that_its_flag_and_its_value_add() {
+    let role = |yaml: String| objects(&yaml).remove("ClusterRole/trimtab").unwrap();
+    let mut expected = role(output(trimtab().arg("manifests")));
+    let is_for_pods = |rule: &&mut Value| rule["apiGroups"] == json!([""]) && rule["resources"] == json!(["pods"]);
+    let rule = expected["rules"].as_array_mut().unwrap().iter_mut().find(is_for_pods).unwrap();
+    rule["verbs"].as_array_mut().unwrap().push("patch".into());
+    assert_eq!(role(output(trimtab().args(["manifests", "--patch-pods"]))), expected);
+    assert_eq!(role(helm_template(&json!({"patchPods": true})).unwrap()), expected);
+}
+
+#[test]
 fn the_pod_names_no_user_unless_asked_to_because_openshift_assigns_one() {
     let context = |values| {
         objects(&helm_template(&values).unwrap())["Deployment/trimtab"]["spec"]["template"]["spec"]["securityContext"]
@@ -99,6 +110,7 @@ fn the_account_can_do_no_more_than_it_needs_and_editors_manage_autoscalers() {
         "update deployments",
         "patch statefulsets",
         "delete pods",
+        "patch pods",
         "update autoscalers",
     ] {
         assert!(!can(OPERATOR_USER, what), "{what}");

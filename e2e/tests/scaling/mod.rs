@@ -4,9 +4,11 @@
 mod adapters;
 mod basics;
 mod blocked;
+mod busy;
 mod cures;
 mod prometheus;
 mod rivals;
+mod scrape;
 mod targets;
 mod validation;
 
@@ -47,6 +49,13 @@ impl Drop for Tenant {
 
 fn site(namespace: &str) -> Tenant {
     Tenant(WORLD.cluster.site(namespace))
+}
+
+/// What the command prints, or its error.
+fn run_trimtab(site: &Site, arguments: &str) -> Result<String, String> {
+    let mut command = e2e::trimtab();
+    command.args(arguments.split(' ')).args(["-n", &site.namespace]).env("KUBECONFIG", site.cluster.kubeconfig());
+    e2e::try_output(&mut command, "")
 }
 
 /// Applies a file from `examples/`, with changes that spare the test a wait.

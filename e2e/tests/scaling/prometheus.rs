@@ -273,17 +273,15 @@ fn many_queries_that_time_out_fail_no_neighbour() {
     }));
     let site = site("heavy-queries");
     configure("heavy-queries", json!({"address": mock.url()}));
-    query(&site, "cheap", json!({}));
-    site.await_condition("cheap", "ScalingActive=True/ValidMetricFound");
-    let events = site.events("cheap");
+    // The first may fail until the config has been reloaded. The second then has no reason to.
+    for name in ["first", "cheap"] {
+        query(&site, name, json!({}));
+        site.await_condition(name, "ScalingActive=True/ValidMetricFound");
+    }
     let heavy = |number| json!({"type": "Prometheus", "prometheus": {"source": site.namespace, "query": format!("heavy_{number}"), "target": average(1)}});
     site.create(deployment("heavy", 1, "100m"));
     site.autoscale("heavy", json!({"metrics": (0..64).map(heavy).collect::<Vec<_>>()}));
     eventually("each to be tried twice", || holds!(refusals.load(Ordering::Relaxed) >= 128, "{refusals:?}"));
     site.delete("Autoscaler", "heavy");
-    assert!(
-        site.events("cheap")
-            .iter()
-            .all(|event| events.contains(event) || event.contains("not in the operator's config"))
-    );
+    assert_eq!(site.events("cheap"), [""; 0]);
 }

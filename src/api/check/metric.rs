@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use super::page::page;
 use super::{Checking, milli, seconds, within};
 use crate::api::selector::LabelSelector;
 use crate::api::spec::{
@@ -49,12 +50,18 @@ pub fn all(specs: &[MetricSpec]) -> Checking<(Vec<Metric>, Vec<MetricSource>)> {
 
 fn metric(spec: &MetricSpec) -> Checking<(Metric, MetricSource)> {
     let Typed { measure, description, query, identity } = typed(spec)?;
-    if spec.activation.is_some()
-        && matches!(spec.kind, MetricKind::Resource | MetricKind::ContainerResource | MetricKind::Pods)
-    {
+    if spec.activation.is_some() && !matches!(measure, Measure::Total(_)) {
         return Err("activation: applies to Object, External and Prometheus metrics only; remove it".into());
     }
+    let usual_poll = match query {
+        // metrics-server's source says when it has news, so there polling is only a safety net.
+        Ok(Query::Usage) => 60,
+        Ok(Query::Scrape(_)) => 1,
+        _ => 15,
+    };
+    let poll = seconds(spec.poll_seconds.unwrap_or(usual_poll), 1..=i32::MAX, "pollSeconds")?;
     let metric = Metric {
+        first_hand: (spec.kind == MetricKind::Scrape).then_some(poll),
         measure: query.as_ref().map_or_else(|why| Measure::Unusable(why.clone()), |_| measure),
         description,
         scale_up_only: spec.role == Some(Role::ScaleUpOnly),
@@ -62,9 +69,6 @@ fn metric(spec: &MetricSpec) -> Checking<(Metric, MetricSource)> {
         max_age: spec.max_age_seconds.map(|age| seconds(age, 1..=i32::MAX, "maxAgeSeconds")).transpose()?,
         on_failure: on_failure(spec)?,
     };
-    // metrics-server's source says when it has news, so there polling is only a safety net.
-    let usual_poll = if query == Ok(Query::Usage) { 60 } else { 15 };
-    let poll = seconds(spec.poll_seconds.unwrap_or(usual_poll), 1..=i32::MAX, "pollSeconds")?;
     Ok((metric, MetricSource { kind: spec.kind, query: query.ok(), poll, identity }))
 }
 
@@ -120,6 +124,15 @@ fn typed(spec: &MetricSpec) -> Checking<Typed> {
                 description: format!("prometheus query {}", abridged(&given.query)),
                 identity: MetricReading { source: Some(source.clone()), ..MetricReading::default() },
                 query: Ok(Query::Prometheus { source, query: given.query.clone(), empty_is_zero }),
+            })
+        }),
+        MetricKind::Scrape => block("scrape", &spec.scrape, |given| {
+            let page = page(&given.page)?;
+            Ok(Typed {
+                measure: Measure::Pods { average: average(&given.target)?.ok_or("target.averageValue: must be set")? },
+                description: format!("scraped metric {}", page.sum()),
+                identity: MetricReading { name: Some(page.sum()), ..MetricReading::default() },
+                query: Ok(Query::Scrape(page)),
             })
         }),
     }

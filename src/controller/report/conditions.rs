@@ -1,6 +1,7 @@
 //! Conditions, and the warnings that go with them. Types and reasons are the HPA's wherever it has them; each message
 //! names the cause and the remedy. A condition that a reconcile does not reach keeps its old content, as in the HPA.
 
+use super::busy::{self, CANNOT_STEER};
 use super::{Report, Written};
 use crate::api::Checked;
 use crate::api::spec::MetricKind;
@@ -8,8 +9,8 @@ use crate::api::status::Condition;
 use crate::controller::observe::Decided;
 use crate::controller::warnings::Notice;
 use crate::engine::{
-    Basis, Decision, Direction, Limit, Metric, Pause, PauseKind, Recommendation, Restraint, SelectorFault, Time,
-    Verdict,
+    Basis, Decision, Direction, Limit, Metric, Obstacle, Pause, PauseKind, Recommendation, Restraint, SelectorFault,
+    Time, Verdict,
 };
 use crate::text::{clipped, replicas};
 
@@ -52,6 +53,9 @@ pub fn of_decision(
     let inactive = conditions.scaling_active(decision);
     if decision.limit.is_some() || matches!(decision.basis, Basis::Recommended(_)) {
         conditions.set(LIMITED, decision.limit.is_some(), limited(decision));
+    }
+    if let Some(Obstacle::Refused(why)) = decision.busy.as_ref().and_then(|check| check.obstacle.as_ref()) {
+        conditions.warn((CANNOT_STEER, format!("idle pods cannot be made to go first, so the count is held: {why}")));
     }
 
     if let Some(blockage) = &decided.blockage {
@@ -112,6 +116,7 @@ impl Conditions<'_> {
     fn worth_a_look(&self) -> String {
         let is_trouble = |one: &&Condition| match &*one.kind {
             BLOCKED => one.status == "True",
+            LIMITED => one.reason == CANNOT_STEER,
             ACTIVE => one.status == "False" || one.reason == "Fallback",
             _ => one.reason == "FailedUpdateScale" && one.kind == ABLE,
         };
@@ -213,6 +218,7 @@ impl Conditions<'_> {
             MetricKind::Object => "FailedGetObjectMetric",
             MetricKind::External => "FailedGetExternalMetric",
             MetricKind::Prometheus => "FailedGetPrometheusMetric",
+            MetricKind::Scrape => "FailedGetScrapeMetric",
         };
         let name = self.metric_name(position);
         Some((reason, format!("cannot get {name}: {failure}")))
@@ -315,6 +321,7 @@ fn limited(decision: &Decision) -> Because {
         Some(Limit::Warmup { until }) => {
             ("WarmingUp", format!("the last pod stays until pods.warmupSeconds ends, at {}", until.whole_seconds()))
         }
+        Some(Limit::Busy) => busy::waiting(&decision.busy.clone().unwrap_or_default()),
         Some(Limit::Rollout) => (
             "RolloutInProgress",
             "the target is rolling out, and guards.holdDuringRollout allows no shrink until it ends".into(),
@@ -325,9 +332,12 @@ fn limited(decision: &Decision) -> Because {
 fn shadowing(decision: &Decision) -> String {
     let (current, desired) = (decision.current, decision.desired);
     let bounded = |count: i32| decision.bounds.map_or(count, |bounds| count.min(bounds.max).max(bounds.min));
+    let is_fallback = |verdict: &Verdict| matches!(verdict, Verdict::Fallback(..));
     let comparison = match decision.basis {
         _ if desired != current => format!("it would set {} where the target has {current}", replicas(desired)),
-        Basis::MetricFailed(_) => "it has no count of its own while a metric fails".into(),
+        _ if matches!(decision.basis, Basis::MetricFailed(_)) || decision.metrics.iter().any(is_fallback) => {
+            "it has no count of its own while a metric fails".into()
+        }
         Basis::Recommended(Recommendation { raw, hold: Some(_), .. }) if bounded(raw) != current => {
             format!("its metrics ask for {}, and only its stabilization window holds {current}", replicas(bounded(raw)))
         }

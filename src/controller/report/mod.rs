@@ -1,5 +1,6 @@
 //! Renders a finished reconcile as status and events. Nothing is decided here.
 
+mod busy;
 mod conditions;
 mod readings;
 
@@ -37,7 +38,7 @@ pub struct Report {
     pub notices: Vec<Notice>,
     /// Each metric's reading over its target.
     pub ratios: Vec<f64>,
-    /// Whether a window or `zero.idleSeconds` is holding a change back; `None` if this reconcile cannot tell.
+    /// Whether a window, `zero.idleSeconds` or a busy pod is holding a change back; `None` if this reconcile cannot tell.
     pub holding: Option<bool>,
 }
 
@@ -116,7 +117,8 @@ impl Report {
         };
         let hold = decision.hold().zip(decision.bounds).filter(|_| decision.restraint.is_none());
         let is_held = hold.is_some_and(|(hold, bounds)| could_move(hold.direction, bounds.min, bounds.max));
-        self.holding = Some(is_held || (decision.sleeps_at.is_some() && decision.restraint.is_none()));
+        let is_waiting = decision.sleeps_at.or(decision.busy.as_ref().and_then(|check| check.until)).is_some();
+        self.holding = Some(is_held || (is_waiting && decision.restraint.is_none()));
     }
 
     fn describe_write(&mut self, decision: &Decision, written: &Written, now: Time) {
@@ -176,6 +178,10 @@ pub fn rests_at_a_bound(status: &Status) -> bool {
     status.conditions.iter().any(|condition| matches!(&*condition.reason, "TooFewReplicas" | "TooManyReplicas"))
 }
 
+fn pods_counted(status: &Status) -> impl Iterator<Item = [&Option<String>; 2]> {
+    status.decision.iter().flat_map(|decision| &decision.metrics).map(|metric| [&metric.pods, &metric.answers])
+}
+
 pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgency> {
     let counts = |status: &Status| (status.observed_generation, status.current_replicas, status.desired_replicas);
     let states =
@@ -199,6 +205,7 @@ pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgen
     };
     if (&old.current_metrics, &old.conditions, reasoning(old))
         != (&new.current_metrics, &new.conditions, reasoning(new))
+        || !pods_counted(old).eq(pods_counted(new))
     {
         return Some(Urgency::Readings);
     }

@@ -44,6 +44,7 @@ pub fn current_metrics(checked: &Checked, verdicts: &[Verdict]) -> Vec<MetricSta
                 MetricKind::Object => &mut status.object,
                 MetricKind::External => &mut status.external,
                 MetricKind::Prometheus => &mut status.prometheus,
+                MetricKind::Scrape => &mut status.scrape,
             };
             *block = Some(Box::new(MetricReading { current, ..source.identity.clone() }));
             status.kind = format!("{:?}", source.kind);
@@ -124,6 +125,7 @@ pub fn proposals(checked: &Checked, decision: &Decision) -> Vec<ProposalStatus> 
             proposal: verdict.replicas(),
             steps: proposal.and_then(|_| steps(checked, metric, decision)),
             pods: proposal.and_then(|proposal| proposal.pods).map(pods),
+            answers: proposal.and_then(|proposal| proposal.answers.as_deref()).map(str::to_owned),
             skipped_containers: proposal.map(|proposal| proposal.skipped_containers.clone()).unwrap_or_default(),
             note: note(verdict).map(|note| crate::text::clipped(&note, 1024)),
         }

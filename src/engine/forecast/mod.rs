@@ -55,6 +55,13 @@ pub struct Outlook {
     pub missed: Option<f64>,
 }
 
+impl Outlook {
+    /// Whether the load is expected to rise by half a pod or more. Headroom alone must not keep a workload from zero.
+    pub(super) fn expects_work(&self) -> bool {
+        self.peak.is_some_and(|(peak, _)| peak >= self.load + 0.5)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Forecaster {
     model: Model,
@@ -134,8 +141,7 @@ impl Forecaster {
             outlook.peak = prediction.map(|one| (one.peak * pods_per_unit, one.headroom * pods_per_unit));
             (outlook.learned, outlook.missed) = (Some(self.learned()), self.model.missed());
             outlook.replicas = match outlook.peak {
-                // Headroom alone must not keep a workload from zero.
-                Some((peak, _)) if idle && peak < demand.pods + 0.5 => 0,
+                Some(_) if idle && !outlook.expects_work() => 0,
                 Some((peak, headroom)) => steadied(pods_for(peak + headroom), seen.current),
                 None => 0,
             };

@@ -300,3 +300,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn pods_that_it_has_woken_do_not_go_back_to_sleep_before_the_work_comes() {
+    let sleepy = with(with(spec(queue(), "Active"), "minReplicas", json!(0)), "zero", json!({"idleSeconds": 15}));
+    let (mut rig, job) = (trained(), |second| hourly_job(second) - 20);
+    rig.edit(sleepy);
+    rig.follow(6 * HOUR, job);
+    rig.writes.clear();
+    rig.follow(HOUR, job);
+    let wakes_early = rig.writes.iter().any(|(second, count)| *count > 0 && *second as u64 % HOUR > 3000);
+    assert!(wakes_early && rig.counts().iter().filter(|count| **count == 0).count() == 1, "{:?}", rig.writes);
+}

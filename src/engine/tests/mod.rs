@@ -1,6 +1,7 @@
 //! The engine under a virtual clock. Specs are written as users write them.
 
 mod additions;
+mod busy;
 mod calculator;
 mod forecast;
 mod pacing;
@@ -8,6 +9,7 @@ mod pods;
 mod precedence;
 mod properties;
 mod restart;
+mod scraped;
 mod timing;
 mod zero;
 
@@ -89,6 +91,11 @@ struct Rig {
     rival: Option<String>,
     rolling_out: bool,
     awaits_model: bool,
+    /// The rest is for `pods.busy`.
+    order: Option<RemovalOrder>,
+    marked: Vec<Arc<str>>,
+    look: Option<Reading>,
+    refusal: Option<String>,
     /// Each write, with the seconds since the start.
     writes: Vec<(i64, i32)>,
 }
@@ -108,6 +115,10 @@ impl Rig {
             rival: None,
             rolling_out: false,
             awaits_model: false,
+            order: None,
+            marked: Vec::new(),
+            look: None,
+            refusal: None,
             writes: Vec::new(),
         }
     }
@@ -155,7 +166,10 @@ impl Rig {
 
     /// Decides, and writes nothing.
     fn decide(&mut self) -> Decision {
+        let candidates = self.pods.iter().map(|pod| Candidate { pod, is_marked: self.marked.contains(&pod.name) });
+        let (look, refusal) = (self.look.as_ref(), self.refusal.clone());
         let seen = Observation {
+            removal: self.order.map(|order| Removal { order, pods: candidates.collect(), look, refusal }),
             current: self.current,
             observed: self.pods.len() as i32,
             pods: self.pods.iter().collect(),

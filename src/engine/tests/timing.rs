@@ -54,7 +54,7 @@ fn a_value_whose_source_keeps_failing_in_between_compounds_no_faster() {
     for _ in 0..10 {
         rig.total(0, 200).wait(1).fail(0).wait(1);
     }
-    assert_eq!(rig.writes, [(0, 4), (16, 8)]);
+    assert_eq!(rig.writes, [(0, 4), (15, 8)]);
 }
 
 #[test]

@@ -97,3 +97,12 @@ fn the_only_pod_stays_until_it_is_warm() {
         }
     }
 }
+
+#[test]
+fn someone_elses_zero_is_not_adopted_while_a_metric_fails() {
+    let mut may_idle = night();
+    (may_idle[0]["minReplicas"], may_idle[0]["maxReplicas"]) = (0.into(), 9.into());
+    let mut rig = Rig::new(json!({"minReplicas": 2, "metrics": [queue(), latency()], "schedules": may_idle}), 0);
+    rig.fail(1).hold(0, 30);
+    assert_eq!(rig.total(1, 500).hold(0, 30).writes, []);
+}

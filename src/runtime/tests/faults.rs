@@ -190,3 +190,25 @@ fn a_window_that_had_run_200_seconds_resumes_unless_the_outage_was_long() {
         assert_eq!(rig.run(200).restart(outage).run(400).timeline(), [(0, 4), (shrinks_at, 2)]);
     }
 }
+
+#[test]
+fn status_tells_of_pods_that_got_their_samples_even_if_the_reading_stays_the_same() {
+    let mut rig = Rig::shop(4, 2000.0, at_once());
+    for (unsampled, expected) in [(2, "2 counted, 2 without a sample"), (0, "4 counted")] {
+        rig.app().unsampled = unsampled;
+        assert_eq!(rig.run(35).app().status()["decision"]["metrics"][0]["pods"], expected);
+    }
+}
+
+#[test]
+fn a_shadow_that_falls_back_does_not_claim_to_agree() {
+    let mut metric = cpu(50);
+    metric["onFailure"] = json!({"action": "Fallback", "afterSeconds": 0, "replicas": 2});
+    let mut rig = Rig::shop(4, 2000.0, json!({"mode": "Shadow", "metrics": [metric]}));
+    let status = rig.on(Call::Fetch, Fate::refused(503)).run(30).app().status().clone();
+    let object = json!({"metadata": {"generation": 1}, "spec": rig.app().specs[0], "status": status});
+    let explained = crate::explain::Explanation::of(&object, rig.now).0.remove(0).1;
+    for said in [explained, status["conditions"].to_string()] {
+        assert!(said.contains("no count of its own") && !said.contains("agrees"), "{said}");
+    }
+}

@@ -261,7 +261,7 @@ impl Rig {
             }
             Task::Event(_, event) => self.events.push(format!("{}: {}", event.notice.reason, event.notice.message)),
             Task::Watch(kind) => assert_eq!(kind, deployments()),
-            Task::Model(..) | Task::StopWatching(_) => panic!("nothing here calls for this task"),
+            Task::Model(..) | Task::Steer(..) | Task::StopWatching(_) => panic!("nothing here calls for this task"),
         }
     }
 

@@ -23,7 +23,7 @@ use crate::cluster::{Api, Discovery, METRICS_GROUP, Scope, calls, with_query};
 use crate::engine::Samples;
 use crate::lanes::Lanes;
 use crate::lock::lock;
-use crate::world::PodIndex;
+use crate::world::{PodIndex, World};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// How long a wide read is avoided after it failed where a narrower one worked.
@@ -55,9 +55,9 @@ pub struct MetricsServer {
 }
 
 impl Source for MetricsServer {
-    fn calls(self: Arc<Self>, due: Vec<Due>, pods: &PodIndex) -> Vec<Call> {
+    fn calls(self: Arc<Self>, due: Vec<Due>, world: &World) -> Vec<Call> {
         let with_pod_count = |due: Due| {
-            let groups = due.request.pods().map(|selector| pods.select(&due.request.namespace, selector));
+            let groups = due.request.pods().map(|selector| world.pods().select(&due.request.namespace, selector));
             (due, groups.into_iter().flatten().map(|group| group.pods.len()).sum())
         };
         let mut avoided = lock(&self.avoided);
@@ -66,12 +66,16 @@ impl Source for MetricsServer {
         let call = |(read, due): (Read, Vec<Due>)| {
             // A selector with no samples to give cannot show that an empty list is wrong.
             let mut from_any = due.iter().cycle().skip(fastrand::usize(..=due.len())).take(due.len());
-            let narrower = from_any.find(|due| should_have_samples(&due.request, pods)).or(fastrand::choice(&due));
+            let narrower =
+                from_any.find(|due| should_have_samples(&due.request, world.pods())).or(fastrand::choice(&due));
             let narrower = narrower.filter(|_| read.selector.is_empty()).map(Read::of_selector);
             let is_retry = due.iter().all(|due| due.is_retry);
             Call { due, reply: Box::pin(self.clone().answer(read, narrower, is_retry)) }
         };
-        plan(due.into_iter().map(with_pod_count), avoids, |scope| pods.count(scope)).into_iter().map(call).collect()
+        plan(due.into_iter().map(with_pod_count), avoids, |scope| world.pods().count(scope))
+            .into_iter()
+            .map(call)
+            .collect()
     }
 
     fn news(&self) -> BoxFuture<'_, ()> {

@@ -1,0 +1,43 @@
+//! Says which pods a scale-down waits for, and until when.
+
+use std::sync::Arc;
+
+use crate::engine::{BusyCheck, Obstacle};
+
+const NAMES_SHOWN: usize = 5;
+pub const CANNOT_STEER: &str = "CannotSetDeletionCost";
+
+/// The reason and the message of `ScalingLimited`.
+pub fn waiting(check: &BusyCheck) -> (&'static str, String) {
+    let BusyCheck { wanted, busy, unknown, advice, obstacle, until } = check;
+    let Some(until) = until.filter(|_| busy.len() + unknown.len() > 0) else {
+        return ("PodsBusy", format!("the scale-down to {wanted} waits for a look at which pods are idle"));
+    };
+    let busy = (!busy.is_empty()).then(|| format!("busy {}", listed(busy)));
+    let unknown_ones = (!unknown.is_empty()).then(|| format!("{}, whose work is unknown", listed(unknown)));
+    let pods = busy.into_iter().chain(unknown_ones).collect::<Vec<_>>().join(", and for ");
+    let (reason, why) = match obstacle {
+        None => ("PodsBusy", String::new()),
+        Some(Obstacle::Ordinals) => ("PodsBusy", "; a StatefulSet removes its highest ordinals first".into()),
+        Some(Obstacle::NotReady) => ("PodsBusy", "; a ReplicaSet removes pods that are not Ready first".into()),
+        Some(Obstacle::UnknownOrder) => {
+            ("PodsBusy", "; during a rollout, or without a ReplicaSet, any pod might go, so all must be idle".into())
+        }
+        Some(Obstacle::Refused(why)) => (CANNOT_STEER, format!("; idle pods cannot be made to go first: {why}")),
+    };
+    let advice = if unknown.is_empty() { String::new() } else { format!(". {advice}") };
+    (
+        reason,
+        format!("the scale-down to {wanted} waits, at most until {}, for {pods}{why}{advice}", until.whole_seconds()),
+    )
+}
+
+/// `pod a`, `pods a, b and 7 more`.
+fn listed(pods: &[Arc<str>]) -> String {
+    let shown = pods[..pods.len().min(NAMES_SHOWN)].join(", ");
+    match pods.len() {
+        1 => format!("pod {shown}"),
+        ..=NAMES_SHOWN => format!("pods {shown}"),
+        all => format!("pods {shown} and {} more", all - NAMES_SHOWN),
+    }
+}

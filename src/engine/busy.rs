@@ -1,0 +1,150 @@
+//! `pods.busy`: how far a scale-down may go without removing a busy pod, and which pods it must be steered to.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::time::Alarm;
+use super::{BusyCheck, Candidate, Obstacle, Phase, Reading, Removal, RemovalOrder, Samples, Time};
+
+/// A scale-down rests only on a look that ended at most this long ago.
+const LOOK_LASTS: Duration = Duration::from_secs(1);
+/// When the wait is over, idle pods still go first, if that can be arranged within this time.
+const LAST_STEERING: Duration = Duration::from_secs(5);
+
+pub struct Outcome {
+    /// The count to write now.
+    pub replicas: i32,
+    pub marks: Vec<Arc<str>>,
+    pub check: BusyCheck,
+}
+
+/// How far the idle pods let the count fall.
+struct Plan<'a> {
+    floor: i32,
+    /// The idle pods that would go first, with those that a lower count would take too.
+    idle_in_order: Vec<Candidate<'a>>,
+    /// The busy pods that keep it from going further.
+    awaited: Vec<Candidate<'a>>,
+    obstacle: Option<Obstacle>,
+}
+
+/// The marks to keep when no scale-down is wanted: those of one that the ReplicaSet has yet to carry out.
+pub fn lingering_marks(removal: &Removal, current: i32) -> Vec<Arc<str>> {
+    let has_surplus = removal.order == RemovalOrder::DeletionCost && count(removal.pods.len()) > current;
+    names(removal.pods.iter().filter(|one| one.is_marked && has_surplus))
+}
+
+/// For a scale-down from `current` to `wanted`. `since` is when it began to wait. A shadow does not `steer`.
+pub fn check(
+    removal: &Removal,
+    (current, wanted): (i32, i32),
+    (since, max_wait): (&mut Option<Time>, Duration),
+    steers: bool,
+    alarm: &mut Alarm,
+    now: Time,
+) -> Outcome {
+    let Some(look) = removal.look else {
+        let check = BusyCheck { wanted, until: since.map(|since| since + max_wait), ..BusyCheck::default() };
+        return Outcome { replicas: current, marks: lingering_marks(removal, current), check };
+    };
+    let (work, advice) = work_in(look);
+    // A pod that has not started can hold no work.
+    let is_busy = |one: &Candidate| one.pod.phase != Phase::Pending && work.get(&*one.pod.name) != Some(&0);
+    let Plan { floor, idle_in_order, awaited, obstacle } = plan(removal, current, wanted, &is_busy);
+
+    let marks_for = |replicas: i32| {
+        let surplus = usize::try_from(count(removal.pods.len()) - replicas).unwrap_or(0);
+        names(idle_in_order.iter().take(if steers { surplus } else { 0 }))
+    };
+    let is_steered = |marks: &[Arc<str>]| {
+        marks.is_empty() || removal.pods.iter().all(|one| one.is_marked == marks.contains(&one.pod.name))
+    };
+    let refusal = removal.refusal.as_ref().filter(|_| !is_steered(&marks_for(floor)));
+    *since = (floor > wanted || refusal.is_some()).then(|| since.unwrap_or(now));
+    let until = since.map(|since| since + max_wait);
+    alarm.set(until);
+    alarm.set(until.map(|until| until + LAST_STEERING));
+
+    let is_past = |grace| until.is_some_and(|until| until + grace <= now);
+    let aim = if is_past(Duration::ZERO) { wanted } else { floor };
+    let marks = marks_for(aim);
+    let is_ready = is_steered(&marks) && now.since(look.fetched) <= LOOK_LASTS;
+    let replicas = if is_ready || is_past(LAST_STEERING) { aim } else { current };
+
+    let awaited = if refusal.is_some() { removal.pods.iter().copied().filter(is_busy).collect() } else { awaited };
+    let (busy, unknown): (Vec<_>, Vec<_>) = awaited.iter().partition(|one| work.contains_key(&*one.pod.name));
+    let obstacle = refusal.cloned().map(Obstacle::Refused).or(obstacle);
+    Outcome {
+        replicas,
+        marks,
+        check: BusyCheck { wanted, busy: names(busy), unknown: names(unknown), advice, obstacle, until },
+    }
+}
+
+fn work_in(look: &Reading) -> (HashMap<&str, i64>, Arc<str>) {
+    match &look.samples {
+        Ok(Samples::Scraped(scraped)) => {
+            (scraped.samples.iter().map(|(pod, sample)| (&**pod, sample.value)).collect(), scraped.summary.clone())
+        }
+        other => (HashMap::default(), other.as_ref().err().map_or("", String::as_str).into()),
+    }
+}
+
+fn plan<'a>(removal: &Removal<'a>, current: i32, wanted: i32, is_busy: &dyn Fn(&Candidate) -> bool) -> Plan<'a> {
+    let mut awaited: Vec<_> = removal.pods.iter().copied().filter(is_busy).collect();
+    let has_idle_pods = awaited.len() < removal.pods.len();
+    let (mut idle_in_order, mut obstacle) = (Vec::new(), None);
+    let floor = match removal.order {
+        _ if awaited.is_empty() => wanted,
+        RemovalOrder::Unknown => {
+            obstacle = has_idle_pods.then_some(Obstacle::UnknownOrder);
+            current
+        }
+        RemovalOrder::Ordinal { first } => {
+            let keeping = |one: &Candidate| {
+                let ordinal = one.pod.name.rsplit('-').next().and_then(|digits| digits.parse::<i32>().ok());
+                ordinal.map_or(current, |ordinal| ordinal.saturating_sub(first).saturating_add(1))
+            };
+            obstacle = has_idle_pods.then_some(Obstacle::Ordinals);
+            awaited.retain(|one| keeping(one) > wanted);
+            awaited.iter().map(keeping).max().unwrap_or(wanted)
+        }
+        RemovalOrder::DeletionCost => {
+            // Among equals, a mark stays where it is, and otherwise the youngest pod goes, as it would without us.
+            let mut pods = removal.pods.clone();
+            pods.sort_by_key(|one| (rank(one), is_busy(one), !one.is_marked, Reverse(one.pod.created)));
+            let removable = pods.iter().take_while(|one| !is_busy(one)).count();
+            idle_in_order.extend(pods.iter().filter(|one| !is_busy(one)));
+            if removable < idle_in_order.len() {
+                obstacle = Some(Obstacle::NotReady);
+                awaited.retain(|one| !one.pod.is_ready());
+            }
+            count(pods.len() - removable)
+        }
+    };
+    let floor = floor.clamp(wanted, current);
+    if floor == wanted {
+        (awaited, obstacle) = (Vec::new(), None);
+    }
+    Plan { floor, idle_in_order, awaited, obstacle }
+}
+
+/// A ReplicaSet removes pods in this order, and looks at their cost only within one rank.
+fn rank(one: &Candidate) -> u8 {
+    match one.pod.phase {
+        Phase::Pending => 0,
+        Phase::Unknown => 1,
+        _ => 2 + u8::from(one.pod.is_ready()),
+    }
+}
+
+fn names<'a>(pods: impl IntoIterator<Item = &'a Candidate<'a>>) -> Vec<Arc<str>> {
+    pods.into_iter().map(|one| one.pod.name.clone()).collect()
+}
+
+fn count(pods: usize) -> i32 {
+    i32::try_from(pods).unwrap_or(i32::MAX)
+}

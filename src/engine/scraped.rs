@@ -1,0 +1,63 @@
+//! The proposal of a Scrape metric: the rules of a Pods metric, applied to the smoothed total of the pods' answers.
+
+use foldhash::HashMap;
+
+use super::per_pod::from_custom;
+use super::proposal::Inputs;
+use super::smoothing::{BLOCK, Level, Smoother};
+use super::{Caveat, Failure, Measured, Proposal, Sample, Scraped, Time};
+
+pub fn propose(
+    inputs: Inputs,
+    scraped: &Scraped,
+    target: i64,
+    smoother: &mut Option<Box<Smoother>>,
+    fetched: Time,
+) -> Result<Proposal, Failure> {
+    // Unlike an adapter's, a sample of a pod that is not in the list can only be of one that has gone.
+    let by_name: HashMap<_, _> = scraped.samples.iter().map(|(pod, sample)| (&**pod, *sample)).collect();
+    let samples: Vec<_> =
+        inputs.seen.pods.iter().filter_map(|pod| Some((&*pod.name, *by_name.get(&*pod.name)?))).collect();
+    let raw = from_custom(inputs, samples.iter().copied(), target).map_err(|failure| match failure {
+        Failure::NoPodSamples => Failure::Source(scraped.summary.to_string()),
+        other => other,
+    })?;
+    let is_smoothed = inputs.metric.first_hand.is_some_and(|period| period < BLOCK);
+    let mut proposal = match (raw.measured, raw.pods) {
+        (Measured::PodAverage(average), Some(counts)) if is_smoothed => {
+            let pods = f64::from(counts.counted);
+            let reading = Level { total: average as f64 * pods, pods, sampled: raw.sampled, is_surge: false };
+            let capacity = target as f64 * f64::from(inputs.seen.current);
+            let level = smoother.get_or_insert_default().take(reading, capacity, fetched);
+            from_level(inputs, &samples, target, level, pods)?
+        }
+        _ => raw,
+    };
+    proposal.caveat = scraped.has_silent_pods.then_some(Caveat::SilentPods).or(proposal.caveat);
+    Ok(Proposal { answers: Some(scraped.summary.clone()), ..proposal })
+}
+
+/// Shares the level among the `pods` that are counted now.
+fn from_level(
+    inputs: Inputs,
+    samples: &[(&str, Sample)],
+    target: i64,
+    level: Result<Level, Level>,
+    pods: f64,
+) -> Result<Proposal, Failure> {
+    let with_each = |value: f64| {
+        let shares = samples.iter().map(|(pod, sample)| (*pod, Sample { value: value as i64, ..*sample }));
+        from_custom(inputs, shares, target)
+    };
+    let (current, Level { total, pods: measured_on, sampled, is_surge }) =
+        (inputs.seen.current, level.unwrap_or_else(|mean| mean));
+    let mut proposal = Proposal { sampled, is_surge, ..with_each(total / pods)? };
+    if level.is_err() {
+        return Ok(Proposal { replicas: current, caveat: Some(Caveat::StillAveraging), load: None, ..proposal });
+    }
+    // Pods that were not counted then, such as warming ones, may have carried load that the level lacks.
+    if proposal.replicas < current && measured_on < pods {
+        proposal.replicas = proposal.replicas.max(with_each(total / measured_on)?.replicas.min(current));
+    }
+    Ok(proposal)
+}

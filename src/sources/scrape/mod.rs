@@ -1,0 +1,122 @@
+//! Reads the pods' own metrics pages. An Autoscaler chooses the port and the path, and never the address.
+
+mod client;
+mod exposition;
+mod fault;
+mod panel;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use self::client::Client;
+use self::panel::{Job, Panel};
+use super::error::FetchError;
+use super::source::{Answer, Call, Due, Reply, Request, Source, Subject};
+use crate::api::Page;
+use crate::clock;
+use crate::lock::lock;
+use crate::world::{PodIndex, World};
+
+const SWEEP_PERIOD: Duration = Duration::from_secs(10);
+
+pub struct Scraper {
+    client: Client,
+    panels: Mutex<Panels>,
+}
+
+struct Panels {
+    /// By the hub's key. A panel goes when nobody holds its request any more.
+    by_request: HashMap<u64, (Weak<Request>, Arc<Mutex<Panel>>)>,
+    swept: Instant,
+}
+
+impl Source for Scraper {
+    fn is_bulk(&self) -> bool {
+        false
+    }
+
+    fn calls(self: Arc<Self>, due: Vec<Due>, world: &World) -> Vec<Call> {
+        let call = |due: Due| {
+            let round = self.begin(&due, world);
+            let reply = async move {
+                let answer = match round {
+                    Ok(round) => round.await,
+                    Err(error) => Err(error),
+                };
+                Box::new(move |_: &Request, _: &PodIndex| answer.clone()) as Reply
+            };
+            Call { due: vec![due], reply: Box::pin(reply) }
+        };
+        due.into_iter().map(call).collect()
+    }
+}
+
+impl Scraper {
+    pub fn new() -> Result<Self, String> {
+        let client = Client::new().map_err(|error| format!("cannot set up the client for pods' pages: {error}"))?;
+        Ok(Self { client, panels: Mutex::new(Panels { by_request: HashMap::default(), swept: Instant::now() }) })
+    }
+
+    fn begin(
+        &self,
+        due: &Due,
+        world: &World,
+    ) -> Result<impl Future<Output = Result<Answer, FetchError>> + use<>, FetchError> {
+        let Subject::Scrape(scrape) = &due.request.subject else { return Err(due.request.misrouted()) };
+        // While the cache is out of sync, an IP in it may have passed to someone else's pod.
+        let view = world.view(&due.request.namespace).ok_or_else(not_yet)?;
+        let (mut panels, now) = (lock(&self.panels), Instant::now());
+        if now - panels.swept > SWEEP_PERIOD {
+            panels.by_request.retain(|_, (request, _)| request.strong_count() > 0);
+            panels.swept = now;
+        }
+        let new =
+            || (Arc::downgrade(&due.request), Arc::new(Mutex::new(Panel::new(scrape.page.clone(), scrape.is_look))));
+        let panel = panels.by_request.entry(due.key).or_insert_with(new).1.clone();
+        let jobs =
+            lock(&panel).begin(view.pods_of(&due.request.namespace, &scrape.selector, scrape.owner.as_ref()), now);
+        Ok(round(self.client.clone(), scrape.page.clone(), panel, jobs))
+    }
+}
+
+async fn round(
+    client: Client,
+    page: Arc<Page>,
+    panel: Arc<Mutex<Panel>>,
+    jobs: Vec<Job>,
+) -> Result<Answer, FetchError> {
+    let (mut awaited, patience) = (jobs.iter().filter(|job| job.is_awaited).count(), lock(&panel).patience());
+    let client = Arc::new(client);
+    let read = |job: Job| {
+        let (client, page, panel) = (client.clone(), page.clone(), panel.clone());
+        async move {
+            let result = client.read(job.url.clone(), &page).await;
+            lock(&panel).record(&job, result, Instant::now());
+            job.is_awaited
+        }
+    };
+    let mut reads: FuturesUnordered<_> = jobs.into_iter().map(read).collect();
+    let quick_ones = async {
+        while awaited > 0
+            && let Some(was_awaited) = reads.next().await
+        {
+            awaited -= usize::from(was_awaited);
+        }
+    };
+    let _ = tokio::time::timeout(patience, quick_ones).await;
+    if !reads.is_empty() {
+        tokio::spawn(reads.count());
+    }
+    let scraped = lock(&panel).report(Instant::now(), clock::now());
+    scraped.map(|scraped| Answer::Samples(crate::engine::Samples::Scraped(scraped))).ok_or_else(not_yet)
+}
+
+fn not_yet() -> FetchError {
+    FetchError { ask_again: true, ..FetchError::default() }
+}

@@ -1,0 +1,220 @@
+//! Pages as bytes, and a panel on a virtual clock.
+
+use std::io::Write;
+
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::exposition::{Exposition, Figures};
+use super::fault::Fault;
+use super::*;
+use crate::api::Port;
+use crate::api::selector::Selector;
+use crate::engine::{Scraped, Settings, Time};
+use crate::testing::seeded;
+use crate::world::{Autoscalers, PodRecord, Update, Watched};
+
+fn page(names: &[&str], labels: &[(&str, &str)]) -> Page {
+    let names = names.iter().map(|name| name.to_string()).collect();
+    let labels = labels.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    Page { port: Port::Number(80), path: "/metrics".into(), is_https: false, names, labels }
+}
+
+fn parse(page: &Page, text: &[u8], chunk: usize) -> Result<Figures, Fault> {
+    let mut exposition = Exposition::new(page);
+    let _ = text.chunks(chunk).try_for_each(|chunk| exposition.write_all(chunk));
+    exposition.fault().map_or(Ok(()), Err)?;
+    exposition.finish()
+}
+
+/// The sum of the gauges, and of the counters.
+fn sums(names: &[&str], labels: &[(&str, &str)], text: &str) -> Result<(f64, f64), Fault> {
+    let figures = parse(&page(names, labels), text.as_bytes(), 1 << 14)?;
+    Ok((figures.gauges, figures.counters.iter().map(|(_, value)| value).sum()))
+}
+
+const PAGE: &str = r#"# HELP jobs jobs 100
+# TYPE jobs gauge
+jobs{queue="a\"},\\\n",kind="x",} 2.0
+  jobs { queue = "b" }	3e0 1700000000000
+jobs_failed 50
+# TYPE requests counter
+requests_total{code="200"} 7 # {trace_id="1"} 1.0 1700000000.5
+requests_created{code="200"} 1.7e+09
+# TYPE wait_seconds histogram
+wait_seconds_bucket{le="+Inf"} 4
+wait_seconds_count 4
+wait_seconds_sum 1.5
+# TYPE disks_total gauge
+disks_total 2
+untyped_total 9
+thread_count 8
+# TYPE unused_total counter
+# TYPE broken gauge
+broken NaN
+vllm:num_requests_waiting{model_name="m"} 1
+# EOF"#;
+
+#[test]
+fn tells_gauges_from_counters_by_their_type_and_else_by_their_name() {
+    for (name, expected) in [
+        ("jobs", (5.0, 0.0)),
+        ("requests_total", (0.0, 7.0)),
+        ("wait_seconds_count", (0.0, 4.0)),
+        ("wait_seconds_sum", (0.0, 1.5)),
+        ("disks_total", (2.0, 0.0)),
+        ("untyped_total", (0.0, 9.0)),
+        ("thread_count", (8.0, 0.0)),
+        ("unused_total", (0.0, 0.0)),
+    ] {
+        assert_eq!(sums(&[name], &[], PAGE), Ok(expected), "{name}");
+        assert_eq!(sums(&[name], &[], &PAGE.replace('\n', "\r\n")), Ok(expected), "{name}");
+    }
+    assert_eq!(sums(&["jobs", "vllm:num_requests_waiting"], &[], PAGE), Ok((6.0, 0.0)));
+}
+
+#[test]
+fn labels_match_by_their_unescaped_value_and_an_absent_one_is_empty() {
+    assert_eq!(sums(&["jobs"], &[("queue", "a\"},\\\n"), ("kind", "x")], PAGE), Ok((2.0, 0.0)));
+    assert_eq!(sums(&["jobs"], &[("kind", "")], PAGE), Ok((3.0, 0.0)));
+}
+
+#[test]
+fn what_is_not_there_or_is_no_number_is_never_zero() {
+    for name in ["job", "requests", "wait_seconds"] {
+        assert_eq!(sums(&[name], &[], PAGE), Err(Fault::NoSeries), "{name}");
+    }
+    assert_eq!(sums(&["jobs"], &[("queue", "c")], PAGE), Err(Fault::NoSeries));
+    assert_eq!(sums(&["jobs"], &[], "<html>jobs 1</html>"), Err(Fault::NoSeries));
+    for text in ["jobs NaN", "jobs +Inf", "jobs{a=\"1} 1", "jobs ", "jobs 1\njobs x"] {
+        assert_eq!(sums(&["jobs"], &[], text), Err(Fault::BadValue), "{text}");
+    }
+}
+
+#[test]
+fn a_page_has_limits_and_a_long_line_that_is_not_wanted_is_harmless() {
+    assert_eq!(sums(&["jobs"], &[], &format!("other{{a=\"{}\"}} 1\njobs 2", "x".repeat(1 << 20))), Ok((2.0, 0.0)));
+    assert_eq!(sums(&["jobs"], &[], &"x".repeat(17 << 20)), Err(Fault::TooLarge));
+    assert_eq!(sums(&["a_total"], &[], &"a_total 1\n".repeat(10_001)), Err(Fault::TooManySeries));
+}
+
+#[test]
+fn a_link_local_or_multicast_address_is_never_called() {
+    let url = |ip: &str| client::url(&page(&["a"], &[]), ip.parse().unwrap(), 80).map(|url| url.to_string());
+    assert_eq!(url("2001:db8::1").as_deref(), Some("http://[2001:db8::1]:80/metrics"));
+    assert_eq!(["169.254.0.1", "fe80::1", "224.0.0.1"].map(url), [None, None, None]);
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn a_damaged_page_reads_the_same_however_it_is_cut_up(
+        damage in prop::collection::vec((0..PAGE.len(), any::<u8>()), 0..6),
+        chunk in 1..40_usize,
+    ) {
+        let (mut text, page) = (PAGE.as_bytes().to_vec(), page(&["jobs", "requests_total"], &[]));
+        damage.into_iter().for_each(|(at, byte)| text[at] = byte);
+        prop_assert_eq!(parse(&page, &text, chunk), parse(&page, &text, PAGE.len()));
+    }
+}
+
+struct Rig {
+    world: World,
+    panel: Panel,
+    now: Instant,
+}
+
+impl Rig {
+    fn new(name: &str, pods: usize, is_look: bool) -> Self {
+        let world = World::new(vec![None], Autoscalers::new(Settings::STOCK, Selector::default()));
+        let mut rig = Self { world, panel: Panel::new(Arc::new(page(&[name], &[])), is_look), now: Instant::now() };
+        (0..pods).for_each(|number| rig.put(number, "Running"));
+        rig
+    }
+
+    /// The higher its number, the younger a pod is.
+    fn put(&mut self, number: usize, phase: &str) {
+        let created = Time(number as i64 * 1000).timestamp();
+        let metadata = json!({"namespace": "shop", "name": number.to_string(), "creationTimestamp": created});
+        let status = json!({"phase": phase, "podIP": "192.0.2.1", "conditions": [{"type": "Ready", "status": "True"}]});
+        let pod = serde_json::from_value(json!({"metadata": metadata, "status": status})).unwrap();
+        self.world.apply(None, Watched::Pods(Update::Put(pod)));
+    }
+
+    fn begin(&mut self) -> Vec<Job> {
+        self.now += Duration::from_secs(1);
+        let groups = self.world.pods().select("shop", &Selector::default());
+        self.panel.begin(groups.into_iter().flat_map(|group| &group.pods).collect::<Vec<&PodRecord>>(), self.now)
+    }
+
+    fn round(&mut self, name: &str, answer: impl Fn(usize) -> Result<String, Fault>) -> Option<Scraped> {
+        for job in self.begin() {
+            let figures =
+                answer(job.pod.parse().unwrap()).and_then(|text| parse(&page(&[name], &[]), text.as_bytes(), 99));
+            self.panel.record(&job, figures.map(|figures| (figures, self.now)), self.now);
+        }
+        self.panel.report(self.now, Time(0))
+    }
+}
+
+fn total(scraped: &Scraped) -> i64 {
+    scraped.samples.iter().map(|(_, sample)| sample.value).sum::<i64>() / 1000
+}
+
+#[test]
+fn a_rate_survives_resets_and_series_that_come_and_go() {
+    let mut rig = Rig::new("n_total", 1, false);
+    let mut rate =
+        |text: &str| rig.round("n_total", |_| Ok(text.replace('n', "n_total").replace(';', "\n"))).as_ref().map(total);
+    assert_eq!(rate(r#"n{a="1",b="1"} 100;n{a="2"} 500"#), None, "one read gives no rate, and is no failure");
+    assert_eq!(rate(r#"n{a="2"} 503;n{b="1",a="1"} 110"#), Some(13));
+    assert_eq!(rate(r#"n{a="1",b="1"} 120;n{a="3"} 9000"#), Some(10));
+    assert_eq!(rate(r#"n{a="1",b="1"} 4;n{a="3"} 2"#), Some(6));
+}
+
+#[test]
+fn a_pod_that_falls_silent_keeps_its_value_for_a_minute_and_one_that_sends_rubbish_has_none() {
+    for (fault, is_silent) in
+        [(Fault::TimedOut, true), (Fault::Refused, true), (Fault::Status(503), true), (Fault::NoSeries, false)]
+    {
+        let mut rig = Rig::new("n", 2, false);
+        rig.round("n", |_| Ok("n 10".into()));
+        let mut after = |seconds| {
+            let rounds =
+                (0..seconds).map(|_| rig.round("n", |pod| if pod == 0 { Ok("n 10".into()) } else { Err(fault) }));
+            rounds.collect::<Vec<_>>().pop().flatten().map(|scraped| (total(&scraped), scraped.has_silent_pods))
+        };
+        assert_eq!([after(59), after(1)], [Some((if is_silent { 20 } else { 10 }, is_silent)), Some((10, is_silent))]);
+    }
+}
+
+#[test]
+fn a_slow_pod_is_neither_asked_twice_at_once_nor_waited_for_again() {
+    let mut rig = Rig::new("n", 1, false);
+    let first = rig.begin();
+    assert!(first[0].is_awaited && rig.begin().is_empty());
+    rig.panel.record(&first[0], Err(Fault::TimedOut), rig.now);
+    assert!(!rig.begin()[0].is_awaited);
+}
+
+#[test]
+fn a_look_asks_every_running_pod_and_keeps_no_earlier_answer() {
+    let mut rig = Rig::new("n", 100, true);
+    rig.put(99, "Succeeded");
+    assert_eq!(rig.round("n", |_| Ok("n 0".into())).unwrap().samples.len(), 99);
+    let tiny_or_refused = |pod| if pod == 0 { Ok("n 1e-9".into()) } else { Err(Fault::Refused) };
+    let samples = rig.round("n", tiny_or_refused).unwrap().samples;
+    assert_eq!(samples.iter().map(|(_, sample)| sample.value).collect::<Vec<_>>(), [1]);
+}
+
+#[test]
+fn a_large_workload_is_sampled_so_that_old_pods_do_not_stand_for_new_ones() {
+    let mut rig = Rig::new("n", 320, false);
+    let old_ones_work = |pod| Ok(format!("n {}", u8::from(pod < 320)));
+    assert_eq!(rig.round("n", old_ones_work).map(|one| (one.asked, total(&one))), Some((32, 320)));
+    (320..640).for_each(|number| rig.put(number, "Running"));
+    let scraped = rig.round("n", old_ones_work).unwrap();
+    assert_eq!((scraped.samples.len(), total(&scraped)), (640, 320));
+    assert_eq!(&*scraped.summary, "32 of 32 pods answered, as a sample of 640");
+}
