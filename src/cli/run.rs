@@ -41,7 +41,7 @@ pub struct Run {
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     status_writes_per_second: u32,
     /// The most metrics pages of pods to read in a second; beyond it, every workload is read less often
-    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 1500, value_parser = clap::value_parser!(u32).range(1..))]
     scrapes_per_second: u32,
     /// The format of the log on stderr; RUST_LOG sets its level
     #[arg(long, value_enum, default_value_t = LogFormat::Text)]

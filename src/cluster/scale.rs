@@ -22,9 +22,11 @@ pub struct Scale {
     pub observed: i32,
     /// `None` if it is absent or empty, and an error if it does not parse.
     pub selector: Result<Option<Arc<Selector>>, SelectorError>,
-    /// These four are known only for a built-in workload that we may watch.
+    /// The rest is known only for a built-in workload that we may watch.
     pub controller: Option<Arc<str>>,
     pub first_ordinal: i32,
+    /// Whether a StatefulSet stops several pods at once.
+    pub is_parallel: bool,
     pub rolling_out: bool,
     pub create_failure: Option<String>,
 }
@@ -47,6 +49,7 @@ impl From<wire::Scale> for Scale {
             selector: Selector::parse(&status.selector.unwrap_or_default()).map(Self::usable),
             controller: None,
             first_ordinal: 0,
+            is_parallel: false,
             rolling_out: false,
             create_failure: None,
         }

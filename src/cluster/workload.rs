@@ -35,6 +35,7 @@ pub struct WorkloadSpec {
     paused: bool,
     update_strategy: UpdateStrategy,
     ordinals: Ordinals,
+    pod_management_policy: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -88,6 +89,7 @@ impl WorkloadObject {
         Scale {
             controller: self.metadata.controller().map(|(_, uid)| Arc::from(uid)),
             first_ordinal: spec.ordinals.start,
+            is_parallel: spec.pod_management_policy == "Parallel",
             uid: self.metadata.uid.into(),
             version: self.metadata.resource_version,
             replicas: spec.replicas,

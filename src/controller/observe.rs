@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::blocked::{Blockage, Shortfall};
-use super::removal::candidates;
+use super::removal::removal;
 use crate::api::selector::Selector;
 use crate::api::{Checked, Page, Query};
 use crate::cluster::Scale;
@@ -21,8 +21,7 @@ const CAUSE_POLL_PERIOD: Duration = Duration::from_secs(20);
 const CAUSE_MAY_PRECEDE_MS: i64 = 45_000;
 /// A target that is applied together with its Autoscaler comes on another watch, and may be seen this much later.
 const TARGET_MAY_TRAIL: Duration = Duration::from_secs(5);
-/// A look at busy pods asks every one, so for each this many pods the looks are a second further apart.
-const PODS_LOOKED_AT_PER_SECOND: u64 = 50;
+const LOOK_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Interests {
@@ -157,11 +156,11 @@ impl Observer {
         let blockage = self.shortfall.assess(scale, &selection.pods, create_failure, now);
         let look = autoscaler.checked.busy.as_ref().zip(selector.as_ref()).map(|(page, selector)| Subscription {
             request: Request { namespace: key.namespace.clone(), subject: scrape(page, selector, true) },
-            period: Duration::from_secs((selection.pods.len() as u64).div_ceil(PODS_LOOKED_AT_PER_SECOND).max(1)),
+            period: LOOK_PERIOD,
         });
-        let removal = look.as_ref().map(|look| {
-            let (order, pods) = candidates(autoscaler, (key, scale), &selection.pods, view);
-            Removal { order, pods, look: readings.metric(&look.request), refusal: None }
+        let removal = look.as_ref().map(|look| Removal {
+            look: readings.metric(&look.request),
+            ..removal(autoscaler, (key, scale), &selection.pods, view)
         });
         let observation = Box::new(Observation {
             removal,

@@ -1,15 +1,16 @@
 //! For `pods.busy`: which of the selected pods a scale-down could remove, and what decides their order.
 
 use crate::cluster::{Scale, built_in};
-use crate::engine::{Candidate, Phase, RemovalOrder};
+use crate::engine::{Candidate, Phase, Removal, RemovalOrder};
 use crate::world::{Autoscaler, Controller, PodRecord, TargetKey, View};
 
-pub fn candidates<'a>(
+/// Without the look, and without any refusal.
+pub fn removal<'a>(
     autoscaler: &Autoscaler,
     (key, scale): (&TargetKey, &Scale),
     selected: &[&'a PodRecord],
     view: &View,
-) -> (RemovalOrder, Vec<Candidate<'a>>) {
+) -> Removal<'a> {
     let kind = &key.target.kind;
     let is_built_in = built_in(kind).is_some();
     // A Job's pod may have the same labels, and is none of a scale-down's business.
@@ -18,20 +19,22 @@ pub fn candidates<'a>(
         _ => controller.uid == scale.uid,
     };
     let is_candidate = |record: &&PodRecord| {
-        let is_live = !record.pod.deleting && !matches!(record.pod.phase, Phase::Succeeded | Phase::Failed);
-        is_live && (!is_built_in || record.traits.controller.as_ref().is_some_and(is_targets))
+        let is_finished = matches!(record.pod.phase, Phase::Succeeded | Phase::Failed);
+        !is_finished && (!is_built_in || record.traits.controller.as_ref().is_some_and(is_targets))
     };
-    let pods: Vec<_> = selected.iter().copied().filter(is_candidate).collect();
+    let (terminating, pods): (Vec<_>, Vec<_>) =
+        selected.iter().copied().filter(is_candidate).partition(|record| record.pod.deleting);
 
     // During a rollout a Deployment takes pods from each of its ReplicaSets, and a cost counts only within one.
     let first = pods.first().and_then(|record| record.traits.controller.as_ref());
     let only = first.filter(|_| pods.iter().all(|record| record.traits.controller.as_ref() == first));
     let order = match only.map(|controller| &*controller.kind) {
         Some("ReplicaSet" | "ReplicationController") => RemovalOrder::DeletionCost,
-        Some("StatefulSet") => RemovalOrder::Ordinal { first: scale.first_ordinal },
+        Some("StatefulSet") => RemovalOrder::Ordinal { first: scale.first_ordinal, is_parallel: scale.is_parallel },
         _ => RemovalOrder::Unknown,
     };
     let candidate =
         |record: &'a PodRecord| Candidate { pod: &record.pod, is_marked: view.is_marked(autoscaler, &record.pod.name) };
-    (order, pods.into_iter().map(candidate).collect())
+    let (pods, is_stopping_a_pod) = (pods.into_iter().map(candidate).collect(), !terminating.is_empty());
+    Removal { order, pods, look: None, is_stopping_a_pod, refusal: None }
 }

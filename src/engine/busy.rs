@@ -63,16 +63,17 @@ pub fn check(
         marks.is_empty() || removal.pods.iter().all(|one| one.is_marked == marks.contains(&one.pod.name))
     };
     let refusal = removal.refusal.as_ref().filter(|_| !is_steered(&marks_for(floor)));
-    *since = (floor > wanted || refusal.is_some()).then(|| since.unwrap_or(now));
-    let until = since.map(|since| since + max_wait);
+    let began = since.unwrap_or(now);
+    let until = began + max_wait;
+    let aim = if until <= now { wanted } else { floor };
+    let marks = marks_for(aim);
+    let is_ready = !steers || (is_steered(&marks) && now.since(look.fetched) <= LOOK_LASTS);
+    let replicas = if is_ready || until + LAST_STEERING <= now { aim } else { current };
+    // Marks that never take hold are a wait like any other, and end like one.
+    *since = (floor > wanted || !is_ready).then_some(began);
+    let until = since.map(|_| until);
     alarm.set(until);
     alarm.set(until.map(|until| until + LAST_STEERING));
-
-    let is_past = |grace| until.is_some_and(|until| until + grace <= now);
-    let aim = if is_past(Duration::ZERO) { wanted } else { floor };
-    let marks = marks_for(aim);
-    let is_ready = is_steered(&marks) && now.since(look.fetched) <= LOOK_LASTS;
-    let replicas = if is_ready || is_past(LAST_STEERING) { aim } else { current };
 
     let awaited = if refusal.is_some() { removal.pods.iter().copied().filter(is_busy).collect() } else { awaited };
     let (busy, unknown): (Vec<_>, Vec<_>) = awaited.iter().partition(|one| work.contains_key(&*one.pod.name));
@@ -103,10 +104,9 @@ fn plan<'a>(removal: &Removal<'a>, current: i32, wanted: i32, is_busy: &dyn Fn(&
             obstacle = has_idle_pods.then_some(Obstacle::UnknownOrder);
             current
         }
-        RemovalOrder::Ordinal { first } => {
+        RemovalOrder::Ordinal { first, .. } => {
             let keeping = |one: &Candidate| {
-                let ordinal = one.pod.name.rsplit('-').next().and_then(|digits| digits.parse::<i32>().ok());
-                ordinal.map_or(current, |ordinal| ordinal.saturating_sub(first).saturating_add(1))
+                ordinal(one).map_or(current, |ordinal| ordinal.saturating_sub(first).saturating_add(1))
             };
             obstacle = has_idle_pods.then_some(Obstacle::Ordinals);
             awaited.retain(|one| keeping(one) > wanted);
@@ -125,11 +125,23 @@ fn plan<'a>(removal: &Removal<'a>, current: i32, wanted: i32, is_busy: &dyn Fn(&
             count(pods.len() - removable)
         }
     };
-    let floor = floor.clamp(wanted, current);
+    let mut floor = floor.clamp(wanted, current);
     if floor == wanted {
         (awaited, obstacle) = (Vec::new(), None);
     }
+    // It could be minutes before such a StatefulSet gets to its second pod, so each pod has a look of its own.
+    if matches!(removal.order, RemovalOrder::Ordinal { is_parallel: false, .. }) && floor < current {
+        let highest = removal.pods.iter().filter_map(ordinal).max();
+        let stays = |one: &&Candidate| ordinal(one) < highest;
+        let is_waiting = removal.is_stopping_a_pod || removal.pods.iter().filter(stays).any(|one| !one.pod.is_ready());
+        floor = if is_waiting || count(removal.pods.len()) > current { current } else { current - 1 };
+        obstacle = obstacle.or((floor > wanted).then_some(Obstacle::OneByOne));
+    }
     Plan { floor, idle_in_order, awaited, obstacle }
+}
+
+fn ordinal(one: &Candidate) -> Option<i32> {
+    one.pod.name.rsplit('-').next()?.parse().ok()
 }
 
 /// A ReplicaSet removes pods in this order, and looks at their cost only within one rank.

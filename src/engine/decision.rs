@@ -202,6 +202,8 @@ pub struct BusyCheck {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Obstacle {
     Ordinals,
+    /// An `OrderedReady` StatefulSet is still stopping a pod, or waits for one to become Ready.
+    OneByOne,
     UnknownOrder,
     /// A ReplicaSet removes pods that are not Ready first, whatever their cost.
     NotReady,

@@ -33,6 +33,8 @@ pub struct Removal<'a> {
     pub pods: Vec<Candidate<'a>>,
     /// The latest reading of `pods.busy`. There is one only while a scale-down is wanted.
     pub look: Option<&'a Reading>,
+    /// Whether one of the target's pods is terminating.
+    pub is_stopping_a_pod: bool,
     /// Why the last attempt to set a deletion cost failed.
     pub refusal: Option<String>,
 }
@@ -41,8 +43,8 @@ pub struct Removal<'a> {
 pub enum RemovalOrder {
     /// One ReplicaSet has all the pods.
     DeletionCost,
-    /// One StatefulSet has them, and removes its highest ordinals.
-    Ordinal { first: i32 },
+    /// One StatefulSet has them, and removes its highest ordinals: all at once, or each when the one before has gone.
+    Ordinal { first: i32, is_parallel: bool },
     /// Any pod might go.
     Unknown,
 }
@@ -185,10 +187,12 @@ pub enum Samples {
 #[derive(Clone, Debug, Default)]
 pub struct Scraped {
     pub samples: Vec<(Arc<str>, Sample)>,
-    /// How many pods were asked. In a large workload, each stands for several.
-    pub asked: u32,
+    /// How many pages were read. A large one counts as several.
+    pub cost: u32,
     /// Whether some pod has stopped answering in a way that overload could explain.
     pub has_silent_pods: bool,
+    /// Whether one of the names is on no page, so that the sum may be too low.
+    pub lacks_a_name: bool,
     /// How many answered, and what to check about the others.
     pub summary: Arc<str>,
 }

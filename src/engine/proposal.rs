@@ -89,6 +89,8 @@ pub enum Caveat {
     Partial(String),
     #[error("some pods have stopped answering and may be overloaded, so this metric does not shrink the workload")]
     SilentPods,
+    #[error("one of its names is on no pod's page, so this metric does not shrink the workload")]
+    AbsentName,
     #[error("its first 15 s of readings are still being averaged, so only a large rise changes the count")]
     StillAveraging,
 }

@@ -33,7 +33,9 @@ pub fn propose(
         }
         _ => raw,
     };
-    proposal.caveat = scraped.has_silent_pods.then_some(Caveat::SilentPods).or(proposal.caveat);
+    proposal.caveat = (scraped.has_silent_pods.then_some(Caveat::SilentPods))
+        .or(scraped.lacks_a_name.then_some(Caveat::AbsentName))
+        .or(proposal.caveat);
     Ok(Proposal { answers: Some(scraped.summary.clone()), ..proposal })
 }
 

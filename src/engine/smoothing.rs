@@ -28,7 +28,7 @@ pub struct Level {
     pub pods: f64,
     /// The newest sample in it.
     pub sampled: Time,
-    /// Whether it is a large rise, measured on no more pods than the level before.
+    /// Whether it is a large rise, measured on no more pods than there were before it began.
     pub is_surge: bool,
 }
 
@@ -43,6 +43,8 @@ pub struct Smoother {
     /// The standard deviation within each of the last blocks.
     deviations: Vec<f64>,
     noise: Option<f64>,
+    /// How many pods the last mean was measured on, or else the first reading.
+    calm_pods: f64,
     rise: Rise,
 }
 
@@ -90,7 +92,7 @@ impl Smoother {
             Some(latest) if latest == fetched => {}
             Some(latest) => self.advance(reading, capacity, fetched, fetched.since(latest) >= LONG_GAP),
             None => {
-                self.began = fetched;
+                (self.began, self.calm_pods) = (fetched, reading.pods);
                 self.advance(reading, capacity, fetched, false);
             }
         }
@@ -98,7 +100,7 @@ impl Smoother {
     }
 
     fn advance(&mut self, reading: Level, capacity: f64, fetched: Time, follows_gap: bool) {
-        let (base, pods) = self.level.map_or((capacity, reading.pods), |level| (level.total, level.pods));
+        let base = self.level.map_or(capacity, |level| level.total);
         if !matches!(self.rise, Rise::Suspected { .. }) {
             self.noise = self.measure_noise().or(self.noise);
         }
@@ -118,14 +120,15 @@ impl Smoother {
             _ => Rise::Following,
         };
         if self.rise == Rise::Following {
-            self.level = Some(Level { total, is_surge: reading.pods <= pods.ceil(), ..reading });
+            self.level = Some(Level { total, is_surge: reading.pods <= self.calm_pods.round(), ..reading });
             (self.block, self.began) = (Block::default(), fetched);
             return;
         }
         self.block.add(reading);
         // A suspected rise is settled first, so that a part of it does not become the level.
         if fetched.since(self.began) >= BLOCK && self.rise == Rise::None {
-            self.level = Some(self.block.mean(reading.sampled));
+            let mean = self.block.mean(reading.sampled);
+            (self.level, self.calm_pods) = (Some(mean), mean.pods);
             self.deviations.truncate(BLOCKS_KEPT - 1);
             self.deviations.insert(0, self.block.deviation());
             (self.block, self.began) = (Block::default(), fetched);

@@ -87,12 +87,16 @@ impl Explanation {
             .map(|raw| raw.min(decision.max_replicas.unwrap_or(raw)).max(decision.min_replicas.unwrap_or(0)));
         let aim = match decided {
             Some(desired) if checked.policy.shadow && Some(desired) == status.current_replicas => {
-                let falls_back = status.conditions.iter().any(|condition| condition.reason == "Fallback");
-                match (decision.recommended.filter(|_| !falls_back), unheld.filter(|unheld| *unheld != desired)) {
+                let has_reason = |reason| status.conditions.iter().any(|condition| condition.reason == reason);
+                match (
+                    decision.recommended.filter(|_| !has_reason("Fallback")),
+                    unheld.filter(|unheld| *unheld != desired),
+                ) {
                     (None, _) => ", and this shadow has no count of its own now".into(),
                     (_, Some(unheld)) => {
                         format!(", where this shadow's metrics ask for {unheld} and only its window holds {desired}")
                     }
+                    _ if has_reason("PodsBusy") => ", and this shadow waits for busy pods".into(),
                     (_, None) => ", and this shadow agrees".into(),
                 }
             }

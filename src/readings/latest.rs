@@ -34,7 +34,7 @@ impl Latest {
     /// How many calls it took.
     pub fn cost(&self) -> u32 {
         match self {
-            Self::Metric(Reading { samples: Ok(Samples::Scraped(scraped)), .. }) => scraped.asked.max(1),
+            Self::Metric(Reading { samples: Ok(Samples::Scraped(scraped)), .. }) => scraped.cost.max(1),
             _ => 1,
         }
     }

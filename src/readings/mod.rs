@@ -27,6 +27,9 @@ const SHORTEST_GAP: Duration = Duration::from_millis(250);
 const SLOW_FAILURE: Duration = Duration::from_secs(5);
 /// A new request waits for the next multiple of this many milliseconds, so that those made together share a call.
 const FIRST_CALL_GRID: i64 = 200;
+/// A request that takes more calls than this in a second is made less often. It then pays for the rest with its own
+/// time, and not with a debt that everyone else would wait behind.
+const LARGEST_TURN: u32 = 50;
 
 pub struct Subscription {
     pub request: Request,
@@ -198,7 +201,7 @@ impl Readings {
                         namespace: poll.request.namespace.clone(),
                         autoscaler,
                         is_retry: poll.retry.timed_out,
-                        cost: poll.latest.as_ref().map_or(1, Latest::cost),
+                        cost: poll.latest.as_ref().map_or(1, Latest::cost).min(LARGEST_TURN),
                     });
                 }
                 None => ask(key, poll),
@@ -225,7 +228,8 @@ impl Readings {
             self.agenda.set(due.key, Some(now.max(poll.asked + SHORTEST_GAP)));
             return Vec::new();
         }
-        let period = poll.period();
+        let cost = poll.latest.as_ref().map_or(1, Latest::cost);
+        let period = poll.period().max(Duration::from_secs(cost.into()) / LARGEST_TURN);
         let next = match result.as_ref().err().filter(|error| !error.answered) {
             Some(error) => {
                 let failures = poll.retry.failures.saturating_add(1);

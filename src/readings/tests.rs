@@ -95,9 +95,24 @@ fn a_fixed_budget_counts_each_pod_that_is_asked_and_slows_all_alike() {
     for now in (0..6000).map(|step| START + Duration::from_millis(step * 10)) {
         for due in hub.take_due(now).into_iter().flatten() {
             *rounds.entry(due.key).or_default() += 1;
-            let five_pods = Samples::Scraped(crate::engine::Scraped { asked: 5, ..Default::default() });
+            let five_pods = Samples::Scraped(crate::engine::Scraped { cost: 5, ..Default::default() });
             hub.answer(&due, Ok(Answer::Samples(five_pods)), 0.5, now);
         }
     }
     assert!(rounds.len() == 50 && rounds.values().all(|rounds| (24..=26).contains(rounds)), "{rounds:?}");
+}
+
+#[test]
+fn a_request_for_thousands_of_pods_waits_itself_and_holds_up_no_other() {
+    let mut hub = Readings::new(Vec::new()).with_budget("prometheus", 1000);
+    [1, 2].into_iter().for_each(|id| subscribe(&mut hub, id, "shop", [id.to_string()], 1));
+    let mut rounds = BTreeMap::<u64, u32>::new();
+    for now in (0..6000).map(|step| START + Duration::from_millis(step * 10)) {
+        for due in hub.take_due(now).into_iter().flatten() {
+            *rounds.entry(due.key).or_default() += 1;
+            let scraped = crate::engine::Scraped { cost: if due.key == 1 { 2000 } else { 5 }, ..Default::default() };
+            hub.answer(&due, Ok(Answer::Samples(Samples::Scraped(scraped))), 0.5, now);
+        }
+    }
+    assert_eq!(rounds.into_values().collect::<Vec<_>>(), [3, 61]);
 }

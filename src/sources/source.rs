@@ -75,7 +75,7 @@ pub enum Answer {
 impl Answer {
     /// Returns true if pods were asked directly, and none gave a sample.
     pub fn is_from_no_pod(&self) -> bool {
-        matches!(self, Self::Samples(Samples::Scraped(scraped)) if scraped.asked > 0 && scraped.samples.is_empty())
+        matches!(self, Self::Samples(Samples::Scraped(scraped)) if scraped.cost > 0 && scraped.samples.is_empty())
     }
 }
 

@@ -41,6 +41,21 @@ fn on_the_example_the_forecast_is_both_cheaper_and_safer() {
 }
 
 #[test]
+fn a_scrape_metric_is_short_of_pods_for_less_time_than_the_same_metric_through_an_adapter() {
+    let scratch = Scratch::default();
+    let direct = std::fs::read_to_string(repository().join("examples/web-service.yaml")).unwrap();
+    let direct = direct.replace("averageValue: 100", "averageValue: 0.8");
+    let block = "type: Scrape\n      scrape:\n        port: http\n        names: [http_requests_total]";
+    let indirect = direct.replace(block, "type: Pods\n      pods:\n        metric: {name: requests}");
+    let [direct, indirect] = [direct, indirect].map(|spec| {
+        let mut command = simulate("--startup 30s --request 1 --trace");
+        command.arg(short_trace(&scratch)).arg("-f").arg(scratch.write("spec.yaml", spec));
+        figures(&mut command)[0]["underProvisionedShare"].as_f64().unwrap()
+    });
+    assert!(0.0 < direct && direct < indirect, "{direct} against {indirect}");
+}
+
+#[test]
 fn what_it_prints_and_draws() {
     let scratch = Scratch::default();
     let (trace, plot) = (short_trace(&scratch), scratch.path("plot.svg"));

@@ -19,7 +19,10 @@ fn workers(site: &Site, kind: &str, replicas: usize) -> (Apps, Vec<String>, Arc<
     apps.answer("web", move |visit| {
         Some(format!("jobs_running {}", u8::from(list.lock().iter().any(|pod| pod == visit.pod))).into_response())
     });
-    site.run(apps.with_port(workload(kind, "web", replicas as i64, "100m")));
+    // A StatefulSet is `OrderedReady`, as by default.
+    let workload =
+        merged(workload(kind, "web", replicas as i64, "100m"), json!({"spec": {"podManagementPolicy": null}}));
+    site.run(apps.with_port(workload));
     let pods = apps.pods("web", replicas);
     (apps, pods, busy)
 }
@@ -93,8 +96,11 @@ fn a_stateful_set_shrinks_only_while_its_highest_ordinals_are_idle_or_the_wait_i
     let (apps, _, busy) = workers(&site, "StatefulSet", 5);
     *busy.lock() = vec!["web-2".into()];
     shrink_to(&site, "StatefulSet", 1);
-    site.await_message("web", "ScalingLimited", "for busy pod web-2; a StatefulSet removes its highest ordinals first");
     assert_eq!(apps.pods("web", 3), ["web-0", "web-1", "web-2"]);
+    site.await_message("web", "ScalingLimited", "for busy pod web-2; a StatefulSet removes its highest ordinals first");
+    site.await_status("web", "two steps of one pod", |status| {
+        status["rescales"][0]["to"] == 4 && status["rescales"][1]["to"] == 3
+    });
     site.edit("web", json!({"pods": {"busy": {"maxWaitSeconds": 1}}}));
     site.await_replicas("StatefulSet", "web", 1);
     assert_eq!(patched_pods(&site), [""; 0]);

@@ -93,7 +93,23 @@ fn own_cases() -> Vec<(Value, Option<&'static str>)> {
     let schedule = |fields| json!({"schedules": [merged(json!({"name": "s", "start": "0 8 * * *", "end": "0 9 * * *", "minReplicas": 2}), fields)]});
     let once = |from, until| schedule(json!({"start": null, "end": null, "from": from, "until": until}));
     let query = |fields| one("Prometheus", merged(json!({"query": "up", "target": value(1)}), fields));
+    let scraped = |block| metric(scrape("vllm:waiting", 5), json!({"scrape": block}));
+    let busy = |fields| json!({"pods": {"busy": merged(json!({"port": 9090, "names": ["jobs"]}), fields)}});
     vec![
+        (scraped(json!({"port": "8080", "path": "/a/b?c=%20", "scheme": "HTTPS", "labels": {"code": "200"}})), None),
+        (scraped(json!({"port": 0})), Some("scrape.port")),
+        (scraped(json!({"port": 80.5})), Some("scrape.port")),
+        (scraped(json!({"port": "other.host:80"})), Some("scrape.port")),
+        (scraped(json!({"path": "@other.host/"})), Some("scrape.path")),
+        (scraped(json!({"path": "/a b"})), Some("scrape.path")),
+        (scraped(json!({"names": []})), Some("scrape.names")),
+        (scraped(json!({"names": ["jobs{queue=\"a\"}"]})), Some("scrape.names[0]")),
+        (scraped(json!({"target": {"type": "Value", "value": 1, "averageValue": null}})), Some("target.averageValue")),
+        (merged(scraped(json!({})), json!({"minReplicas": 0})), Some("spec.minReplicas")),
+        (metric(scrape("a", 5), json!({"activation": 5})), Some("spec.metrics[0]")),
+        (busy(json!({"maxWaitSeconds": 0})), None),
+        (busy(json!({"maxWaitSeconds": -1})), Some("busy.maxWaitSeconds")),
+        (busy(json!({"port": null})), Some("busy.port")),
         (json!({"scaleTargetRef": {"apiVersion": "v1"}}), Some("spec.scaleTargetRef.apiVersion")),
         (json!({"scaleTargetRef": {"apiVersion": "a/b/c"}}), Some("spec.scaleTargetRef.apiVersion")),
         (json!({"behavior": {"scaleDown": {"tolerance": -0.1}}}), Some("scaleDown.tolerance")),

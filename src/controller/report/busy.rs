@@ -10,15 +10,22 @@ pub const CANNOT_STEER: &str = "CannotSetDeletionCost";
 /// The reason and the message of `ScalingLimited`.
 pub fn waiting(check: &BusyCheck) -> (&'static str, String) {
     let BusyCheck { wanted, busy, unknown, advice, obstacle, until } = check;
-    let Some(until) = until.filter(|_| busy.len() + unknown.len() > 0) else {
+    let Some(until) = until else {
         return ("PodsBusy", format!("the scale-down to {wanted} waits for a look at which pods are idle"));
     };
     let busy = (!busy.is_empty()).then(|| format!("busy {}", listed(busy)));
     let unknown_ones = (!unknown.is_empty()).then(|| format!("{}, whose work is unknown", listed(unknown)));
-    let pods = busy.into_iter().chain(unknown_ones).collect::<Vec<_>>().join(", and for ");
+    let pods = busy.into_iter().chain(unknown_ones).reduce(|busy, unknown| format!("{busy}, and for {unknown}"));
+    let pods = pods.unwrap_or_else(|| match obstacle {
+        Some(Obstacle::OneByOne) => "the StatefulSet".into(),
+        _ => "a fresh look, and for idle pods to get and keep their deletion cost".into(),
+    });
     let (reason, why) = match obstacle {
         None => ("PodsBusy", String::new()),
         Some(Obstacle::Ordinals) => ("PodsBusy", "; a StatefulSet removes its highest ordinals first".into()),
+        Some(Obstacle::OneByOne) => {
+            ("PodsBusy", "; it stops one pod at a time, and only while the rest are Ready".into())
+        }
         Some(Obstacle::NotReady) => ("PodsBusy", "; a ReplicaSet removes pods that are not Ready first".into()),
         Some(Obstacle::UnknownOrder) => {
             ("PodsBusy", "; during a rollout, or without a ReplicaSet, any pod might go, so all must be idle".into())

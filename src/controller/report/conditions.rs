@@ -338,6 +338,7 @@ fn shadowing(decision: &Decision) -> String {
         _ if matches!(decision.basis, Basis::MetricFailed(_)) || decision.metrics.iter().any(is_fallback) => {
             "it has no count of its own while a metric fails".into()
         }
+        _ if decision.limit == Some(Limit::Busy) => format!("it would hold {} for busy pods", replicas(current)),
         Basis::Recommended(Recommendation { raw, hold: Some(_), .. }) if bounded(raw) != current => {
             format!("its metrics ask for {}, and only its stabilization window holds {current}", replicas(bounded(raw)))
         }

@@ -88,7 +88,9 @@ fn marks_stay_until_the_replica_set_has_acted_and_no_longer() {
 
 #[test]
 fn when_all_are_idle_no_pod_is_touched_in_any_order() {
-    for order in [RemovalOrder::DeletionCost, RemovalOrder::Ordinal { first: 0 }, RemovalOrder::Unknown] {
+    for order in
+        [RemovalOrder::DeletionCost, RemovalOrder::Ordinal { first: 0, is_parallel: true }, RemovalOrder::Unknown]
+    {
         let decision = shrinking(order, 0, json!({})).look("iiiiii").decide();
         assert_eq!((decision.desired, decision.marks.len()), (0, 0));
     }
@@ -96,9 +98,11 @@ fn when_all_are_idle_no_pod_is_touched_in_any_order() {
 
 #[test]
 fn a_stateful_set_shrinks_to_just_above_its_highest_busy_ordinal() {
-    let count = |first, work| shrinking(RemovalOrder::Ordinal { first }, 1, json!({})).look(work).decide().desired;
+    let count = |first, work| {
+        shrinking(RemovalOrder::Ordinal { first, is_parallel: true }, 1, json!({})).look(work).decide().desired
+    };
     assert_eq!([count(0, "iiibii"), count(0, "iiiii?"), count(0, "biiiii"), count(2, "iiibii")], [4, 6, 1, 2]);
-    let mut with_gap = shrinking(RemovalOrder::Ordinal { first: 0 }, 1, json!({}));
+    let mut with_gap = shrinking(RemovalOrder::Ordinal { first: 0, is_parallel: true }, 1, json!({}));
     with_gap.pods.remove(2);
     assert_eq!(with_gap.look("iiiib").decide().desired, 6);
 }
@@ -150,6 +154,30 @@ fn a_cooldown_and_a_lowered_maximum_wait_too_and_a_pin_does_not() {
 fn a_shadow_says_what_it_would_do_and_marks_nothing() {
     let decision = shrinking(RemovalOrder::DeletionCost, 0, json!({"mode": "Shadow"})).look("bbiiii").decide();
     assert_eq!((decision.desired, decision.marks.len()), (2, 0));
+}
+
+#[test]
+fn an_ordered_stateful_set_is_given_one_pod_to_stop_at_a_time() {
+    let mut rig = shrinking(RemovalOrder::Ordinal { first: 0, is_parallel: false }, 1, json!({}));
+    assert_eq!(rig.look("iiiiii").pass().desired, 5);
+    let mut stopping = rig.clone();
+    stopping.pods.push(Pod { deleting: true, ..pod(5) });
+    let (mut unready, mut busy) = (rig.clone(), rig.clone());
+    unready.pods[0].readiness = None;
+    let counts = [stopping.look("iiiii"), unready.look("iiiii"), busy.look("iiiib"), rig.look("iiiii")];
+    assert_eq!(counts.map(|rig| rig.decide().desired), [5, 5, 5, 4]);
+}
+
+#[test]
+fn marks_that_never_take_hold_are_waited_for_no_longer_than_busy_pods() {
+    let mut rig = shrinking(RemovalOrder::DeletionCost, 3, json!({}));
+    assert_eq!([0, 104, 1, 0].map(|seconds| rig.later(seconds).look("bibibi").decide().desired), [6, 6, 3, 3]);
+}
+
+#[test]
+fn a_shadow_keeps_its_count_between_looks() {
+    let mut rig = shrinking(RemovalOrder::DeletionCost, 0, json!({"mode": "Shadow"}));
+    assert_eq!(rig.look("bbiiii").later(4).decide().desired, 2);
 }
 
 proptest! {

@@ -166,10 +166,21 @@ impl Rig {
 
     /// Decides, and writes nothing.
     fn decide(&mut self) -> Decision {
-        let candidates = self.pods.iter().map(|pod| Candidate { pod, is_marked: self.marked.contains(&pod.name) });
+        let is_stopping_a_pod = self.pods.iter().any(|pod| pod.deleting);
+        let candidates = self
+            .pods
+            .iter()
+            .filter(|pod| !pod.deleting)
+            .map(|pod| Candidate { pod, is_marked: self.marked.contains(&pod.name) });
         let (look, refusal) = (self.look.as_ref(), self.refusal.clone());
         let seen = Observation {
-            removal: self.order.map(|order| Removal { order, pods: candidates.collect(), look, refusal }),
+            removal: self.order.map(|order| Removal {
+                order,
+                pods: candidates.collect(),
+                look,
+                is_stopping_a_pod,
+                refusal,
+            }),
             current: self.current,
             observed: self.pods.len() as i32,
             pods: self.pods.iter().collect(),

@@ -75,6 +75,25 @@ fn load_that_new_pods_bring_with_them_compounds_no_faster_than_in_the_hpa() {
 }
 
 #[test]
+fn load_that_keeps_rising_once_new_pods_count_is_no_reason_to_skip_the_15_s() {
+    let mut rig = Rig::steady(unlimited());
+    rig.serve(1000.0, 2).serve(1500.0, 1).serve(1800.0, 1).serve(2200.0, 15);
+    assert_eq!(rig.writes, [(41, 10), (56, 22)]);
+}
+
+#[test]
+fn a_sum_that_lacks_one_of_its_names_shrinks_nothing() {
+    let mut rig = Rig::steady(unlimited());
+    for _ in 0..40 {
+        if let Some(Reading { samples: Ok(Samples::Scraped(scraped)), .. }) = &mut rig.share(0.0).readings[0] {
+            scraped.lacks_a_name = true;
+        }
+        rig.wait(1);
+    }
+    assert_eq!(rig.writes, []);
+}
+
+#[test]
 fn after_a_start_only_a_large_rise_acts_within_the_first_15_s() {
     assert_eq!(Rig::new(unlimited(), 5).serve(100.0, 30).writes, [(15, 1)]);
     assert_eq!(Rig::new(unlimited(), 5).serve(600.0, 30).writes, [(15, 6)]);

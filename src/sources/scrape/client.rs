@@ -3,30 +3,43 @@
 use std::error::Error;
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
-use std::time::{Duration, Instant};
+use std::pin::pin;
+use std::time::Duration;
 
 use bytes::Bytes;
 use flate2::write::MultiGzDecoder;
-use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, USER_AGENT};
-use http::{HeaderValue, Request, StatusCode, Uri};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, HOST, USER_AGENT};
+use http::uri::{Authority, PathAndQuery};
+use http::{Request, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Empty};
-use hyper_rustls::HttpsConnector;
+use hyper::body::Incoming;
+use hyper::client::conn::http1;
+use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::TokioIo;
 use kube::client::ConfigExt;
+use tokio::net::TcpStream;
+use tower::ServiceExt;
 
 use super::exposition::{Exposition, Figures};
 use super::fault::{Fault, LARGEST_PAGE};
 use crate::api::Page;
 
 const DEADLINE: Duration = Duration::from_secs(5);
-/// Each open connection keeps its buffer. Left to itself, that grows to the size of a page, for each of thousands of pods.
-const READ_BUFFER: usize = 16 << 10;
-/// Shorter than the 5 s after which Node.js and uvicorn close a connection, so that we never write to one as it closes.
-const LONGEST_IDLE: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
-pub struct Client(hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, Empty<Bytes>>);
+pub struct Client(HttpsConnector<HttpConnector>);
+
+/// Only the socket is kept between reads. A pool would keep 40 kB of buffers for each of thousands of pods.
+pub type Connection = Box<MaybeHttpsStream<TokioIo<TcpStream>>>;
+
+pub struct Fetched {
+    pub result: Result<Figures, Fault>,
+    /// How much of the page was parsed.
+    pub bytes: usize,
+    /// For the next read, if the pod keeps it open.
+    pub connection: Option<Connection>,
+}
 
 /// Link-local addresses are where clouds serve a node's credentials, and no pod has one.
 pub fn url(page: &Page, ip: IpAddr, port: u16) -> Option<Uri> {
@@ -44,43 +57,71 @@ impl Client {
         // A pod's certificate does not name its IP. Nothing secret is sent, so like a kubelet's probe we check none.
         let mut unverified = kube::Config::new(Uri::default());
         (unverified.accept_invalid_certs, unverified.root_cert) = (true, Some(Vec::new()));
-        let mut builder = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-        builder.http1_max_buf_size(READ_BUFFER).pool_timer(TokioTimer::new()).pool_idle_timeout(LONGEST_IDLE);
-        Ok(Self(builder.build(unverified.rustls_https_connector()?)))
+        unverified.rustls_https_connector().map(Self)
     }
 
-    /// Returns the figures, and when the reply began.
-    pub async fn read(&self, url: Uri, page: &Page) -> Result<(Figures, Instant), Fault> {
-        tokio::time::timeout(DEADLINE, self.get(url, page)).await.unwrap_or(Err(Fault::TimedOut))
-    }
-
-    async fn get(&self, url: Uri, page: &Page) -> Result<(Figures, Instant), Fault> {
-        let mut request = Request::new(Empty::new());
-        *request.uri_mut() = url;
-        let headers = [
-            (ACCEPT, "text/plain;version=0.0.4,application/openmetrics-text;version=1.0.0;q=0.5,*/*;q=0.1"),
-            (ACCEPT_ENCODING, "gzip"),
-            (USER_AGENT, concat!("trimtab/", env!("CARGO_PKG_VERSION"))),
-        ];
-        request.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        let response = self.0.request(request).await.map_err(|error| fault_of(&error))?;
-        if response.status() != StatusCode::OK {
-            return Err(Fault::Status(response.status().as_u16()));
-        }
-        let (began, mut exposition) = (Instant::now(), Exposition::new(page));
-        let is_gzip = response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
-        let copied = if is_gzip {
-            let mut decoder = MultiGzDecoder::new(&mut exposition);
-            copy(response.into_body(), &mut decoder).await.and_then(|()| decoder.try_finish())
-        } else {
-            copy(response.into_body(), &mut exposition).await
+    pub async fn read(&self, url: &Uri, page: &Page, open: Option<Connection>) -> Fetched {
+        let mut exposition = Exposition::new(page);
+        let attempts = async {
+            if let Some(connection) = open {
+                match exchange(connection, url, &mut exposition).await {
+                    // The pod has closed it since the last read.
+                    Err(Fault::Broken) if exposition.bytes() == 0 => {}
+                    outcome => return outcome,
+                }
+            }
+            let connection = self.0.clone().oneshot(url.clone()).await.map_err(|error| fault_of(&*error))?;
+            exchange(Box::new(connection), url, &mut exposition).await
         };
-        copied.map_err(|_| exposition.fault().unwrap_or(Fault::Broken))?;
-        Ok((exposition.finish()?, began))
+        let outcome = tokio::time::timeout(DEADLINE, attempts).await.unwrap_or(Err(Fault::TimedOut));
+        let bytes = exposition.bytes();
+        match outcome {
+            Ok(connection) => Fetched { result: exposition.finish(), bytes, connection },
+            Err(fault) => Fetched { result: Err(fault), bytes, connection: None },
+        }
     }
 }
 
-async fn copy(mut body: impl BodyExt<Data = Bytes> + Unpin, to: &mut impl Write) -> io::Result<()> {
+/// Returns the connection if it can be used again.
+async fn exchange(
+    connection: Connection,
+    url: &Uri,
+    exposition: &mut Exposition<'_>,
+) -> Result<Option<Connection>, Fault> {
+    let (mut sender, mut driver) = http1::handshake(connection).await.map_err(|_| Fault::Broken)?;
+    let mut reading = pin!(async {
+        let request = Request::get(url.path_and_query().map_or("/", PathAndQuery::as_str))
+            .header(HOST, url.authority().map_or("", Authority::as_str))
+            .header(ACCEPT, "text/plain;version=0.0.4,application/openmetrics-text;version=1.0.0;q=0.5,*/*;q=0.1")
+            .header(ACCEPT_ENCODING, "gzip")
+            .header(USER_AGENT, concat!("trimtab/", env!("CARGO_PKG_VERSION")));
+        let request = request.body(Empty::<Bytes>::new()).map_err(|_| Fault::Broken)?;
+        take_in(sender.send_request(request).await.map_err(|_| Fault::Broken)?, exposition).await?;
+        Ok(sender.ready().await.is_ok())
+    });
+    tokio::select! {
+        is_open = &mut reading => Ok(is_open?.then(|| driver.into_parts().io)),
+        _ = &mut driver => {
+            drop(driver);
+            reading.await.map(|_| None)
+        }
+    }
+}
+
+async fn take_in(response: Response<Incoming>, exposition: &mut Exposition<'_>) -> Result<(), Fault> {
+    if response.status() != StatusCode::OK {
+        return Err(Fault::Status(response.status().as_u16()));
+    }
+    let copied = if response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
+        let mut decoder = Box::new(MultiGzDecoder::new(&mut *exposition));
+        copy(response.into_body(), &mut decoder).await.and_then(|()| decoder.try_finish())
+    } else {
+        copy(response.into_body(), exposition).await
+    };
+    copied.map_err(|_| exposition.fault().unwrap_or(Fault::Broken))
+}
+
+async fn copy(mut body: Incoming, to: &mut impl Write) -> io::Result<()> {
     let mut received = 0;
     // Compressed data can go on for ever and yield nothing, so it has a limit of its own.
     while received <= LARGEST_PAGE {
@@ -92,8 +133,8 @@ async fn copy(mut body: impl BodyExt<Data = Bytes> + Unpin, to: &mut impl Write)
     Err(io::ErrorKind::FileTooLarge.into())
 }
 
-fn fault_of(error: &hyper_util::client::legacy::Error) -> Fault {
-    let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+fn fault_of(error: &(dyn Error + 'static)) -> Fault {
+    let mut causes = std::iter::successors(Some(error), |cause| (*cause).source());
     match causes.find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind) {
         Some(io::ErrorKind::ConnectionRefused) => Fault::Refused,
         Some(io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable | io::ErrorKind::PermissionDenied) => {

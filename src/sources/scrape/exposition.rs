@@ -19,7 +19,6 @@ pub struct Figures {
     pub counters: Vec<(u64, f64)>,
     /// One bit for each name that the page has.
     pub found: u16,
-    pub bytes: usize,
 }
 
 /// What is known of one wanted name.
@@ -35,6 +34,7 @@ pub struct Exposition<'a> {
     families: Vec<Family>,
     figures: Figures,
     unfinished_line: Vec<u8>,
+    bytes: usize,
     fault: Option<Fault>,
 }
 
@@ -44,7 +44,11 @@ impl<'a> Exposition<'a> {
         let family =
             |name: &String| Family { is_counter: name.ends_with("_total"), is_declared: false, has_series: false };
         let families = page.names.iter().map(family).collect();
-        Self { page, families, figures: Figures::default(), unfinished_line: Vec::new(), fault: None }
+        Self { page, families, figures: Figures::default(), unfinished_line: Vec::new(), bytes: 0, fault: None }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// Why a write failed, if the page was at fault.
@@ -64,8 +68,8 @@ impl<'a> Exposition<'a> {
     }
 
     fn read(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        self.figures.bytes += bytes.len();
-        if self.figures.bytes > LARGEST_PAGE {
+        self.bytes += bytes.len();
+        if self.bytes > LARGEST_PAGE {
             return Err(Fault::TooLarge);
         }
         let mut start = 0;

@@ -21,16 +21,6 @@ pub const LARGEST_PAGE: usize = 16 << 20;
 pub const MOST_COUNTERS: usize = 10_000;
 
 impl Fault {
-    /// Whether a pod with too much work could fail like this. A refused or broken connection suggests that only of a
-    /// pod that `has_answered` before.
-    pub fn suggests_overload(self, has_answered: bool) -> bool {
-        match self {
-            Self::TimedOut | Self::Status(429 | 500..) => true,
-            Self::Refused | Self::Broken | Self::Unreachable => has_answered,
-            _ => false,
-        }
-    }
-
     /// What the pods did, and what to check. It follows a count: "2 refused the connection".
     pub fn describe(self, page: &Page) -> String {
         let Page { port, path, .. } = page;

@@ -93,10 +93,10 @@ async fn round(
 ) -> Result<Answer, FetchError> {
     let (mut awaited, patience) = (jobs.iter().filter(|job| job.is_awaited).count(), lock(&panel).patience());
     let client = Arc::new(client);
-    let read = |job: Job| {
+    let read = |mut job: Job| {
         let (client, page, panel) = (client.clone(), page.clone(), panel.clone());
         async move {
-            let result = client.read(job.url.clone(), &page).await;
+            let result = client.read(&job.url, &page, job.connection.take()).await;
             lock(&panel).record(&job, result, Instant::now());
             job.is_awaited
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use http::Uri;
 
-use super::client::url;
+use super::client::{Connection, Fetched, url};
 use super::exposition::Figures;
 use super::fault::Fault;
 use crate::api::Page;
@@ -19,12 +19,12 @@ use crate::world::PodRecord;
 const PANEL: usize = 32;
 /// A rate over a shorter time would be mostly noise.
 const SHORTEST_GAP: Duration = Duration::from_millis(900);
-/// A page larger than this is read less often than every second, so that it cannot take the operator's CPU.
-const BYTES_PER_SECOND: f64 = 6e6;
+/// In the budget, a larger page counts as several.
+const BYTES_IN_A_PAGE: usize = 200_000;
 /// A pod that seems overloaded keeps its last value for this long.
 const VALUE_LASTS: Duration = Duration::from_secs(60);
-/// One that is not Ready counts as overloaded for this long after its last answer, and then as broken.
-const ANSWER_REMEMBERED: Duration = Duration::from_secs(300);
+/// After this long, a few silent pods among many are more likely broken than overloaded, and block no shrink.
+const SILENCE_MATTERS: Duration = Duration::from_secs(300);
 /// How long a round waits for the pods that are usually quick. The others' answers count in the next round.
 const PATIENCE: Duration = Duration::from_millis(250);
 /// A look waits longer, and for slow pods too, since no answer from before it counts.
@@ -41,6 +41,7 @@ pub struct Panel {
 pub struct Job {
     pub pod: Arc<str>,
     pub url: Uri,
+    pub connection: Option<Connection>,
     pub started: Instant,
     /// False for a pod that is likely to keep the others waiting.
     pub is_awaited: bool,
@@ -51,14 +52,18 @@ struct Member {
     /// If this changes, it is another pod under the same name.
     identity: (Time, Option<IpAddr>),
     url: Option<Uri>,
+    connection: Option<Connection>,
     /// The other pods that get its value.
     stands_for: Vec<Arc<str>>,
     is_ready: bool,
     /// When the read that is under way began.
     reading_since: Option<Instant>,
     rests_until: Option<Instant>,
-    is_slow: bool,
+    /// The length of its last read, and of the page.
+    took: Duration,
+    bytes: usize,
     fault: Option<Fault>,
+    failing_since: Option<Instant>,
     /// Its last good page, and when that was served.
     figures: Option<(Figures, Instant)>,
     /// As a milli-value, and when it was asked for.
@@ -99,55 +104,67 @@ impl Panel {
             let is_due = member.reading_since.is_none() && member.rests_until.is_none_or(|until| until <= now);
             if let Some(url) = member.url.clone().filter(|_| is_due) {
                 member.reading_since = Some(now);
-                let is_awaited = if self.is_look { member.fault != Some(Fault::TimedOut) } else { !member.is_slow };
-                jobs.push(Job { pod: name.clone(), url, started: now, is_awaited });
+                let is_awaited =
+                    if self.is_look { member.fault != Some(Fault::TimedOut) } else { member.took <= PATIENCE };
+                jobs.push(Job {
+                    pod: name.clone(),
+                    url,
+                    connection: member.connection.take(),
+                    started: now,
+                    is_awaited,
+                });
             }
             self.members.insert(name.clone(), member);
         }
         jobs
     }
 
-    pub fn record(&mut self, job: &Job, result: Result<(Figures, Instant), Fault>, now: Instant) {
+    pub fn record(&mut self, job: &Job, Fetched { result, bytes, connection }: Fetched, now: Instant) {
         let Some(member) = self.members.get_mut(&job.pod).filter(|one| one.reading_since == Some(job.started)) else {
             return;
         };
-        let bytes = match &result {
-            Ok((figures, _)) => figures.bytes,
-            Err(Fault::TooLarge) => super::fault::LARGEST_PAGE,
-            Err(_) => 0,
-        };
-        member.rests_until =
-            Some(job.started + SHORTEST_GAP.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND)));
-        (member.reading_since, member.is_slow) = (None, now - job.started > PATIENCE);
-        member.fault = result.and_then(|(figures, served)| member.take(figures, served, job.started)).err();
+        (member.reading_since, member.rests_until) = (None, Some(job.started + SHORTEST_GAP));
+        (member.took, member.bytes, member.connection) = (now - job.started, bytes, connection);
+        // The pod took its figures at some moment during the read. With the middle, a slow reply at most doubles a rate.
+        member.fault =
+            result.and_then(|figures| member.take(figures, job.started + member.took / 2, job.started)).err();
+        member.failing_since = member.fault.map(|_| member.failing_since.unwrap_or(now));
     }
 
     /// `None` if no pod has a sample yet and some pod soon will, which is no failure. `time` is `now` on the wall clock.
     pub fn report(&self, now: Instant, time: Time) -> Option<Scraped> {
-        let (mut samples, mut has_silent_pods) = (Vec::new(), false);
+        let (mut samples, lacks_a_name) = (Vec::new(), self.absent_names().next().is_some());
         for (name, member) in &self.members {
-            let is_silent = member.is_silent(now);
-            has_silent_pods |= is_silent;
             let counts = |(_, asked): &(i64, Instant)| match member.fault {
-                _ if self.is_look => {
-                    member.fault.is_none() && member.reading_since.is_none() && now - *asked <= LOOK_LASTS
-                }
-                Some(_) => is_silent && now - *asked < VALUE_LASTS,
+                None if self.is_look => member.reading_since.is_none() && now - *asked <= LOOK_LASTS && !lacks_a_name,
                 None => true,
+                // Once it is not Ready, its traffic goes to the others, and would be counted twice.
+                Some(_) => !self.is_look && member.is_ready && member.is_silent(now) && now - *asked < VALUE_LASTS,
             };
             if let Some((value, asked)) = member.value.filter(counts) {
                 let sample = Sample { value, time: Time(time.0 - (now - asked).as_millis() as i64) };
                 samples.extend([name].into_iter().chain(&member.stands_for).map(|pod| (pod.clone(), sample)));
             }
         }
-        let is_new = |member: &Member| member.fault.is_none() && member.value.is_none();
-        let asked = u32::try_from(self.members.len()).unwrap_or(u32::MAX);
-        (!samples.is_empty() || !self.members.values().any(is_new)).then(|| Scraped {
-            samples,
-            asked,
-            has_silent_pods,
-            summary: self.summary().into(),
-        })
+        if samples.is_empty() && self.members.values().any(|member| member.fault.is_none() && member.value.is_none()) {
+            return None;
+        }
+        let silent = || self.members.values().filter(|member| member.is_silent(now));
+        let is_recent = |member: &Member| member.failing_since.is_some_and(|since| now - since < SILENCE_MATTERS);
+        let has_silent_pods = silent().any(is_recent) || 2 * silent().count() >= self.members.len().max(1);
+        let cost = self.members.values().map(|member| member.bytes.div_ceil(BYTES_IN_A_PAGE).max(1)).sum::<usize>();
+        let (cost, summary) = (u32::try_from(cost).unwrap_or(u32::MAX), self.summary().into());
+        Some(Scraped { samples, cost, has_silent_pods, lacks_a_name, summary })
+    }
+
+    fn pages(&self) -> impl Iterator<Item = &Figures> {
+        self.members.values().filter(|one| one.fault.is_none()).filter_map(|one| Some(&one.figures.as_ref()?.0))
+    }
+
+    /// The names that are on no page, while others are. A misspelt name must not read as no load.
+    fn absent_names(&self) -> impl Iterator<Item = &String> {
+        let found = self.pages().map(|figures| figures.found).reduce(|all, one| all | one).unwrap_or(u16::MAX);
+        self.page.names.iter().enumerate().filter(move |(at, _)| found >> at & 1 == 0).map(|(_, name)| name)
     }
 
     fn summary(&self) -> String {
@@ -159,8 +176,7 @@ impl Panel {
             .values()
             .filter_map(|member| member.fault)
             .for_each(|fault| *faults.entry(fault).or_default() += 1);
-        let pages = || self.members.values().filter(|one| one.fault.is_none()).filter_map(|one| one.figures.as_ref());
-        let mut text = format!("{} of {asked} pods answered", pages().count());
+        let mut text = format!("{} of {asked} pods answered", self.pages().count());
         let others: usize = self.members.values().map(|member| member.stands_for.len()).sum();
         if others > 0 {
             let _ = write!(text, ", as a sample of {}", asked + others);
@@ -168,10 +184,15 @@ impl Panel {
         for (fault, pods) in faults {
             let _ = write!(text, ". {pods} {}", fault.describe(&self.page));
         }
-        let found = pages().map(|(figures, _)| figures.found).reduce(|all, one| all | one);
-        for (_, name) in
-            self.page.names.iter().enumerate().filter(|(at, _)| found.is_some_and(|all| all >> at & 1 == 0))
-        {
+        let too_slow =
+            self.members.values().filter(|one| self.is_look && one.fault.is_none() && one.took > LOOK_PATIENCE);
+        if let pods @ 1.. = too_slow.count() {
+            let _ = write!(
+                text,
+                ". {pods} took over {LOOK_PATIENCE:.1?}, which is too long to count; serve the page sooner"
+            );
+        }
+        for name in self.absent_names() {
             let _ = write!(text, ". None has a series {name}; check that name");
         }
         crate::text::clipped(&text, 800)
@@ -206,9 +227,15 @@ impl Member {
         Ok(())
     }
 
+    /// Whether it fails as a pod with too much work could.
     fn is_silent(&self, now: Instant) -> bool {
-        let has_answered = self.figures.as_ref().is_some_and(|(_, served)| now - *served < ANSWER_REMEMBERED);
-        (self.is_ready || has_answered) && self.fault.is_some_and(|fault| fault.suggests_overload(has_answered))
+        let has_answered = self.figures.as_ref().is_some_and(|(_, served)| now - *served < SILENCE_MATTERS);
+        match self.fault {
+            Some(Fault::TimedOut | Fault::Status(429 | 500..)) => self.is_ready || has_answered,
+            // Otherwise it has crashed, or has never served this page.
+            Some(Fault::Refused | Fault::Broken | Fault::Unreachable) => self.is_ready && has_answered,
+            _ => false,
+        }
     }
 }
 

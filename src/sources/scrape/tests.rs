@@ -5,6 +5,7 @@ use std::io::Write;
 use proptest::prelude::*;
 use serde_json::json;
 
+use super::client::Fetched;
 use super::exposition::{Exposition, Figures};
 use super::fault::Fault;
 use super::*;
@@ -123,21 +124,25 @@ struct Rig {
     world: World,
     panel: Panel,
     now: Instant,
+    /// The size of each page.
+    bytes: usize,
 }
 
 impl Rig {
     fn new(name: &str, pods: usize, is_look: bool) -> Self {
         let world = World::new(vec![None], Autoscalers::new(Settings::STOCK, Selector::default()));
-        let mut rig = Self { world, panel: Panel::new(Arc::new(page(&[name], &[])), is_look), now: Instant::now() };
+        let mut rig =
+            Self { world, panel: Panel::new(Arc::new(page(&[name], &[])), is_look), now: Instant::now(), bytes: 0 };
         (0..pods).for_each(|number| rig.put(number, "Running"));
         rig
     }
 
     /// The higher its number, the younger a pod is.
-    fn put(&mut self, number: usize, phase: &str) {
+    fn put(&mut self, number: usize, state: &str) {
+        let (phase, ready) = if state == "Unready" { ("Running", "False") } else { (state, "True") };
         let created = Time(number as i64 * 1000).timestamp();
         let metadata = json!({"namespace": "shop", "name": number.to_string(), "creationTimestamp": created});
-        let status = json!({"phase": phase, "podIP": "192.0.2.1", "conditions": [{"type": "Ready", "status": "True"}]});
+        let status = json!({"phase": phase, "podIP": "192.0.2.1", "conditions": [{"type": "Ready", "status": ready}]});
         let pod = serde_json::from_value(json!({"metadata": metadata, "status": status})).unwrap();
         self.world.apply(None, Watched::Pods(Update::Put(pod)));
     }
@@ -152,7 +157,7 @@ impl Rig {
         for job in self.begin() {
             let figures =
                 answer(job.pod.parse().unwrap()).and_then(|text| parse(&page(&[name], &[]), text.as_bytes(), 99));
-            self.panel.record(&job, figures.map(|figures| (figures, self.now)), self.now);
+            self.panel.record(&job, Fetched { result: figures, bytes: self.bytes, connection: None }, self.now);
         }
         self.panel.report(self.now, Time(0))
     }
@@ -194,7 +199,7 @@ fn a_slow_pod_is_neither_asked_twice_at_once_nor_waited_for_again() {
     let mut rig = Rig::new("n", 1, false);
     let first = rig.begin();
     assert!(first[0].is_awaited && rig.begin().is_empty());
-    rig.panel.record(&first[0], Err(Fault::TimedOut), rig.now);
+    rig.panel.record(&first[0], Fetched { result: Err(Fault::TimedOut), bytes: 0, connection: None }, rig.now);
     assert!(!rig.begin()[0].is_awaited);
 }
 
@@ -212,9 +217,86 @@ fn a_look_asks_every_running_pod_and_keeps_no_earlier_answer() {
 fn a_large_workload_is_sampled_so_that_old_pods_do_not_stand_for_new_ones() {
     let mut rig = Rig::new("n", 320, false);
     let old_ones_work = |pod| Ok(format!("n {}", u8::from(pod < 320)));
-    assert_eq!(rig.round("n", old_ones_work).map(|one| (one.asked, total(&one))), Some((32, 320)));
+    assert_eq!(rig.round("n", old_ones_work).map(|one| (one.cost, total(&one))), Some((32, 320)));
     (320..640).for_each(|number| rig.put(number, "Running"));
     let scraped = rig.round("n", old_ones_work).unwrap();
     assert_eq!((scraped.samples.len(), total(&scraped)), (640, 320));
     assert_eq!(&*scraped.summary, "32 of 32 pods answered, as a sample of 640");
+}
+
+#[test]
+fn a_pod_that_is_no_longer_ready_is_not_counted_twice_and_one_that_crashed_blocks_no_shrink() {
+    for (fault, is_silent) in [(Fault::TimedOut, true), (Fault::Refused, false)] {
+        let mut rig = Rig::new("n", 3, false);
+        rig.round("n", |_| Ok("n 10".into()));
+        rig.put(2, "Unready");
+        let scraped = rig.round("n", |pod| if pod == 2 { Err(fault) } else { Ok("n 15".into()) }).unwrap();
+        assert_eq!((total(&scraped), scraped.has_silent_pods), (30, is_silent));
+    }
+}
+
+#[test]
+fn after_five_minutes_silent_pods_block_a_shrink_only_if_they_are_half_of_all() {
+    for (silent, blocks) in [(1, false), (2, true)] {
+        let mut rig = Rig::new("n", 4, false);
+        let mut round =
+            || rig.round("n", |pod| if pod < silent { Err(Fault::TimedOut) } else { Ok("n 0".into()) }).unwrap();
+        assert!((0..300).all(|_| round().has_silent_pods));
+        assert_eq!(round().has_silent_pods, blocks);
+    }
+}
+
+#[test]
+fn a_name_that_no_page_has_is_told_and_makes_no_pod_look_idle() {
+    for (is_look, samples) in [(false, 2), (true, 0)] {
+        let mut rig = Rig::new("n", 2, is_look);
+        rig.panel = Panel::new(Arc::new(page(&["n", "typo"], &[])), is_look);
+        let scraped = rig.round("n", |_| Ok("n 0".into())).unwrap();
+        assert_eq!((scraped.samples.len(), scraped.lacks_a_name), (samples, true));
+        assert!(scraped.summary.ends_with("None has a series typo; check that name"));
+    }
+}
+
+#[test]
+fn a_large_page_costs_its_size_even_if_it_lacks_the_series() {
+    let mut rig = Rig { bytes: 5_000_000, ..Rig::new("n", 2, false) };
+    assert_eq!(rig.round("n", |_| Ok("other 1".into())).unwrap().cost, 50);
+}
+
+#[test]
+fn a_reply_that_was_held_up_at_most_doubles_the_next_rate() {
+    let mut rig = Rig::new("n_total", 1, false);
+    let held_up = rig.begin().remove(0);
+    rig.now += Duration::from_secs(1);
+    let result = parse(&page(&["n_total"], &[]), b"n_total 0", 99);
+    rig.panel.record(&held_up, Fetched { result, bytes: 0, connection: None }, rig.now + Duration::from_millis(990));
+    assert_eq!(rig.round("n_total", |_| Ok("n_total 200".into())).as_ref().map(total), Some(199));
+}
+
+#[tokio::test]
+#[expect(deprecated, reason = "ring is the provider that the binary uses")]
+async fn a_connection_is_used_again_and_replaced_when_the_pod_has_closed_it_and_a_page_that_is_cut_off_is_no_page() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (address, page) = (listener.local_addr().unwrap(), page(&["n"], &[]));
+    let whole = |value| format!("HTTP/1.1 200 OK\r\ncontent-length: 3\r\n\r\nn {value}");
+    let connections =
+        [vec![whole(1), whole(2)], vec!["HTTP/1.0 200 OK\r\n\r\nn 3".into()], vec![whole(4).replace(": 3", ": 4")]];
+    tokio::spawn(async move {
+        for replies in connections {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            for reply in replies {
+                assert!(stream.read(&mut [0; 1024]).await.unwrap() > 0);
+                stream.write_all(reply.as_bytes()).await.unwrap();
+            }
+        }
+    });
+    let (client, url) = (Client::new().unwrap(), client::url(&page, address.ip(), address.port()).unwrap());
+    let mut connection = None;
+    for expected in [Ok(1.0), Ok(2.0), Ok(3.0), Err(Fault::Broken)] {
+        let fetched = client.read(&url, &page, connection).await;
+        assert_eq!(fetched.result.map(|figures| figures.gauges), expected);
+        connection = fetched.connection;
+    }
 }
