@@ -43,7 +43,7 @@ pub fn run(cluster: &Cluster) -> String {
     }
     for [_, on_cpu, _] in (0..WORKLOADS).map(names) {
         eventually_within(PATIENCE, "every pod to be counted", || {
-            let pods = site.status(&on_cpu)["decision"]["metrics"][0]["pods"].take();
+            let pods = site.status(&on_cpu)["decision"]["metrics"][0]["pods"].clone();
             holds!(pods == "5 counted", "{on_cpu}: {pods}")
         });
     }
