@@ -82,6 +82,7 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
     let packages = match name {
         "kubectl" => format!("kubernetes-client={version}"),
         _ if is_kubernetes => format!("kubernetes-server={version}"),
+        "valkey-cli" => "valkey-server".into(),
         "helm" => "kubernetes-helm".into(),
         "metrics-server" => format!("metrics-server={METRICS_SERVER}"),
         other => other.into(),

@@ -25,6 +25,7 @@ mod released;
 pub mod scraping;
 pub mod server;
 mod site;
+pub mod valkey;
 mod wait;
 
 use std::sync::LazyLock;

@@ -1,6 +1,7 @@
 //! The end-to-end tests that mostly wait. Cargo runs test binaries one after another, so these share one binary and
 //! wait side by side. Those that need the machine to themselves are in `alone/`.
 
+mod brokers;
 mod cli;
 mod metrics_server;
 mod minutes;

@@ -74,7 +74,8 @@ fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>,
     };
     if min == 0 && !schedules_can_wake && metrics.iter().all(|metric| metric.is_per_pod()) {
         return Err(
-            "spec.minReplicas: 0 needs an Object, External or Prometheus metric, or both schedules and zero".into()
+            "spec.minReplicas: 0 needs an Object, External, Prometheus or Redis metric, or both schedules and zero"
+                .into(),
         );
     }
     let zero = spec.zero.unwrap_or_default();

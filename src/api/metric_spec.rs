@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::common::{DNS_LABEL, NonNegative, ObjectReference, PATH_SEGMENT, Positive, Quantity, rule};
 use super::page_spec::PageSpec;
+use super::queue_spec::RedisQueue;
 use super::selector::LabelSelector;
 
 /// One metric and its target. Set type, and the one block that it names.
@@ -35,15 +36,17 @@ pub struct MetricSpec {
     pub prometheus: Option<PrometheusMetric>,
     /// Series that the operator reads from each pod's own metrics page, treated as a Pods metric.
     pub scrape: Option<ScrapeMetric>,
+    /// The length of a queue in Redis or Valkey, which the operator reads itself, treated as an External metric.
+    pub redis: Option<RedisMetric>,
     /// Both (the default) grows and shrinks. ScaleUpOnly grows above the tolerance, holds inside it and abstains
     /// below it, which suits memory that a runtime never gives back.
     pub role: Option<Role>,
     /// With a minimum of 0: a value that is not above this proposes 0, and one above it at least 1. The default is 0.
-    /// For Object, External and Prometheus metrics.
+    /// For Object, External, Prometheus and Redis metrics.
     #[schemars(with = "Option<NonNegative>")]
     pub activation: Option<Quantity>,
     /// How often a Pods, Object, External or Prometheus metric is read: by default every 15 seconds. A Scrape
-    /// metric is read every second by default.
+    /// or Redis metric is read every second by default.
     #[schemars(range(min = 1))]
     pub poll_seconds: Option<i32>,
     /// A sample older than this counts as missing. By default no sample is too old.
@@ -62,6 +65,7 @@ fn metric_rules() -> Vec<Value> {
         ("External", "external"),
         ("Prometheus", "prometheus"),
         ("Scrape", "scrape"),
+        ("Redis", "redis"),
     ];
     let of_block = |(kind, block): (&str, &str)| {
         let path = format!(".{block}");
@@ -94,6 +98,7 @@ pub enum MetricKind {
     External,
     Prometheus,
     Scrape,
+    Redis,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -190,6 +195,15 @@ pub struct ScrapeMetric {
     pub page: PageSpec,
     /// The level to hold. Set averageValue.
     #[schemars(extend("required" = ["type", "averageValue"]))]
+    pub target: MetricTarget,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct RedisMetric {
+    #[serde(flatten)]
+    pub queue: RedisQueue,
+    /// The level to hold. Set exactly one of value and averageValue.
+    #[schemars(extend("oneOf" = requiring(["value", "averageValue"])))]
     pub target: MetricTarget,
 }
 

@@ -9,6 +9,7 @@ pub mod model;
 mod page_spec;
 pub mod quantity;
 mod query;
+mod queue_spec;
 pub mod selector;
 pub mod spec;
 pub mod status;

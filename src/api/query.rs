@@ -42,6 +42,11 @@ pub enum Query {
         empty_is_zero: bool,
     },
     Scrape(Arc<Page>),
+    Redis {
+        source: String,
+        key: String,
+        group: Option<String>,
+    },
 }
 
 /// Some series on the metrics page that each pod serves.
@@ -69,6 +74,7 @@ impl Query {
             Self::External { .. } => ("external", ""),
             Self::Prometheus { source, .. } => ("prometheus", source),
             Self::Scrape(_) => (Page::SOURCE, ""),
+            Self::Redis { source, .. } => ("redis", source),
         }
     }
 

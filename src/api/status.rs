@@ -109,12 +109,16 @@ pub struct MetricStatus {
     /// The reading of a Scrape metric.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scrape: Option<Box<MetricReading>>,
+    /// The reading of a Redis metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redis: Option<Box<MetricReading>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct MetricReading {
-    /// The resource, for Resource and ContainerResource metrics. The series, for Scrape metrics.
+    /// The resource, for Resource and ContainerResource metrics. The series, for Scrape metrics. The key, for
+    /// Redis metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The container, for ContainerResource metrics.
@@ -126,7 +130,7 @@ pub struct MetricReading {
     /// The object, for Object metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub described_object: Option<Box<ObjectReference>>,
-    /// The server, for Prometheus metrics.
+    /// The server, for Prometheus and Redis metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     /// What was read.
@@ -202,7 +206,8 @@ pub struct ProposalStatus {
     /// The pods that it counted, and those that it left out and why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<String>,
-    /// For a Scrape metric: how many pods answered, and what to check about the others.
+    /// For a Scrape metric: how many pods answered, and what to check about the others. For a queue: how much
+    /// waits, and how much is in hand.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<String>,
     /// The containers left out for having no request.

@@ -1,13 +1,13 @@
 //! `trimtab convert`.
 
 use clap::ValueEnum;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Files;
 use super::cluster::ClusterFlags;
 use super::output::{Format, print, tell};
 use crate::cluster::{autoscalers, hpas, resource};
-use crate::convert::Converter;
+use crate::convert::{Converter, REFERENCED_KINDS, SCALED_OBJECT};
 use crate::manifest::{Document, read};
 
 /// Turn HPAs and KEDA ScaledObjects into Autoscalers, or back; it only prints, and changes nothing
@@ -53,7 +53,10 @@ impl Convert {
         } else {
             read(&self.files.paths, self.files.recursive)
         };
-        let mut converter = Converter { shadow: self.shadow, ..Converter::default() };
+        let others = documents.iter().flatten().filter(|document| REFERENCED_KINDS.contains(&document.kind()));
+        let others = others.map(|document| document.value.clone()).collect();
+        let mut converter =
+            Converter { shadow: self.shadow, namespace: cluster.namespace.clone(), others, ..Converter::default() };
         let (mut objects, mut invalid, mut partial) = (Vec::new(), 0, 0);
         for document in documents {
             let Ok(document) = document.inspect_err(|fault| tell("error", fault)) else {
@@ -86,7 +89,7 @@ impl Convert {
             print(&self.output.many(&objects)?)?;
         }
         if !converter.sources.is_empty() {
-            let entries = Format::Yaml.one(&json!({"prometheus": converter.sources}))?;
+            let entries = Format::Yaml.one(&json!(converter.sources))?;
             tell(
                 "note",
                 &format!("add this to the operator's config file, which is the chart's `config` value:\n{entries}"),
@@ -125,14 +128,28 @@ impl Convert {
             }
         }
         let names: Vec<_> = self.names.iter().filter_map(|name| name.rsplit('/').next()).collect();
-        let is_named = |object: &serde_json::Value, name: &str| object["metadata"]["name"] == name;
+        let mut others = Vec::new();
+        if objects.iter().any(|object| object["kind"] == SCALED_OBJECT) {
+            for kind in REFERENCED_KINDS {
+                let (group, version) =
+                    if kind.ends_with("Authentication") { ("keda.sh", "v1alpha1") } else { ("apps", "v1") };
+                let collection = resource(group, version, kind, &format!("{}s", kind.to_lowercase()));
+                // What cannot be listed gets a note from the trigger that needs it.
+                others.extend(
+                    cluster
+                        .list(&collection, self.all_namespaces || kind.starts_with("Cluster"))
+                        .await
+                        .unwrap_or_default(),
+                );
+            }
+        }
+        let is_named = |object: &Value, name: &str| object["metadata"]["name"] == name;
         let absent = names.iter().filter(|name| !objects.iter().any(|object| is_named(object, name)));
         let mut documents: Vec<_> = absent
             .map(|name| Err(format!("found nothing named {name} in the cluster; check -n, or name a file with -f")))
             .collect();
-        for object in
-            objects.into_iter().filter(|object| names.is_empty() || names.iter().any(|name| is_named(object, name)))
-        {
+        objects.retain(|object| names.is_empty() || names.iter().any(|name| is_named(object, name)));
+        for object in objects.into_iter().chain(others) {
             let parts = ["/kind", "/metadata/namespace", "/metadata/name"]
                 .map(|part| object.pointer(part).and_then(|text| text.as_str()).unwrap_or_default());
             documents.push(Ok(Document::unfiled(format!("{} {}/{}", parts[0], parts[1], parts[2]), object.clone())));

@@ -11,6 +11,7 @@ mod ping;
 mod preflight;
 mod run;
 mod simulate;
+mod sources;
 mod validate;
 
 use std::path::{Path, PathBuf};
@@ -44,6 +45,7 @@ enum Command {
     Convert(convert::Convert),
     Validate(validate::Validate),
     Simulate(Box<simulate::Simulate>),
+    Sources(sources::Sources),
     Manifests(manifests::Manifests),
     Run(run::Run),
     /// Print a script that completes commands and flags in your shell
@@ -91,6 +93,7 @@ fn execute() -> Result<(), String> {
             Command::Convert(convert) => convert.execute(cluster).await,
             Command::Validate(validate) => validate.execute(),
             Command::Simulate(simulate) => simulate.execute().await,
+            Command::Sources(sources) => sources.execute().await,
             Command::Manifests(manifests) => manifests.execute(),
             Command::Run(run) => {
                 let signals = early.unwrap_or_else(Signals::catch);

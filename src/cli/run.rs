@@ -19,7 +19,7 @@ pub struct Run {
     /// Serve /metrics, /healthz and /readyz here, such as 127.0.0.1:8080 or :8080
     #[arg(long, value_name = "ADDR", value_parser = addresses)]
     listen: Option<Addresses>,
-    /// The file that names Prometheus servers; reloaded when it changes
+    /// The file that names Prometheus and Redis servers; reloaded when it changes
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Write only while holding a Lease, so that several replicas can run

@@ -1,8 +1,9 @@
 //! A place in a foreign manifest that knows its own path, so that every remark can name its field.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Conversion;
+use crate::api::quantity::parse_milli;
 use crate::manifest::{Remark, field, unknown_field};
 
 #[derive(Clone)]
@@ -65,6 +66,28 @@ impl<'a> Place<'a> {
         count
     }
 
+    /// `least` is a milli-value.
+    pub fn quantity(&self, least: i64, out: &mut Conversion) -> Option<String> {
+        let text = self.text()?;
+        if !parse_milli(&text).is_ok_and(|milli| milli >= least) {
+            let wanted = if least > 0 { "above zero" } else { "of zero or more" };
+            out.faults.push(self.remark(format!("{text:?} is not a number {wanted}")));
+        }
+        Some(text)
+    }
+
+    /// For a trigger with one value for the whole workload: its target, of the type that `metricType` names.
+    pub fn total_target(&self, amount: Option<String>, out: &mut Conversion) -> Option<Value> {
+        match self.get("metricType").text().as_deref() {
+            None | Some("AverageValue") => Some(json!({"type": "AverageValue", "averageValue": amount})),
+            Some("Value") => Some(json!({"type": "Value", "value": amount})),
+            Some(_) => {
+                out.faults.push(self.get("metricType").remark("must be AverageValue or Value"));
+                None
+            }
+        }
+    }
+
     pub fn flag(&self, out: &mut Conversion) -> Option<bool> {
         let flag = go_bool(&self.text()?);
         out.faults.extend(flag.is_none().then(|| self.remark(format!("{} is neither true nor false", self.value))));
@@ -82,8 +105,7 @@ pub fn unused<'a>(path: &str, key: &str, known: impl IntoIterator<Item = &'a str
 
 /// Removes each key that the schema does not have, or that only an Autoscaler has, as the API server does for an HPA.
 pub fn prune(value: &mut Value, schema: &Value, path: &str, out: &mut Conversion) {
-    const OURS: &str =
-        "mode guards zero schedules forecast role activation pollSeconds maxAgeSeconds onFailure relativeTo prometheus";
+    const OURS: &str = "mode guards zero schedules forecast role activation pollSeconds maxAgeSeconds onFailure relativeTo prometheus scrape redis";
     let is_ours = |key: &str| OURS.split(' ').any(|ours| ours == key) || (path == "spec" && key == "pods");
     for (at, item) in value.as_array_mut().into_iter().flatten().enumerate() {
         prune(item, &schema["items"], &format!("{path}[{at}]"), out);

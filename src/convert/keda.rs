@@ -1,8 +1,9 @@
 //! The spec of a KEDA ScaledObject. KEDA's defaults are written out, so that the behaviour stays the same.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::fields::{Place, go_bool, prune};
+use super::keda_settings::Surroundings;
 use super::keda_triggers::{Cron, Triggers};
 use super::metadata::Metadata;
 use super::{Conversion, SPEC_SCHEMA};
@@ -15,7 +16,8 @@ const FIELDS: &str = "scaleTargetRef pollingInterval cooldownPeriod initialCoold
 const HPA_PERIOD: i32 = 15;
 const DEFAULT_COOLDOWN: i32 = 300;
 
-pub fn spec(object: &Value, metadata: &mut Metadata, sources: &mut Map<String, Value>, out: &mut Conversion) -> Value {
+pub fn spec(mut around: Surroundings, metadata: &mut Metadata, out: &mut Conversion) -> Value {
+    let object = around.object;
     if object["apiVersion"] != "keda.sh/v1alpha1" {
         out.faults
             .push(Remark::new("apiVersion", "only keda.sh/v1alpha1 can be read; upgrade the manifest to KEDA 2 first"));
@@ -29,10 +31,16 @@ pub fn spec(object: &Value, metadata: &mut Metadata, sources: &mut Map<String, V
         out.faults.push(given.get("maxReplicaCount").remark("must be at least 1, and at least minReplicaCount"));
     }
     let polling = given.get("pollingInterval").count(out).unwrap_or(30).max(1);
-    let Triggers { mut metrics, crons, is_partial } = Triggers::read(&given.get("triggers"), polling, sources, out);
+    let Triggers { mut metrics, crons, is_partial } = Triggers::read(&given.get("triggers"), polling, &mut around, out);
 
     let on_failure = fallback(&given.get("fallback"), out);
-    let mut queries: Vec<_> = metrics.iter_mut().filter(|metric| metric["type"] == "Prometheus").collect();
+    let is_polled = metrics.iter().any(|metric| metric["type"] == "Prometheus");
+    let mut queries: Vec<_> =
+        metrics.iter_mut().filter(|metric| metric["type"] == "Prometheus" || metric["type"] == "Redis").collect();
+    if !is_polled && !queries.is_empty() && given.get("pollingInterval").is_set() {
+        out.notes
+            .push(given.get("pollingInterval").remark("left out, since a queue is read every second; see pollSeconds"));
+    }
     queries.iter_mut().for_each(|metric| metric["onFailure"] = on_failure.clone());
     let has_queries = !queries.is_empty();
     for unread in ["fallback", "pollingInterval"].map(|name| given.get(name)).iter().filter(|_| !has_queries) {

@@ -1,11 +1,11 @@
-//! KEDA's cpu, memory, prometheus and cron triggers.
+//! KEDA's triggers, and of them cpu, memory, prometheus and cron.
 
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value, json};
 
 use super::fields::Place;
-use super::{Conversion, tidied};
-use crate::api::quantity::parse_milli;
+use super::keda_settings::Surroundings;
+use super::{Conversion, keda_redis, tidied};
 use crate::engine::{Recurrence, Time};
 
 const PROMETHEUS_FIELDS: &str = "serverAddress query threshold activationThreshold namespace queryParameters customHeaders \
@@ -30,7 +30,7 @@ pub struct Cron<'a> {
 }
 
 impl<'a> Triggers<'a> {
-    pub fn read(given: &Place<'a>, polling: i32, sources: &mut Map<String, Value>, out: &mut Conversion) -> Self {
+    pub fn read(given: &Place<'a>, polling: i32, around: &mut Surroundings, out: &mut Conversion) -> Self {
         let (mut triggers, all) = (Self::default(), given.items(out));
         out.faults.extend(all.is_empty().then(|| given.remark("must hold at least one trigger")));
         for trigger in all {
@@ -39,37 +39,30 @@ impl<'a> Triggers<'a> {
             let unread: &[&str] = match kind.as_deref() {
                 Some("cpu" | "memory") => &["authenticationRef", "useCachedMetrics"],
                 Some("cron") => &["authenticationRef", "useCachedMetrics", "metricType"],
+                Some(kind) if keda_redis::KINDS.contains(&kind) => &["useCachedMetrics"],
                 _ => &[],
             };
             let unread = unread.iter().map(|key| trigger.get(key)).filter(Place::is_set);
             out.notes.extend(unread.map(|place| place.remark("left out, since this type of trigger needs none here")));
-            triggers.is_partial |= !matches!(kind.as_deref(), Some("cpu" | "memory" | "prometheus" | "cron"));
             match kind.as_deref() {
                 Some(name @ ("cpu" | "memory")) => triggers.metrics.extend(resource(&trigger, name, out)),
-                Some("prometheus") => triggers.metrics.extend(prometheus(&trigger, polling, sources, out)),
+                Some("prometheus") => triggers.metrics.extend(prometheus(&trigger, polling, around, out)),
                 Some("cron") => triggers.crons.extend(cron(&trigger, triggers.crons.len() + 1, out)),
-                Some(other) => out.losses.push(trigger.get("type").remark(format!(
-                    "there is no {other} trigger, so it is left out; export that value to Prometheus and query it with a Prometheus metric \
-                     (docs/recipes.md shows Kafka, RabbitMQ and SQS)"
-                ))),
+                Some(kind) if keda_redis::KINDS.contains(&kind) => {
+                    triggers.metrics.extend(keda_redis::metric(&trigger, kind, around, out));
+                }
+                Some(other) => {
+                    triggers.is_partial = true;
+                    out.losses.push(trigger.get("type").remark(format!(
+                        "there is no {other} trigger, so it is left out; KEDA can stay for this one workload, or a \
+                         Prometheus metric can read an exporter (docs/recipes.md shows Kafka, RabbitMQ and SQS)"
+                    )));
+                }
                 None => {}
             }
         }
         triggers
     }
-}
-
-fn quantity(given: &Place, least: i64, out: &mut Conversion) -> Option<String> {
-    let text = given.text()?;
-    if !parse_milli(&text).is_ok_and(|milli| milli >= least) {
-        out.faults.push(
-            given.remark(format!(
-                "{text:?} is not a number {}",
-                if least > 0 { "above zero" } else { "of zero or more" }
-            )),
-        );
-    }
-    Some(text)
 }
 
 fn resource(trigger: &Place, name: &str, out: &mut Conversion) -> Option<Value> {
@@ -83,7 +76,7 @@ fn resource(trigger: &Place, name: &str, out: &mut Conversion) -> Option<Value> 
     value.required(out)?;
     let target = match kind.text().as_deref() {
         Some("Utilization") => json!({"type": "Utilization", "averageUtilization": value.count(out)?}),
-        Some("AverageValue") => json!({"type": "AverageValue", "averageValue": quantity(&value, 1, out)}),
+        Some("AverageValue") => json!({"type": "AverageValue", "averageValue": value.quantity(1, out)}),
         _ => {
             out.faults.push(kind.remark("must be Utilization or AverageValue"));
             return None;
@@ -135,18 +128,10 @@ fn cron<'a>(trigger: &Place<'a>, number: usize, out: &mut Conversion) -> Option<
     })
 }
 
-fn prometheus(trigger: &Place, polling: i32, sources: &mut Map<String, Value>, out: &mut Conversion) -> Option<Value> {
+fn prometheus(trigger: &Place, polling: i32, around: &mut Surroundings, out: &mut Conversion) -> Option<Value> {
     let settings = trigger.get("metadata").only(PROMETHEUS_FIELDS, out);
     let [address, query, _] = ["serverAddress", "query", "threshold"].map(|name| settings.get(name).required(out));
-    let threshold = quantity(&settings.get("threshold"), 1, out);
-    let target = match trigger.get("metricType").text().as_deref() {
-        None | Some("AverageValue") => json!({"type": "AverageValue", "averageValue": threshold}),
-        Some("Value") => json!({"type": "Value", "value": threshold}),
-        Some(_) => {
-            out.faults.push(trigger.get("metricType").remark("must be AverageValue or Value"));
-            return None;
-        }
-    };
+    let target = trigger.total_target(settings.get("threshold").quantity(1, out), out)?;
     let empty_is_zero = settings.get("ignoreNullValues").flag(out).unwrap_or(true);
     if empty_is_zero {
         out.notes.push(settings.remark(
@@ -159,11 +144,12 @@ fn prometheus(trigger: &Place, polling: i32, sources: &mut Map<String, Value>, o
     }
     // Unless it is cached, the HPA reads the metric every 15 s whatever KEDA's own interval is.
     let is_cached = trigger.get("useCachedMetrics").flag(out) == Some(true);
-    let source = name_source(&address?, source(trigger, &settings, out), sources);
+    let entry = source(trigger, &settings, out);
+    let source = around.add_source("prometheus", &address?, entry.clone(), &entry.to_string());
     Some(json!({
         "type": "Prometheus",
         "prometheus": {"source": source, "query": query, "emptyResult": empty_is_zero.then_some("Zero"), "target": target},
-        "activation": quantity(&settings.get("activationThreshold"), 0, out),
+        "activation": settings.get("activationThreshold").quantity(0, out),
         "pollSeconds": (is_cached || polling < 15).then_some(polling),
     }))
 }
@@ -224,17 +210,4 @@ fn source(trigger: &Place, settings: &Place, out: &mut Conversion) -> Value {
         "queryParameters": parameters,
         "timeoutSeconds": timeout,
     }))
-}
-
-/// Equal entries share a name and different ones never do, even across separate runs: a query that reached another
-/// tenant's server would get an empty result, and that reads as zero.
-fn name_source(address: &str, entry: Value, sources: &mut Map<String, Value>) -> String {
-    let host = reqwest::Url::parse(address).ok().and_then(|url| Some(url.host_str()?.split('.').next()?.to_owned()));
-    let stem: String =
-        host.unwrap_or_default().chars().filter(|one| one.is_ascii_alphanumeric() || *one == '-').take(50).collect();
-    let stem =
-        Some(stem.trim_matches('-')).filter(|stem| stem.starts_with(char::is_alphabetic)).unwrap_or("prometheus");
-    let name = format!("{stem}-{:06x}", crate::text::stable_hash(&entry.to_string()) >> 8);
-    sources.insert(name.clone(), entry);
-    name
 }

@@ -4,6 +4,8 @@
 mod fields;
 mod from_hpa;
 mod keda;
+mod keda_redis;
+mod keda_settings;
 mod keda_triggers;
 mod metadata;
 #[cfg(test)]
@@ -14,6 +16,8 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
+pub use self::keda_settings::REFERENCED_KINDS;
+use self::keda_settings::Surroundings;
 use crate::api::model::MODEL_KIND;
 use crate::api::{API_VERSION, KIND, spec_schema};
 use crate::manifest::{Document, Remark, doubts, validate};
@@ -37,7 +41,11 @@ pub struct Conversion {
 #[derive(Default)]
 pub struct Converter {
     pub shadow: bool,
-    /// The entries that the operator's config needs under `prometheus`, by name.
+    /// For objects that name none.
+    pub namespace: Option<String>,
+    /// The objects of the [`REFERENCED_KINDS`] that came with the input.
+    pub others: Vec<Value>,
+    /// The entries that the operator's config needs, by kind and then by name.
     pub sources: Map<String, Value>,
 }
 
@@ -65,7 +73,16 @@ impl Converter {
         };
         let mut spec = match document.kind() {
             HPA => from_hpa::spec(&document.value, &mut metadata, &mut conversion),
-            _ => keda::spec(&document.value, &mut metadata, &mut self.sources, &mut conversion),
+            _ => {
+                let namespace = document.value["metadata"]["namespace"].as_str().or(self.namespace.as_deref());
+                let around = Surroundings {
+                    object: &document.value,
+                    namespace,
+                    others: &self.others,
+                    sources: &mut self.sources,
+                };
+                keda::spec(around, &mut metadata, &mut conversion)
+            }
         };
         if let Some(spec) = spec.as_object_mut().filter(|_| self.shadow) {
             spec.shift_insert(0, "mode".into(), "Shadow".into());

@@ -26,6 +26,8 @@ pub fn verdict(
     }
     match is_active(metric, &proposal).filter(|_| bounds.min == 0) {
         Some(true) => proposal.replicas = proposal.replicas.max(1),
+        // A queue that is empty for a moment keeps the pods that its mean calls for.
+        Some(false) if current > 0 && proposal.measured.total() > Some(metric.activation) => {}
         Some(false) => proposal.replicas = if proposal.caveat.is_some() { current } else { 0 },
         None => {}
     }
@@ -44,7 +46,7 @@ pub fn verdict(
 
 /// Whether a total is above its activation threshold. Per-pod metrics have none.
 pub fn is_active(metric: &Metric, proposal: &Proposal) -> Option<bool> {
-    proposal.measured.total().map(|total| total > metric.activation)
+    proposal.has_work.or(proposal.measured.total().map(|total| total > metric.activation))
 }
 
 fn after_failure(inputs: Inputs, failure: Failure, since: Time, alarm: &mut Alarm) -> Verdict {

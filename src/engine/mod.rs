@@ -13,6 +13,7 @@ mod observation;
 mod per_pod;
 mod policy;
 mod proposal;
+mod queue;
 mod rate;
 mod record;
 mod requests;

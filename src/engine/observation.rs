@@ -165,6 +165,7 @@ impl Reading {
             Ok(Samples::Usage(pods)) => pods.iter().map(|usage| usage.time).max(),
             Ok(Samples::PerPod(pods)) => pods.iter().map(|(_, sample)| sample.time).max(),
             Ok(Samples::Scraped(scraped)) => scraped.samples.iter().map(|(_, sample)| sample.time).max(),
+            Ok(Samples::Queue(queue)) => Some(queue.time),
             Ok(Samples::Series { items, .. }) => items.iter().map(|sample| sample.time).max(),
             Err(_) => None,
         }
@@ -176,11 +177,23 @@ pub enum Samples {
     Usage(Vec<PodUsage>),
     PerPod(Vec<(String, Sample)>),
     Scraped(Scraped),
+    Queue(Queue),
     /// The series of a total, to be added up. `partial` is the source's word that some may be absent.
     Series {
         items: Vec<Sample>,
         partial: Option<String>,
     },
+}
+
+/// The messages in a broker's queue.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Queue {
+    pub waiting: u64,
+    /// Taken by a consumer and not finished. `None` where the broker cannot tell.
+    pub in_hand: Option<u64>,
+    /// Whether more may be waiting than could be counted.
+    pub is_lower_bound: bool,
+    pub time: Time,
 }
 
 /// What pods answered when they were asked directly.

@@ -168,6 +168,7 @@ fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) 
         skipped_containers: Vec::new(),
         caveat: None,
         load: None,
+        has_work: None,
         answers: None,
         is_surge: false,
     };

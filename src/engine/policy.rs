@@ -164,6 +164,8 @@ pub struct Metric {
     pub on_failure: OnFailure,
     /// How often it is read, if that is where the load arises, with no collector in between to delay or average it.
     pub first_hand: Option<Duration>,
+    /// For a queue: whether work in hand is left out of its value.
+    pub counts_waiting_only: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -177,7 +179,7 @@ pub enum Measure {
     Pods {
         average: i64,
     },
-    /// One value for the whole workload: Object, External or Prometheus.
+    /// One value for the whole workload: Object, External, Prometheus or a queue.
     Total(TotalTarget),
     /// A metric that the HPA admits and then fails on every pass, and why.
     Unusable(String),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::smoothing::Smoother;
 use super::{
-    Allowance, Measure, Metric, Observation, Reading, Resource, Rules, Samples, Time, per_pod, scraped, total,
+    Allowance, Measure, Metric, Observation, Reading, Resource, Rules, Samples, Time, per_pod, queue, scraped, total,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,7 +22,9 @@ pub struct Proposal {
     pub caveat: Option<Caveat>,
     /// Only for a forecast.
     pub load: Option<Load>,
-    /// For pods that are asked directly: how many answered.
+    /// For a queue: whether its latest reading shows work, which its smoothed value may not yet or no longer.
+    pub has_work: Option<bool>,
+    /// What the pods or the broker answered, in words.
     pub answers: Option<Arc<str>>,
     /// Whether it answers a large rise that the pods we added cannot have caused.
     pub is_surge: bool,
@@ -157,6 +159,9 @@ pub fn propose(inputs: Inputs, reading: &Reading, smoother: &mut Option<Box<Smoo
         }
         (Measure::Pods { average }, Samples::Scraped(answers)) => {
             scraped::propose(inputs, answers, *average, smoother, reading.fetched)
+        }
+        (Measure::Total(target), Samples::Queue(latest)) => {
+            queue::propose(inputs, latest, *target, smoother, reading.fetched)
         }
         (Measure::Total(target), Samples::Series { items, partial }) => {
             total::propose(inputs, items, partial.as_deref(), *target)

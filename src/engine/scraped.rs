@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::per_pod::from_custom;
 use super::proposal::Inputs;
-use super::smoothing::{BLOCK, Level, Smoother};
+use super::smoothing::{Level, Smoother, held, is_smoothed};
 use super::{Caveat, Failure, Measured, Proposal, Sample, Scraped, Time};
 
 pub fn propose(
@@ -22,9 +22,8 @@ pub fn propose(
         Failure::NoPodSamples => Failure::Source(scraped.summary.to_string()),
         other => other,
     })?;
-    let is_smoothed = inputs.metric.first_hand.is_some_and(|period| period < BLOCK);
     let mut proposal = match (raw.measured, raw.pods) {
-        (Measured::PodAverage(average), Some(counts)) if is_smoothed => {
+        (Measured::PodAverage(average), Some(counts)) if is_smoothed(inputs.metric) => {
             let pods = f64::from(counts.counted);
             let reading = Level { total: average as f64 * pods, pods, sampled: raw.sampled, is_surge: false };
             let capacity = target as f64 * f64::from(inputs.seen.current);
@@ -55,7 +54,7 @@ fn from_level(
         (inputs.seen.current, level.unwrap_or_else(|mean| mean));
     let mut proposal = Proposal { sampled, is_surge, ..with_each(total / pods)? };
     if level.is_err() {
-        return Ok(Proposal { replicas: current, caveat: Some(Caveat::StillAveraging), load: None, ..proposal });
+        return Ok(held(proposal, current));
     }
     // Pods that were not counted then, such as warming ones, may have carried load that the level lacks.
     if proposal.replicas < current && measured_on < pods {

@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use super::Time;
+use super::{Caveat, Metric, Proposal, Time};
 
 /// The HPA's period, less a margin, so that the reading which is due after 15 s ends a block even if it comes early.
-pub const BLOCK: Duration = Duration::from_millis(14_500);
+const BLOCK: Duration = Duration::from_millis(14_500);
 /// A large rise is at least this share of the level, and at least this many standard deviations of the noise.
 const LARGE_SHARE: f64 = 0.3;
 const LARGE_DEVIATIONS: f64 = 3.0;
@@ -64,6 +64,15 @@ struct Block {
     sum: f64,
     squares: f64,
     pods: f64,
+}
+
+pub fn is_smoothed(metric: &Metric) -> bool {
+    metric.first_hand.is_some_and(|period| period < BLOCK)
+}
+
+/// What a proposal becomes while there is no level yet.
+pub fn held(proposal: Proposal, current: i32) -> Proposal {
+    Proposal { replicas: current, caveat: proposal.caveat.or(Some(Caveat::StillAveraging)), load: None, ..proposal }
 }
 
 impl Block {

@@ -1,4 +1,4 @@
-//! Proposals of the metrics that have one value for the whole workload: Object, External and Prometheus.
+//! Proposals of the metrics that have one value for the whole workload: Object, External, Prometheus and queues.
 
 use super::proposal::{Inputs, replicas};
 use super::{Caveat, Failure, Load, Measured, Proposal, Sample, TotalTarget};
@@ -30,8 +30,20 @@ pub fn propose(
         }
         _ => None,
     };
-    let (pods, skipped_containers, answers, is_surge) = Default::default();
-    Ok(Proposal { replicas, ratio, measured, sampled, pods, skipped_containers, caveat, load, answers, is_surge })
+    let (pods, skipped_containers, has_work, answers, is_surge) = Default::default();
+    Ok(Proposal {
+        replicas,
+        ratio,
+        measured,
+        sampled,
+        pods,
+        skipped_containers,
+        caveat,
+        load,
+        has_work,
+        answers,
+        is_surge,
+    })
 }
 
 fn against_value(inputs: Inputs, total: i64, wanted: i64) -> Result<(i32, f64, Measured), Failure> {

@@ -1,7 +1,7 @@
 //! Between zero and one pod: whether there is work, and what keeps the last pod.
 
 use super::combine::is_active;
-use super::{Metric, Observation, Phase, Rules, Time, Verdict};
+use super::{Caveat, Metric, Observation, Phase, Proposal, Rules, Time, Verdict};
 
 /// The metrics that can be read with no pod running, and so can wake the workload.
 fn wakers<'a>(rules: &'a Rules, verdicts: &'a [Verdict]) -> impl Iterator<Item = (usize, (&'a Metric, &'a Verdict))> {
@@ -17,8 +17,9 @@ pub fn work_in(rules: &Rules, verdicts: &[Verdict]) -> Option<usize> {
 
 /// Returns true if every metric that could show work is healthy, is complete, and shows none.
 pub fn is_idle(rules: &Rules, verdicts: &[Verdict]) -> bool {
+    let is_complete = |one: &Proposal| matches!(one.caveat, None | Some(Caveat::StillAveraging));
     wakers(rules, verdicts).all(|(_, (metric, verdict))| {
-        verdict.proposal().is_some_and(|one| one.caveat.is_none() && is_active(metric, one) == Some(false))
+        verdict.proposal().is_some_and(|one| is_complete(one) && is_active(metric, one) == Some(false))
     })
 }
 

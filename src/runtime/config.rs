@@ -1,38 +1,28 @@
 //! The operator's config file. It is reloaded when it changes, whole or not at all.
 
-use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
 use tokio::signal::unix::Signal;
-use tokio::sync::watch;
 use tracing::{error, info};
 
-use crate::sources::{ServerConfig, Servers};
+use crate::sources::{Config, Configured, InForce};
 
 const LARGEST_FILE: u64 = 1 << 20;
 /// Polled, because the kubelet updates a mounted file by swapping a link, which file watches miss.
 const CHECK_PERIOD: Duration = Duration::from_secs(2);
 
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    prometheus: Option<BTreeMap<String, ServerConfig>>,
-}
-
 pub struct ConfigFile {
     path: Option<PathBuf>,
-    servers: watch::Sender<Arc<Servers>>,
+    pub servers: InForce,
 }
 
 impl ConfigFile {
-    pub fn load(path: Option<PathBuf>) -> Result<(Self, watch::Receiver<Arc<Servers>>), String> {
-        let servers = path.as_deref().map(|path| read(path, &Servers::default())).transpose()?;
-        let (servers, receiver) = watch::channel(Arc::new(servers.unwrap_or_default()));
-        Ok((Self { path, servers }, receiver))
+    pub fn load(path: Option<PathBuf>) -> Result<Self, String> {
+        let servers = InForce::default();
+        servers.set(path.as_deref().map(|path| read(path, &Configured::default())).transpose()?.unwrap_or_default());
+        Ok(Self { path, servers })
     }
 
     pub async fn follow(self, mut hangup: Signal) {
@@ -45,10 +35,10 @@ impl ConfigFile {
         let mut last_fault = None;
         loop {
             let asked = tokio::time::timeout(CHECK_PERIOD, hangup.recv()).await.is_ok();
-            let old = self.servers.borrow().clone();
+            let old = self.servers.get();
             match read(path, &old) {
                 Ok(new) if asked || last_fault.is_some() || !new.is_same(&old) => {
-                    self.servers.send_replace(Arc::new(new));
+                    self.servers.set(new);
                     last_fault = None;
                     info!("reloaded {}", path.display());
                 }
@@ -62,7 +52,7 @@ impl ConfigFile {
     }
 }
 
-pub fn read(path: &Path, old: &Servers) -> Result<Servers, String> {
+pub fn read(path: &Path, old: &Configured) -> Result<Configured, String> {
     let in_file = |fault: String| format!("config file {}: {fault}", path.display());
     let mut bytes = Vec::new();
     let file = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
@@ -70,7 +60,7 @@ pub fn read(path: &Path, old: &Servers) -> Result<Servers, String> {
         return Err(in_file(format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)));
     }
     let config = parse(&crate::text::decode(&bytes).map_err(in_file)?).map_err(in_file)?;
-    old.updated(config.prometheus.unwrap_or_default()).map_err(in_file)
+    old.updated(config).map_err(in_file)
 }
 
 fn parse(text: &str) -> Result<Config, String> {
@@ -84,7 +74,7 @@ mod tests {
     use super::*;
 
     fn fault(text: &str) -> String {
-        parse(text).and_then(|config| Servers::default().updated(config.prometheus.unwrap_or_default())).err().unwrap()
+        parse(text).and_then(|config| Configured::default().updated(config)).err().unwrap()
     }
 
     #[test]
@@ -118,6 +108,29 @@ mod tests {
         for (fields, expected) in cases {
             let fault = fault(&format!("prometheus: {{main: {{{fields}}}}}"));
             assert!(fault.starts_with("prometheus.main: ") && fault.contains(expected), "{fault}");
+            assert!(!fault.contains("hunter2"));
+        }
+    }
+
+    #[test]
+    fn a_redis_server_that_cannot_work_is_refused_by_name() {
+        let cases = [
+            ("address: 'cache:6379'", "redis:// or rediss://"),
+            ("address: 'unix:///tmp/a'", "redis:// or rediss://"),
+            ("address: 'redis://:hunter2@a'", "no credentials"),
+            ("address: 'rediss://a/#insecure'", "no credentials"),
+            ("address: 'redis://a/first'", "database"),
+            ("address: 'redis://a,redis://b'", "cluster or sentinel"),
+            ("address: 'redis://a,rediss://b', cluster: true", "same scheme and database"),
+            ("address: 'redis://a', cluster: true, sentinel: {master: m}", "not both"),
+            ("address: 'redis://a', caFile: Cargo.toml", "rediss://"),
+            ("address: 'rediss://a', caFile: Cargo.toml", "PEM"),
+            ("address: 'redis://a', timeoutSeconds: 121", "timeoutSeconds"),
+            ("address: 'redis://a', basicAuth: {username: a, usernameFile: a, passwordFile: p}", "username"),
+        ];
+        for (fields, expected) in cases {
+            let fault = fault(&format!("redis: {{main: {{{fields}}}}}"));
+            assert!(fault.starts_with("redis.main: ") && fault.contains(expected), "{fields}: {fault}");
             assert!(!fault.contains("hunter2"));
         }
     }

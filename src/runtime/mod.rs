@@ -87,7 +87,7 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
             "cannot raise the limit on open files: {error}; raise it in the container runtime if many pods are scraped"
         );
     }
-    let (config, servers) = ConfigFile::load(options.config.clone())?;
+    let config = ConfigFile::load(options.config.clone())?;
     let cluster = options.connection.load().await?;
     let requests = RequestCounts::default();
     let api = Api::new(cluster.clone(), requests.clone())?;
@@ -118,11 +118,11 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
         vital.spawn(Watch::new(&api, scope, &sender).run(hpas(), Watched::Hpas));
         vital.spawn(Watch::new(&api, scope, &sender).run(pods(), Watched::Pods));
     }
-    vital.spawn(config.follow(hangup));
     let (recorder, sending) = Recorder::new(api.client(), mandate.clone());
     vital.spawn(sending);
     let discovery = Arc::new(Discovery::new(api.clone()));
-    let sources = sources::all(&api, &discovery, scopes == [None], servers)?;
+    let sources = sources::all(&api, &discovery, scopes == [None], &config.servers)?;
+    vital.spawn(config.follow(hangup));
     for (kind, source) in sources.clone() {
         let sender = sender.clone();
         vital.spawn(async move {

@@ -60,7 +60,7 @@ pub fn replay(
         workload.start_pods(now);
         if step % steps_between_readings == 0 {
             autoscaler.reading = Some(match metric.first_hand {
-                Some(_) => workload.scrape(now),
+                Some(_) => workload.first_hand(&metric.measure, now),
                 None => workload.reading(&metric.measure, autoscaler.reading.take(), now),
             });
             autoscaler.look_again = Some(now);

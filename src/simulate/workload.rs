@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::trace::STEP;
 use crate::engine::{
-    Amounts, Container, ContainerKind, Measure, Phase, Pod, PodUsage, Readiness, Reading, Sample, Samples, Scraped,
-    Shape, Time,
+    Amounts, Container, ContainerKind, Measure, Phase, Pod, PodUsage, Queue, Readiness, Reading, Sample, Samples,
+    Scraped, Shape, Time,
 };
 
 /// A sample is the mean of this many steps, and ends as many steps ago.
@@ -95,9 +95,13 @@ impl Workload {
         self.served[2 * SAMPLE_STEPS - 1] = Served { demand, each, ready: self.ready };
     }
 
-    /// What the pods would answer now if they were asked directly: their load in the last step.
-    pub fn scrape(&self, now: Time) -> Reading {
-        let Served { each, ready, .. } = self.served[2 * SAMPLE_STEPS - 1];
+    /// What the pods or the broker would answer now if they were asked directly: the load of the last step.
+    pub fn first_hand(&self, measure: &Measure, now: Time) -> Reading {
+        let Served { demand, each, ready } = self.served[2 * SAMPLE_STEPS - 1];
+        if let Measure::Total(_) = measure {
+            let queue = Queue { waiting: demand.round() as u64, time: now, ..Queue::default() };
+            return Reading { fetched: now, samples: Ok(Samples::Queue(queue)) };
+        }
         let sample = Sample { value: each.round() as i64, time: now };
         let samples = self.pods[..ready].iter().map(|pod| (pod.name.clone(), sample)).collect();
         Reading { fetched: now, samples: Ok(Samples::Scraped(Scraped { samples, ..Scraped::default() })) }

@@ -1,11 +1,14 @@
 //! Where readings come from. Each source has its own deadline and concurrency limit, so a slow one delays no other.
 //! `docs/architecture.md` shows how to add one.
 
+mod access;
 mod adapters;
+mod configured;
 mod error;
 mod metrics_server;
 mod prometheus;
 mod quantity;
+mod redis;
 mod scrape;
 mod source;
 mod targets;
@@ -13,13 +16,13 @@ mod targets;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::sync::watch;
-
 use self::adapters::Adapter;
+pub use self::configured::{Config, Configured, InForce};
 pub use self::error::FetchError;
 use self::metrics_server::MetricsServer;
 use self::prometheus::Prometheus;
-pub use self::prometheus::{Range, ServerConfig, Servers, series_in};
+pub use self::prometheus::{Range, Servers, series_in};
+use self::redis::Redis;
 use self::scrape::Scraper;
 pub use self::source::{Answer, Call, Due, Reply, Request, Scrape, Source, Subject, TARGETS};
 use self::targets::Targets;
@@ -31,17 +34,13 @@ use crate::cluster::{Api, Discovery};
 pub type Sources = BTreeMap<&'static str, Arc<dyn Source>>;
 
 /// `whole_cluster` is true if the operator serves every namespace.
-pub fn all(
-    api: &Api,
-    discovery: &Arc<Discovery>,
-    whole_cluster: bool,
-    servers: watch::Receiver<Arc<Servers>>,
-) -> Result<Sources, String> {
+pub fn all(api: &Api, discovery: &Arc<Discovery>, whole_cluster: bool, servers: &InForce) -> Result<Sources, String> {
     Ok(Sources::from([
         ("resource", Arc::new(MetricsServer::new(api, discovery, whole_cluster)) as Arc<dyn Source>),
         ("custom", Arc::new(Adapter::new(api, discovery))),
         ("external", Arc::new(Adapter::new(api, discovery))),
-        ("prometheus", Arc::new(Prometheus(servers))),
+        ("prometheus", Arc::new(Prometheus(servers.prometheus.subscribe()))),
+        ("redis", Arc::new(Redis(servers.redis.subscribe()))),
         (Page::SOURCE, Arc::new(Scraper::new()?)),
         (TARGETS, Arc::new(Targets::new(api, discovery))),
     ]))

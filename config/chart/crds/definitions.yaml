@@ -95,8 +95,8 @@ spec:
                 type: integer
                 format: int32
                 description: >-
-                  The fewest replicas. 0 needs an Object, External or Prometheus metric, which
-                  can be read with no pod running, or else both schedules and zero.
+                  The fewest replicas. 0 needs an Object, External, Prometheus or Redis metric,
+                  which can be read with no pod running, or else both schedules and zero.
                 minimum: 0
                 default: 1
               maxReplicas:
@@ -121,6 +121,7 @@ spec:
                       - External
                       - Prometheus
                       - Scrape
+                      - Redis
                     resource:
                       description: CPU or memory of whole pods, from metrics-server.
                       type: object
@@ -689,6 +690,79 @@ spec:
                       - port
                       - names
                       - target
+                    redis:
+                      description: >-
+                        The length of a queue in Redis or Valkey, which the operator reads itself,
+                        treated as an External metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        key:
+                          description: The key of a list, set, sorted set, hash or stream. Its length is the value.
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        group:
+                          description: "For a stream: a consumer group. The value then is the entries that it has not read, plus those that it has read and not acknowledged."
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        count:
+                          description: >-
+                            All (the default) counts work that waits and work in hand. Waiting leaves out
+                            the latter, though that still keeps the last pod.
+                          type: string
+                          enum:
+                          - All
+                          - Waiting
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - key
+                      - target
                     role:
                       description: >-
                         Both (the default) grows and shrinks. ScaleUpOnly grows above the tolerance,
@@ -699,13 +773,13 @@ spec:
                       - Both
                       - ScaleUpOnly
                     activation:
-                      description: "With a minimum of 0: a value that is not above this proposes 0, and one above it at least 1. The default is 0. For Object, External and Prometheus metrics."
+                      description: "With a minimum of 0: a value that is not above this proposes 0, and one above it at least 1. The default is 0. For Object, External, Prometheus and Redis metrics."
                       x-kubernetes-preserve-unknown-fields: true
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
                       maxLength: 64
                       minimum: 0
                     pollSeconds:
-                      description: "How often a Pods, Object, External or Prometheus metric is read: by default every 15 seconds. A Scrape metric is read every second by default."
+                      description: "How often a Pods, Object, External or Prometheus metric is read: by default every 15 seconds. A Scrape or Redis metric is read every second by default."
                       type: integer
                       format: int32
                       minimum: 1
@@ -790,6 +864,12 @@ spec:
                     message: must populate information for the given metric source
                   - rule: self.type == 'Scrape' || !has(self.scrape)
                     fieldPath: .scrape
+                    message: must populate the given metric source only
+                  - rule: self.type != 'Redis' || has(self.redis)
+                    fieldPath: .redis
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Redis' || !has(self.redis)
+                    fieldPath: .redis
                     message: must populate the given metric source only
                   - rule: "!has(self.pollSeconds) || !(self.type in ['Resource', 'ContainerResource'])"
                     fieldPath: .pollSeconds
@@ -1086,7 +1166,7 @@ spec:
                   idleSeconds:
                     type: integer
                     format: int32
-                    description: "While the minimum in force is 0: once every Object, External and Prometheus metric has been healthy and not above its activation for this long, go to zero at once, whatever behavior and per-pod metrics say. Until then keep at least 1. This is KEDA's cooldownPeriod."
+                    description: "While the minimum in force is 0: once every Object, External, Prometheus and Redis metric has been healthy and not above its activation for this long, go to zero at once, whatever behavior and per-pod metrics say. Until then keep at least 1. This is KEDA's cooldownPeriod."
                     minimum: 0
                   wakeAny:
                     type: boolean
@@ -1217,14 +1297,14 @@ spec:
             - rule: "!has(self.minReplicas) || self.maxReplicas >= self.minReplicas"
               fieldPath: .maxReplicas
               message: must be greater than or equal to `minReplicas`
-            - rule: "!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0)"
+            - rule: "!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus', 'Redis']) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0)"
               fieldPath: .minReplicas
               message: >-
-                must specify at least one Object, External or Prometheus metric to support
-                scaling to zero replicas, or else both schedules and zero
-            - rule: "!has(self.schedules) || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus']) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0) || self.schedules.all(s, !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
+                must specify at least one Object, External, Prometheus or Redis metric to
+                support scaling to zero replicas, or else both schedules and zero
+            - rule: "!has(self.schedules) || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus', 'Redis']) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0) || self.schedules.all(s, !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
               fieldPath: .schedules
-              message: "a minReplicas of 0 needs an Object, External or Prometheus metric; to switch a workload off, set maxReplicas: 0"
+              message: "a minReplicas of 0 needs an Object, External, Prometheus or Redis metric; to switch a workload off, set maxReplicas: 0"
             - rule: "!has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m, !has(m.role) || m.role == 'Both')"
               fieldPath: .metrics
               message: >-
@@ -1265,7 +1345,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics.
+                            Scrape metrics. The key, for Redis metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1334,7 +1414,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus metrics.
+                          description: The server, for Prometheus and Redis metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1357,7 +1437,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics.
+                            Scrape metrics. The key, for Redis metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1426,7 +1506,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus metrics.
+                          description: The server, for Prometheus and Redis metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1449,7 +1529,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics.
+                            Scrape metrics. The key, for Redis metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1518,7 +1598,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus metrics.
+                          description: The server, for Prometheus and Redis metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1541,7 +1621,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics.
+                            Scrape metrics. The key, for Redis metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1610,7 +1690,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus metrics.
+                          description: The server, for Prometheus and Redis metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1633,7 +1713,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics.
+                            Scrape metrics. The key, for Redis metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1702,7 +1782,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus metrics.
+                          description: The server, for Prometheus and Redis metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1725,7 +1805,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics.
+                            Scrape metrics. The key, for Redis metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1794,7 +1874,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus metrics.
+                          description: The server, for Prometheus and Redis metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1817,7 +1897,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics.
+                            Scrape metrics. The key, for Redis metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1886,7 +1966,99 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus metrics.
+                          description: The server, for Prometheus and Redis metrics.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    redis:
+                      description: The reading of a Redis metric.
+                      type: object
+                      properties:
+                        name:
+                          description: >-
+                            The resource, for Resource and ContainerResource metrics. The series, for
+                            Scrape metrics. The key, for Redis metrics.
+                          type: string
+                        container:
+                          description: The container, for ContainerResource metrics.
+                          type: string
+                        metric:
+                          description: The metric, for Pods, Object and External metrics.
+                          type: object
+                          properties:
+                            name:
+                              description: The metric's name in the metrics API.
+                              type: string
+                              maxLength: 2048
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            selector:
+                              description: Narrows the metric to the series with these labels.
+                              type: object
+                              properties:
+                                matchLabels:
+                                  description: Labels that must have exactly these values.
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                matchExpressions:
+                                  description: Requirements on labels.
+                                  type: array
+                                  items:
+                                    description: A requirement on one label.
+                                    type: object
+                                    properties:
+                                      key:
+                                        description: The label's key.
+                                        type: string
+                                      operator:
+                                        description: In, NotIn, Exists or DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: The values for In and NotIn.
+                                        type: array
+                                        items:
+                                          type: string
+                                    required:
+                                    - key
+                                    - operator
+                          required:
+                          - name
+                        describedObject:
+                          description: The object, for Object metrics.
+                          type: object
+                          properties:
+                            apiVersion:
+                              description: Its API group and version, such as apps/v1. Only the group matters.
+                              type: string
+                              maxLength: 320
+                              pattern: ^[^/]*(/[^/]*)?$
+                            kind:
+                              description: Its kind, such as Deployment.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                            name:
+                              description: Its name.
+                              type: string
+                              maxLength: 253
+                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
+                          required:
+                          - kind
+                          - name
+                        source:
+                          description: The server, for Prometheus and Redis metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1987,7 +2159,7 @@ spec:
                           description: The pods that it counted, and those that it left out and why.
                           type: string
                         answers:
-                          description: "For a Scrape metric: how many pods answered, and what to check about the others."
+                          description: "For a Scrape metric: how many pods answered, and what to check about the others. For a queue: how much waits, and how much is in hand."
                           type: string
                         skippedContainers:
                           description: The containers left out for having no request.

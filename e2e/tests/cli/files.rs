@@ -14,6 +14,7 @@ fn what_each_sample_gives() {
         ("keda", "convert -f keda.yaml --shadow"),
         ("kafka", "convert -f kafka.yaml"),
         ("kafka_partial", "convert -f kafka.yaml --allow-partial -o json -n shop"),
+        ("redis", "convert -f redis.yaml"),
         ("to_hpa", "convert -f everything.yaml --to hpa --allow-partial"),
         ("convert_mistakes", "convert -f mistakes.yaml -f absent.yaml"),
         ("validate_mistakes", "validate -f mistakes.yaml -f everything.yaml"),

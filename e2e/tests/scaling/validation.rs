@@ -107,6 +107,15 @@ fn own_cases() -> Vec<(Value, Option<&'static str>)> {
         (scraped(json!({"target": {"type": "Value", "value": 1, "averageValue": null}})), Some("target.averageValue")),
         (merged(scraped(json!({})), json!({"minReplicas": 0})), Some("spec.minReplicas")),
         (metric(scrape("a", 5), json!({"activation": 5})), Some("spec.metrics[0]")),
+        (
+            merged(
+                one("Redis", json!({"key": "a", "count": "Waiting", "target": average(5)})),
+                json!({"minReplicas": 0}),
+            ),
+            None,
+        ),
+        (one("Redis", json!({"key": "", "target": average(5)})), Some("redis.key")),
+        (one("Redis", json!({"key": "a", "address": "redis://a", "target": average(5)})), Some("redis.address")),
         (busy(json!({"maxWaitSeconds": 0})), None),
         (busy(json!({"maxWaitSeconds": -1})), Some("busy.maxWaitSeconds")),
         (busy(json!({"port": null})), Some("busy.port")),

@@ -7,8 +7,8 @@ use super::page::page;
 use super::{Checking, milli, seconds, within};
 use crate::api::selector::LabelSelector;
 use crate::api::spec::{
-    EmptyResult, FailureAction, MetricIdentifier, MetricKind, MetricSpec, MetricTarget, ObjectMetric, RelativeTo, Role,
-    TargetKind,
+    Count, EmptyResult, FailureAction, MetricIdentifier, MetricKind, MetricSpec, MetricTarget, ObjectMetric,
+    RedisQueue, RelativeTo, Role, TargetKind,
 };
 use crate::api::status::MetricReading;
 use crate::api::{Query, TargetRef};
@@ -51,17 +51,18 @@ pub fn all(specs: &[MetricSpec]) -> Checking<(Vec<Metric>, Vec<MetricSource>)> {
 fn metric(spec: &MetricSpec) -> Checking<(Metric, MetricSource)> {
     let Typed { measure, description, query, identity } = typed(spec)?;
     if spec.activation.is_some() && !matches!(measure, Measure::Total(_)) {
-        return Err("activation: applies to Object, External and Prometheus metrics only; remove it".into());
+        return Err("activation: applies to Object, External, Prometheus and Redis metrics only; remove it".into());
     }
     let usual_poll = match query {
         // metrics-server's source says when it has news, so there polling is only a safety net.
         Ok(Query::Usage) => 60,
-        Ok(Query::Scrape(_)) => 1,
+        Ok(Query::Scrape(_) | Query::Redis { .. }) => 1,
         _ => 15,
     };
     let poll = seconds(spec.poll_seconds.unwrap_or(usual_poll), 1..=i32::MAX, "pollSeconds")?;
     let metric = Metric {
-        first_hand: (spec.kind == MetricKind::Scrape).then_some(poll),
+        first_hand: matches!(spec.kind, MetricKind::Scrape | MetricKind::Redis).then_some(poll),
+        counts_waiting_only: spec.redis.as_ref().is_some_and(|redis| redis.queue.count == Some(Count::Waiting)),
         measure: query.as_ref().map_or_else(|why| Measure::Unusable(why.clone()), |_| measure),
         description,
         scale_up_only: spec.role == Some(Role::ScaleUpOnly),
@@ -133,6 +134,17 @@ fn typed(spec: &MetricSpec) -> Checking<Typed> {
                 description: format!("scraped metric {}", page.sum()),
                 identity: MetricReading { name: Some(page.sum()), ..MetricReading::default() },
                 query: Ok(Query::Scrape(page)),
+            })
+        }),
+        MetricKind::Redis => block("redis", &spec.redis, |given| {
+            let RedisQueue { source, key, group, .. } = given.queue.clone();
+            let (source, name) = (source.unwrap_or_else(|| "default".into()), abridged(&key));
+            let of_group = group.as_ref().map(|group| format!(", group {}", abridged(group))).unwrap_or_default();
+            Ok(Typed {
+                measure: Measure::Total(total(&given.target)?),
+                description: format!("redis key {name}{of_group}"),
+                identity: MetricReading { source: Some(source.clone()), name: Some(name), ..MetricReading::default() },
+                query: Ok(Query::Redis { source, key, group }),
             })
         }),
     }

@@ -85,7 +85,7 @@ impl Source {
             ));
         }
         let (servers, name) = match &self.config {
-            Some(path) => (crate::runtime::read_config(path, &Servers::default())?, server),
+            Some(path) => (crate::runtime::read_config(path, &Default::default())?.prometheus, server),
             None => (Servers::at(server)?, Servers::UNNAMED),
         };
         let end = self.until.map_or_else(crate::clock::now, Time::from).0.div_euclid(1000);

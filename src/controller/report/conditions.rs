@@ -218,6 +218,7 @@ impl Conditions<'_> {
             MetricKind::Object => "FailedGetObjectMetric",
             MetricKind::External => "FailedGetExternalMetric",
             MetricKind::Prometheus => "FailedGetPrometheusMetric",
+            MetricKind::Redis => "FailedGetRedisMetric",
             MetricKind::Scrape => "FailedGetScrapeMetric",
         };
         let name = self.metric_name(position);

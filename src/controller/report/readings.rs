@@ -44,6 +44,7 @@ pub fn current_metrics(checked: &Checked, verdicts: &[Verdict]) -> Vec<MetricSta
                 MetricKind::Object => &mut status.object,
                 MetricKind::External => &mut status.external,
                 MetricKind::Prometheus => &mut status.prometheus,
+                MetricKind::Redis => &mut status.redis,
                 MetricKind::Scrape => &mut status.scrape,
             };
             *block = Some(Box::new(MetricReading { current, ..source.identity.clone() }));
@@ -56,8 +57,14 @@ pub fn current_metrics(checked: &Checked, verdicts: &[Verdict]) -> Vec<MetricSta
 
 /// `cpu: 45%/80%`, as kubectl prints an HPA.
 fn against_target(metric: &Metric, verdict: Option<&Verdict>) -> String {
-    let current = verdict.and_then(|verdict| value(metric, verdict)).and_then(|current| {
-        current.average_utilization.map(|percent| format!("{percent}%")).or(current.average_value).or(current.value)
+    // A mean is hardly ever a whole number, and `90.35` reads better than `90351m`.
+    let text = |milli| if metric.first_hand.is_some() { approximate(metric, milli) } else { quantity(metric, milli) };
+    let current = verdict.and_then(Verdict::proposal).and_then(|proposal| match proposal.measured {
+        Measured::Utilization { percent, .. } => Some(format!("{percent}%")),
+        Measured::PodAverage(milli) | Measured::SharedTotal { average: milli, .. } | Measured::Total(milli) => {
+            Some(text(milli))
+        }
+        Measured::Nothing => None,
     });
     let current = current.as_deref().unwrap_or("<unknown>");
     match &metric.measure {

@@ -8,6 +8,7 @@ mod pacing;
 mod pods;
 mod precedence;
 mod properties;
+mod queue;
 mod restart;
 mod scraped;
 mod timing;

@@ -1,13 +1,14 @@
 //! One server's entry in the config file, and the client and requests that follow from it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, CACHE_CONTROL, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Certificate, Client, Identity, RequestBuilder, Url, redirect};
 use serde::Deserialize;
 
+use crate::sources::access::{self, BasicAuth, Certificates, read_secret};
 use crate::text::with_causes;
 
 /// Proxies commonly refuse a request line of 8 kB.
@@ -28,50 +29,24 @@ pub struct ServerConfig {
     #[serde(default)]
     query_parameters: BTreeMap<String, String>,
     timeout_seconds: Option<u16>,
-    namespaces: Option<Vec<String>>,
-}
-
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct BasicAuth {
-    username: Option<String>,
-    username_file: Option<PathBuf>,
-    password_file: PathBuf,
-}
-
-#[derive(PartialEq)]
-pub struct Certificates {
-    authority: Option<String>,
-    identity: Option<String>,
+    pub(super) namespaces: Option<Vec<String>>,
 }
 
 impl ServerConfig {
-    pub(super) fn serves(&self, namespace: &str) -> bool {
-        self.namespaces.as_ref().is_none_or(|allowed| allowed.iter().any(|one| one == namespace))
-    }
-
     pub(super) fn timeout(&self) -> Duration {
-        Duration::from_secs(self.timeout_seconds.unwrap_or(10).into())
+        access::timeout(self.timeout_seconds)
     }
 
     pub(super) fn certificates(&self) -> Result<Certificates, String> {
-        let read = |path: &PathBuf| std::fs::read_to_string(path).map_err(|error| unreadable(path, &error));
-        let identity = match (&self.client_cert_file, &self.client_key_file) {
-            (Some(certificate), Some(key)) => Some(format!("{}\n{}", read(certificate)?, read(key)?)),
-            (None, None) => None,
-            _ => return Err("set both clientCertFile and clientKeyFile, or neither".into()),
-        };
-        Ok(Certificates { authority: self.ca_file.as_ref().map(read).transpose()?, identity })
+        Certificates::read(&self.ca_file, &self.client_cert_file, &self.client_key_file)
     }
 
     pub(super) fn client(&self, certificates: &Certificates) -> Result<Client, String> {
-        if !(1..=120).contains(&self.timeout().as_secs()) {
-            return Err("timeoutSeconds must be from 1 to 120".into());
-        }
+        access::check_timeout(self.timeout_seconds)?;
         if self.bearer_token_file.is_some() && self.basic_auth.is_some() {
             return Err("set bearerTokenFile or basicAuth, not both".into());
         }
-        if self.basic_auth.as_ref().is_some_and(|auth| auth.username.is_some() == auth.username_file.is_some()) {
+        if self.basic_auth.as_ref().is_some_and(|auth| auth.usernames() != 1) {
             return Err("basicAuth needs exactly one of username and usernameFile".into());
         }
         // The URL of a query never changes, so a cache on the way could give the same answer for ever.
@@ -137,12 +112,8 @@ impl ServerConfig {
             request = request.bearer_auth(read_secret(path).await?);
         }
         if let Some(auth) = &self.basic_auth {
-            let username = match &auth.username_file {
-                Some(path) => read_secret(path).await?,
-                None => auth.username.clone().unwrap_or_default(),
-            };
-            let password = read_secret(&auth.password_file).await?;
-            request = request.basic_auth(username, Some(&password));
+            let (username, password) = auth.read().await?;
+            request = request.basic_auth(username.unwrap_or_default(), Some(&password));
             secrets.push(password);
         }
         let built = request.build().map_err(|_| "its credentials cannot be sent in a header; check their files")?;
@@ -153,15 +124,6 @@ impl ServerConfig {
         secrets.retain(|secret| secret.len() >= 4);
         Ok((RequestBuilder::from_parts(client.clone(), built), secrets))
     }
-}
-
-async fn read_secret(path: &Path) -> Result<String, String> {
-    let text = tokio::fs::read_to_string(path).await.map_err(|error| unreadable(path, &error))?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
-}
-
-fn unreadable(path: &Path, error: &std::io::Error) -> String {
-    format!("cannot read {}: {error}; check that the file is mounted", path.display())
 }
 
 #[cfg(test)]

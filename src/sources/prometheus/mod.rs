@@ -5,46 +5,48 @@ mod config;
 mod range;
 mod reply;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 pub use config::ServerConfig;
 pub use range::{Range, series_in};
 use tokio::sync::watch;
 
+use super::access::{self, Certificates};
 use super::error::FetchError;
 use super::source::{Answer, Request, SingleCalls, Subject};
 use crate::api::Query;
 use crate::cluster::retry_after;
 use crate::engine::Samples;
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, Missed};
 use crate::lock::lock;
 use crate::text::{clipped, with_causes};
 
 /// One series needs a few hundred bytes; the rest is room to count the series of a query that lacks its `sum`.
 const LARGEST_REPLY: usize = 4 << 20;
 
-/// The servers of the config file that is in force.
-pub struct Prometheus(pub watch::Receiver<Arc<Servers>>);
+pub type Servers = access::Servers<Server>;
+
+/// With the servers of the config file that is in force.
+pub struct Prometheus(pub watch::Receiver<Servers>);
 
 impl SingleCalls for Prometheus {
     async fn ask(&self, request: &Request, is_retry: bool) -> Result<Answer, FetchError> {
         let Subject::Metric(Query::Prometheus { source, query, empty_is_zero }, _) = &request.subject else {
             return Err(request.misrouted());
         };
-        let servers = self.0.borrow().clone();
-        servers.query(source, &request.namespace, query, *empty_is_zero, is_retry).await.map(Answer::Samples)
+        let (servers, title) = (self.0.borrow().clone(), Servers::title(source));
+        let server = servers.open_to(source, &request.namespace)?;
+        let result = server.lanes.run(is_retry, server.config.timeout(), || server.query(query, *empty_is_zero)).await;
+        let result = result.map_err(|missed| FetchError::missed(&title, missed))?;
+        result
+            .map(Answer::Samples)
+            .map_err(|error| FetchError { message: format!("{title}: {}", error.message), ..error })
     }
 }
 
-#[derive(Default)]
-pub struct Servers(BTreeMap<String, Arc<Server>>);
-
-struct Server {
+pub struct Server {
     config: ServerConfig,
-    /// The contents of its certificate files, to notice when they rotate.
-    certificates: config::Certificates,
     client: reqwest::Client,
     lanes: Lanes,
     /// Set by `Retry-After` alone. Any other refusal may be the fault of one heavy query, and must not silence the rest.
@@ -67,61 +69,36 @@ impl Response {
     }
 }
 
-impl Servers {
-    /// Builds all of the servers or none. Those that are the same as in `self` are kept, connections and all.
-    pub fn updated(&self, configs: BTreeMap<String, ServerConfig>) -> Result<Self, String> {
-        let server = |(name, config): (String, ServerConfig)| {
-            let in_server = |fault| format!("prometheus.{name}: {fault}");
-            let certificates = config.certificates().map_err(in_server)?;
-            let server = match self.0.get(&name) {
-                Some(old) if old.config == config && old.certificates == certificates => old.clone(),
-                _ => {
-                    let client = config.client(&certificates).map_err(in_server)?;
-                    Arc::new(Server {
-                        config,
-                        certificates,
-                        client,
-                        lanes: Lanes::new(16),
-                        held_until: Mutex::default(),
-                    })
-                }
-            };
-            Ok((name, server))
-        };
-        configs.into_iter().map(server).collect::<Result<_, String>>().map(Self)
+impl access::Server for Server {
+    type Config = ServerConfig;
+    const KEY: &str = "prometheus";
+    const TITLE: &str = "Prometheus";
+
+    fn certificates(config: &ServerConfig) -> Result<Certificates, String> {
+        config.certificates()
     }
 
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.0.keys().eq(other.0.keys()) && self.0.values().zip(other.0.values()).all(|(a, b)| Arc::ptr_eq(a, b))
+    fn namespaces(config: &ServerConfig) -> Option<&[String]> {
+        config.namespaces.as_deref()
     }
 
-    async fn query(
-        &self,
-        source: &str,
-        namespace: &str,
-        query: &str,
-        empty_is_zero: bool,
-        retry: bool,
-    ) -> Result<Samples, FetchError> {
-        let name = format!("Prometheus source {source:?}");
-        let Some(server) = self.0.get(source) else {
-            return Err(
-                format!("{name} is not in the operator's config; add it under `prometheus`, or name another").into()
-            );
-        };
-        if !server.config.serves(namespace) {
-            return Err(format!(
-                "{name} is not open to namespace {namespace}; add that to its `namespaces` in the operator's config"
-            )
-            .into());
-        }
-        let result = server.lanes.run(retry, server.config.timeout(), || server.query(query, empty_is_zero)).await;
-        let result = result.map_err(|missed| FetchError::missed(&name, missed))?;
-        result.map_err(|error| FetchError { message: format!("{name}: {}", error.message), ..error })
+    fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
+        let client = config.client(certificates)?;
+        Ok(Self { config: config.clone(), client, lanes: Lanes::new(16), held_until: Mutex::default() })
     }
 }
 
 impl Server {
+    /// Tries a query that needs no data.
+    pub async fn check(&self) -> Result<(), String> {
+        let deadline = self.config.timeout();
+        let result = tokio::time::timeout(deadline, self.query("vector(1)", false)).await;
+        result
+            .unwrap_or_else(|_| Err(FetchError::missed("it", Missed::Deadline(deadline))))
+            .map(drop)
+            .map_err(|error| error.message)
+    }
+
     async fn query(&self, query: &str, empty_is_zero: bool) -> Result<Samples, FetchError> {
         if let Some(wait) = lock(&self.held_until).and_then(|until| until.checked_duration_since(Instant::now())) {
             let message = "it has asked us to wait, so queries are held back for a moment".into();

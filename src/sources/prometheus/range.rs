@@ -73,7 +73,7 @@ impl Servers {
     ) -> Result<Series, String> {
         let unknown =
             || format!("the config has no source {source:?}; with --config, give --prometheus a name from it");
-        let server = self.0.get(source).ok_or_else(unknown)?;
+        let server = self.get(source).ok_or_else(unknown)?;
         let (mut all, mut remarks, mut page, mut start) = (Vec::new(), BTreeSet::new(), PAGE, range.start);
         while start <= range.end {
             let end = range.end.min(start + (page - 1) * range.step);

@@ -1,0 +1,73 @@
+//! A real Valkey, which speaks Redis' protocol, on loopback.
+
+use std::process::Command;
+
+use crate::{Process, Scratch, eventually, free_port, holds, tool, try_output};
+
+pub struct Valkey {
+    pub port: u16,
+    /// What `valkey-cli` needs in order to log in.
+    pub login: Vec<String>,
+    pub process: Process,
+    command: Command,
+    scratch: Scratch,
+}
+
+impl Valkey {
+    /// `config` is more lines for its file.
+    pub fn start(config: &str) -> Self {
+        Self::launch(config, &[])
+    }
+
+    pub fn sentinel(config: &str) -> Self {
+        Self::launch(config, &["--sentinel"])
+    }
+
+    fn launch(config: &str, flags: &[&str]) -> Self {
+        let (scratch, port) = (Scratch::default(), free_port());
+        let password = config.lines().find_map(|line| line.strip_prefix("requirepass "));
+        let login = password.into_iter().flat_map(|word| ["--no-auth-warning", "-a", word]).map(String::from).collect();
+        let file = scratch.write("valkey.conf", format!("bind 127.0.0.1\nport {port}\n{config}\n"));
+        let mut command = Command::new(tool("valkey-server"));
+        command.arg(file).args(flags).current_dir(scratch.path(""));
+        let process = Process::start(&mut command, scratch.path("valkey.log"));
+        let valkey = Self { port, login, process, command, scratch };
+        valkey.await_reply(&["PING"], "PONG");
+        valkey
+    }
+
+    /// It keeps what was saved.
+    pub fn restart(&mut self) {
+        self.process.kill();
+        self.process = Process::start(&mut self.command, self.scratch.path("valkey.log"));
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port)
+    }
+
+    fn try_run(&self, arguments: &[&str]) -> Result<String, String> {
+        let mut command = Command::new(tool("valkey-cli"));
+        command.args(["-e", "-c", "-h", "127.0.0.1", "-p", &self.port.to_string()]).args(&self.login);
+        try_output(command.args(arguments), "")
+    }
+
+    /// The words of one command, with spaces between them.
+    #[track_caller]
+    pub fn run(&self, command: &str) -> String {
+        self.run_words(&command.split(' ').collect::<Vec<_>>())
+    }
+
+    #[track_caller]
+    pub fn run_words(&self, words: &[&str]) -> String {
+        self.try_run(words).unwrap_or_else(|error| panic!("{words:?}: {error}"))
+    }
+
+    #[track_caller]
+    pub fn await_reply(&self, command: &[&str], words: &str) {
+        eventually(words, || {
+            let reply = self.try_run(command).map_err(|error| format!("{error}\n{}", self.process.log_tail()))?;
+            holds!(reply.contains(words), "{reply}")
+        });
+    }
+}

@@ -1,0 +1,288 @@
+//! Redis, as Valkey: alone, as a cluster, and behind a sentinel.
+
+use std::path::PathBuf;
+
+use e2e::fixtures::*;
+use e2e::prometheus::Prometheus;
+use e2e::server::Authority;
+use e2e::valkey::Valkey;
+use e2e::{Site, eventually, free_port, holds};
+use serde_json::{Value, json};
+
+use super::{CLUSTER, check, convert, site};
+
+/// The ACL that the docs give.
+const READS: &str = "+type +llen +scard +zcard +hlen +xlen +xinfo +xrange +select";
+
+fn config(server: Value) -> Value {
+    json!({"redis": {"default": server}})
+}
+
+fn secret(name: &str, contents: &str) -> PathBuf {
+    CLUSTER.scratch.write(name, contents)
+}
+
+/// A shadow of a Deployment at zero, where each reading is shown as it is.
+fn watch(site: &Site, name: &str, block: Value) {
+    site.create(deployment(name, 0, "100m"));
+    let block = merged(json!({"key": name, "target": value(1)}), block);
+    site.autoscale(name, json!({"mode": "Shadow", "minReplicas": 0, "metrics": [{"type": "Redis", "redis": block}]}));
+}
+
+#[track_caller]
+fn await_length(site: &Site, name: &str, length: impl ToString) {
+    let length = length.to_string();
+    site.await_status(name, &length, |status| text(status, "/currentMetrics/0/redis/current/value") == length);
+}
+
+#[track_caller]
+fn await_failure(site: &Site, name: &str, words: &str) {
+    assert_eq!(site.await_message(name, "ScalingActive", words)["reason"], "FailedGetRedisMetric");
+}
+
+fn add_entries(valkey: &Valkey, stream: &str, count: usize) {
+    let script = "for id = 1, ARGV[1] do redis.call('XADD', KEYS[1], id .. '-0', 'job', 'x') end";
+    valkey.run_words(&["EVAL", script, "1", stream, &count.to_string()]);
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn a_list_wakes_its_workload_and_lets_it_sleep_again() {
+    let valkey = Valkey::start("");
+    let (site, _operator) = site("redis-example", &config(json!({"address": valkey.url()})));
+    site.create(deployment("web", 0, "100m"));
+    let example = std::fs::read_to_string(e2e::repository().join("examples/redis.yaml")).unwrap();
+    site.create(serde_saphyr::from_str(&example.replace("300", "2")).unwrap());
+    site.await_condition("web", "ScaledToZero=True/ScaledToZero");
+    valkey.run(&format!("RPUSH jobs{}", " job".repeat(35)));
+    site.await_history("web", &[0, 4]);
+    site.await_event("web", "New size: 4; reason: redis key jobs above target");
+    valkey.run("DEL jobs");
+    site.await_history("web", &[0, 4, 0]);
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn every_kind_of_key_is_counted_on_one_connection_by_a_user_who_can_only_read() {
+    let valkey = Valkey::start(&format!("user reader on >hunter2 ~[^l]* ~list {READS}"));
+    let odd = "a b\r\nFLUSHALL\r\n*";
+    valkey.run_words(&["RPUSH", odd, "1", "2"]);
+    for command in
+        ["RPUSH list a b c", "SADD set a b", "ZADD zset 1 a", "HSET hash a 1 b 2", "SET text hunter2", "RPUSH locked a"]
+    {
+        valkey.run(command);
+    }
+    for stream in ["stream", "group", "holes", "ungrouped"] {
+        add_entries(&valkey, stream, 10);
+    }
+    add_entries(&valkey, "deep", 1500);
+    for stream in ["group", "holes", "deep"] {
+        valkey.run(&format!("XGROUP CREATE {stream} workers 0"));
+        valkey.run(&format!("XREADGROUP GROUP workers one COUNT 4 STREAMS {stream} >"));
+        valkey.run(&format!("XACK {stream} workers 1-0"));
+    }
+    for stream in ["holes", "deep"] {
+        valkey.run(&format!("XDEL {stream} 7-0"));
+        assert!(valkey.run(&format!("XINFO GROUPS {stream}")).ends_with("lag\n\n"), "the server still knows the lag");
+    }
+    let login = json!({"username": "reader", "passwordFile": secret("reader", "hunter2\n")});
+    let entry = json!({"address": valkey.url(), "basicAuth": login});
+    let servers = json!({"default": entry, "closed": merged(entry.clone(), json!({"namespaces": ["other"]}))});
+    let (site, operator) = site("redis-keys", &json!({"redis": servers}));
+
+    let (plain, group) = (|| json!({}), || json!({"group": "workers"}));
+    let lengths = [
+        ("list", plain(), "3"),
+        ("set", plain(), "2"),
+        ("zset", plain(), "1"),
+        ("hash", plain(), "2"),
+        ("absent", plain(), "0"),
+        ("odd", json!({"key": odd}), "2"),
+        ("stream", plain(), "10"),
+        ("group", group(), "9"),
+        ("waiting", json!({"key": "group", "group": "workers", "count": "Waiting"}), "6"),
+        ("holes", group(), "8"),
+        ("deep", group(), "1003"),
+        ("ungrouped", group(), "10"),
+    ];
+    let failures = [
+        ("no-stream", group(), "there is no such stream"),
+        ("text", plain(), "is not a list, set, sorted set, hash or stream"),
+        ("no-groups", json!({"key": "list", "group": "workers"}), "the key is not a stream"),
+        ("locked", plain(), "its user may not read this key"),
+        ("closed", json!({"source": "closed"}), "is not open to namespace redis-keys"),
+        ("unknown", json!({"source": "unknown"}), "add it under `redis`"),
+    ];
+    lengths.iter().chain(&failures).for_each(|(name, block, _)| watch(&site, name, block.clone()));
+    lengths.iter().for_each(|(name, _, length)| await_length(&site, name, length));
+    failures.iter().for_each(|(name, _, words)| await_failure(&site, name, words));
+    site.await_message("deep", "ScalingActive", "more messages wait than could be counted");
+    assert_eq!(site.status("group")["decision"]["metrics"][0]["answers"], "6 waiting, 3 in hand");
+    assert_eq!(valkey.run("CLIENT LIST").matches("user=reader").count(), 1);
+    assert!(
+        !format!("{}{}", site.kubectl(&["get", "autoscalers,events", "-o", "yaml"]), operator.log())
+            .contains("hunter2")
+    );
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn a_server_that_is_down_hangs_or_has_a_new_password_fails_only_its_own_metrics_and_they_recover() {
+    let (mut valkey, healthy) = (Valkey::start("requirepass hunter2"), Valkey::start(""));
+    valkey.run("-n 2 RPUSH jobs a b");
+    valkey.run("SAVE");
+    let login = json!({"passwordFile": secret("rotating", "hunter2")});
+    let entry = json!({"address": format!("{}/2", valkey.url()), "basicAuth": login, "timeoutSeconds": 3});
+    let (site, operator) =
+        site("redis-faults", &json!({"redis": {"default": entry, "healthy": {"address": healthy.url()}}}));
+    watch(&site, "jobs", json!({}));
+    watch(&site, "neighbour", json!({"source": "healthy"}));
+    await_length(&site, "jobs", 2);
+
+    valkey.run("CLIENT KILL TYPE normal");
+    valkey.run("-n 2 RPUSH jobs c");
+    await_length(&site, "jobs", 3);
+    assert_eq!(site.events("jobs"), [""; 0], "a connection that was merely closed is no failure");
+
+    valkey.process.signal("STOP");
+    await_failure(&site, "jobs", "did not answer within 3 s");
+    healthy.run("RPUSH neighbour a");
+    await_length(&site, "neighbour", 1);
+    valkey.process.kill();
+    await_failure(&site, "jobs", "refused the connection; check the address");
+    valkey.restart();
+    await_length(&site, "jobs", 2);
+
+    valkey.run("CONFIG SET requirepass hunter3");
+    valkey.login[2] = "hunter3".into();
+    valkey.run("CLIENT KILL TYPE normal");
+    await_failure(&site, "jobs", "it refuses the credentials; check basicAuth");
+    secret("rotating", "hunter3");
+    await_length(&site, "jobs", 2);
+    assert_eq!(site.events("neighbour"), [""; 0]);
+    assert!(!format!("{:?}{}", site.events("jobs"), operator.log()).contains("hunter"));
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn a_cluster_is_read_across_its_nodes_and_one_that_is_down_fails_only_its_own_keys() {
+    let user = format!("requirepass admin\nuser reader on >hunter2 ~* {READS} +cluster|slots +ping +readonly");
+    let settings =
+        || format!("cluster-enabled yes\ncluster-port {}\ncluster-require-full-coverage no\n{user}", free_port());
+    let mut nodes = [(); 3].map(|()| Valkey::start(&settings()));
+    let addresses = nodes.each_ref().map(|node| format!("127.0.0.1:{}", node.port)).join(" ");
+    nodes[0].run(&format!("--cluster create {addresses} --cluster-yes"));
+    nodes.iter().for_each(|node| node.await_reply(&["CLUSTER", "INFO"], "cluster_state:ok"));
+    // These keys hash to the first, the second and the third node.
+    let keys = ["b", "c", "a"];
+    for (position, key) in keys.iter().enumerate() {
+        nodes[0].run(&format!("RPUSH {key}{}", " job".repeat(position + 1)));
+        assert_eq!(nodes[position].run("DBSIZE"), "1\n");
+    }
+    add_entries(&nodes[1], "{c}stream", 5);
+    nodes[1].run("XGROUP CREATE {c}stream workers 2");
+    let alone = json!({"address": nodes[0].url(), "basicAuth": {"username": "reader", "passwordFile": secret("cluster", "hunter2")}});
+    let (site, _operator) = site(
+        "redis-cluster",
+        &json!({"redis": {"default": merged(alone.clone(), json!({"cluster": true})), "alone": alone}}),
+    );
+    keys.iter().for_each(|key| watch(&site, key, json!({})));
+    watch(&site, "stream", json!({"key": "{c}stream", "group": "workers"}));
+    watch(&site, "misread", json!({"key": "a", "source": "alone"}));
+    keys.iter().zip(1..).for_each(|(key, length)| await_length(&site, key, length));
+    await_length(&site, "stream", 3);
+    await_failure(&site, "misread", "it is a node of a cluster; set cluster: true");
+
+    nodes[2].run("SAVE");
+    nodes[2].process.kill();
+    site.await_condition("a", "ScalingActive=False/FailedGetRedisMetric");
+    nodes[0].run("RPUSH b job");
+    await_length(&site, "b", 2);
+    nodes[2].restart();
+    await_length(&site, "a", 3);
+    assert_eq!([site.events("b"), site.events("c")], [[""; 0]; 2]);
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn it_follows_a_sentinels_failover() {
+    let users = format!("requirepass admin\nuser reader on >hunter2 ~* {READS} +role");
+    let mut master = Valkey::start(&format!("{users}\nrepl-diskless-sync-delay 0"));
+    let replica = Valkey::start(&format!("{users}\nmasterauth admin\nreplicaof 127.0.0.1 {}", master.port));
+    master.run("-n 1 RPUSH jobs a b");
+    replica.await_reply(&["-n", "1", "LLEN", "jobs"], "2");
+    let sentinel = Valkey::sentinel(&format!(
+        "requirepass guard\nsentinel monitor main 127.0.0.1 {} 1\nsentinel auth-pass main admin\nsentinel down-after-milliseconds main 3000",
+        master.port
+    ));
+    sentinel.await_reply(&["SENTINEL", "REPLICAS", "main"], "master-link-status\nok");
+    let entry = json!({
+        "address": format!("redis://127.0.0.1:{}/1,{}/1", free_port(), sentinel.url()),
+        "sentinel": {"master": "main", "basicAuth": {"passwordFile": secret("guard", "guard")}},
+        "basicAuth": {"username": "reader", "passwordFile": secret("master", "hunter2")},
+    });
+    let (said, _) =
+        check(&config(merged(entry.clone(), json!({"address": sentinel.url(), "sentinel": {"master": "other"}}))));
+    assert!(said.contains("check sentinel.master"), "{said}");
+    let (site, _operator) = site("redis-sentinel", &config(entry));
+    watch(&site, "jobs", json!({}));
+    await_length(&site, "jobs", 2);
+    master.process.kill();
+    replica.await_reply(&["ROLE"], "master");
+    replica.run("-n 1 RPUSH jobs c");
+    await_length(&site, "jobs", 3);
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn sources_check_tries_each_server_and_says_what_is_wrong() {
+    let (authority, tls_port) = (Authority::default(), free_port());
+    let (own, ca) = (authority.issue(), secret("redis-ca", &authority.certificate()));
+    let [cert, key] = [("redis-cert", &own.certificate), ("redis-key", &own.key)].map(|(name, pem)| secret(name, pem));
+    let files =
+        format!("tls-cert-file {}\ntls-key-file {}\ntls-ca-cert-file {}", cert.display(), key.display(), ca.display());
+    let (valkey, locked) =
+        (Valkey::start(&format!("tls-port {tls_port}\n{files}")), Valkey::start("requirepass hunter2"));
+    let tls = json!({"address": format!("rediss://127.0.0.1:{tls_port}"), "caFile": ca, "clientCertFile": cert, "clientKeyFile": key});
+    let prometheus = Prometheus::holding(&[(ago(60).as_second(), 1.0)]);
+    let good = json!({"prometheus": {"main": {"address": prometheus.url}}, "redis": {"plain": {"address": valkey.url()}, "tls": tls}});
+    assert_eq!(check(&good), ("prometheus.main: ok\nredis.plain: ok\nredis.tls: ok\n".into(), true));
+
+    let stranger = secret("stranger-ca", &Authority::default().certificate());
+    let cases = [
+        (merged(tls.clone(), json!({"caFile": stranger})), "the TLS handshake failed; check caFile"),
+        (json!({"address": format!("redis://127.0.0.1:{tls_port}")}), "whether it needs redis:// or rediss://"),
+        (json!({"address": format!("redis://127.0.0.1:{}", free_port())}), "it refused the connection"),
+        (json!({"address": format!("{}/99", valkey.url())}), "it has no such database"),
+        (json!({"address": valkey.url(), "cluster": true}), "it is not a cluster"),
+        (json!({"address": locked.url()}), "it refuses the credentials"),
+        (json!({"address": locked.url(), "basicAuth": {"passwordFile": "/no/such/file"}}), "cannot read /no/such/file"),
+        (json!({"address": prometheus.url.replace("http", "redis")}), "check the address"),
+    ];
+    for (server, words) in cases {
+        let (said, is_ok) = check(&config(server));
+        assert!(!is_ok && said.starts_with("redis.default: ") && said.contains(words), "{words}: {said}");
+    }
+    let (said, is_ok) =
+        check(&json!({"prometheus": {"main": {"address": format!("http://127.0.0.1:{}", free_port())}}}));
+    assert!(!is_ok && said.contains("check its address") && said.ends_with("1 of 1 sources did not work\n"), "{said}");
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+    let valkey = Valkey::start("requirepass hunter2");
+    let sample = std::fs::read_to_string(e2e::repository().join("e2e/tests/cli/samples/redis.yaml")).unwrap();
+    let sample = sample.replace("cache.shop:6379", &format!("127.0.0.1:{}", valkey.port));
+    let file = secret("scaled-object.yaml", &sample);
+    let said = String::from_utf8(e2e::trimtab().args(["convert", "-f"]).arg(file).output().unwrap().stderr).unwrap();
+    let password = secret("shop-cache", "hunter2");
+    let entries = said.split_once("`config` value:\n").unwrap().1;
+    let entries = entries.replace("/etc/trimtab-secrets/shop-cache/password", &password.to_string_lossy());
+    let (site, _operator) = site("shop", &serde_saphyr::from_str(&entries).unwrap());
+    site.create(deployment("mailer", 0, "100m"));
+    CLUSTER.try_kubectl(&["apply", "-f", "-"], &convert(&sample)).unwrap();
+    await_failure(&site, "mailer", "there is no such stream");
+    add_entries(&valkey, "mail", 25);
+    eventually("it to wake", || holds!(site.history("mailer") == [0, 3], "{}", site.status("mailer")));
+}

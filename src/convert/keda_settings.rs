@@ -1,0 +1,122 @@
+//! Where a trigger's setting comes from: its metadata, its TriggerAuthentication, or its workload's environment. Secrets
+//! are named and never read.
+
+use serde_json::{Map, Value};
+
+use super::fields::Place;
+
+/// The kinds of object that a ScaledObject's settings may lead to.
+pub const REFERENCED_KINDS: [&str; 4] =
+    ["TriggerAuthentication", "ClusterTriggerAuthentication", "Deployment", "StatefulSet"];
+
+/// One ScaledObject, among the objects that came with it.
+pub struct Surroundings<'a> {
+    pub object: &'a Value,
+    pub namespace: Option<&'a str>,
+    pub others: &'a [Value],
+    /// The entries that the operator's config needs, by kind and then by name.
+    pub sources: &'a mut Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Setting {
+    Text(String),
+    Secret {
+        name: String,
+        key: String,
+    },
+    /// It is set, in a place that we cannot see into.
+    Elsewhere(String),
+}
+
+impl Setting {
+    /// Never the value itself, which may be a password.
+    pub fn place(&self) -> String {
+        match self {
+            Self::Text(_) => "the manifest itself".into(),
+            Self::Secret { name, key } => format!("key {key} of Secret {name}"),
+            Self::Elsewhere(place) => place.clone(),
+        }
+    }
+
+    fn of_secret(reference: &Value) -> Option<Self> {
+        Some(Self::Secret { name: reference["name"].as_str()?.into(), key: reference["key"].as_str()?.into() })
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+impl Surroundings<'_> {
+    pub fn workload(&self) -> &str {
+        self.object["spec"]["scaleTargetRef"]["name"].as_str().unwrap_or_default()
+    }
+
+    fn find(&self, kind: &str, name: &Value) -> Option<&Value> {
+        let is_here = |other: &Value| {
+            let theirs = other["metadata"]["namespace"].as_str();
+            theirs.zip(self.namespace).is_none_or(|(theirs, ours)| theirs == ours)
+        };
+        self.others.iter().find(|other| other["kind"] == kind && other["metadata"]["name"] == *name && is_here(other))
+    }
+
+    /// The spec of the TriggerAuthentication that the trigger names, if that came with the input.
+    pub fn authentication(&self, trigger: &Place) -> Option<&Value> {
+        let reference = &trigger.value["authenticationRef"];
+        Some(&self.find(reference["kind"].as_str().unwrap_or("TriggerAuthentication"), &reference["name"])?["spec"])
+    }
+
+    pub fn setting(&self, trigger: &Place, name: &str) -> Option<Setting> {
+        let (settings, container) =
+            (trigger.get("metadata"), &self.object["spec"]["scaleTargetRef"]["envSourceContainerName"]);
+        let from_env = || Some(self.variable(&settings.get(&format!("{name}FromEnv")).text()?, container));
+        settings.get(name).text().map(Setting::Text).or_else(|| self.parameter(trigger, name)).or_else(from_env)
+    }
+
+    fn parameter(&self, trigger: &Place, name: &str) -> Option<Setting> {
+        let is_wanted = |entry: &&Value| entry["parameter"] == name;
+        self.authentication(trigger)?.as_object()?.iter().find_map(|(store, entries)| {
+            // Vaults keep their entries one level down.
+            let entry = items(entries).chain(items(&entries["secrets"])).find(is_wanted)?;
+            match store.as_str() {
+                "secretTargetRef" => Setting::of_secret(entry),
+                "env" => Some(self.variable(entry["name"].as_str()?, &entry["containerName"])),
+                _ => Some(Setting::Elsewhere(format!("{store} of its TriggerAuthentication"))),
+            }
+        })
+    }
+
+    /// Of the named container, or else of the first.
+    fn variable(&self, name: &str, container: &Value) -> Setting {
+        let target = &self.object["spec"]["scaleTargetRef"];
+        let found = self.find(target["kind"].as_str().unwrap_or("Deployment"), &target["name"]).and_then(|workload| {
+            let mut containers = items(&workload["spec"]["template"]["spec"]["containers"]);
+            let container = containers.find(|one| container.is_null() || one["name"] == *container)?;
+            let variable = items(&container["env"]).filter(|variable| variable["name"] == name).last()?;
+            // `$(OTHER)` is filled in by the kubelet.
+            let text =
+                variable["value"].as_str().filter(|text| !text.contains("$(")).map(|text| Setting::Text(text.into()));
+            text.or_else(|| Setting::of_secret(&variable["valueFrom"]["secretKeyRef"]))
+        });
+        found.unwrap_or_else(|| Setting::Elsewhere(format!("the variable {name} of the workload's container")))
+    }
+
+    /// Adds an entry for the operator's config, and returns its name. Entries share a name only if `identity` is equal,
+    /// even across separate runs: a read that reached another tenant's server would find nothing, and that may read as zero.
+    pub fn add_source(&mut self, kind: &str, address: &str, entry: Value, identity: &str) -> String {
+        let host =
+            reqwest::Url::parse(address).ok().and_then(|url| Some(url.host_str()?.split('.').next()?.to_owned()));
+        let stem: String = host
+            .unwrap_or_default()
+            .chars()
+            .filter(|one| one.is_ascii_alphanumeric() || *one == '-')
+            .take(50)
+            .collect();
+        let stem = stem.to_lowercase();
+        let stem = Some(stem.trim_matches('-')).filter(|stem| stem.starts_with(char::is_alphabetic)).unwrap_or(kind);
+        let name = format!("{stem}-{:06x}", crate::text::stable_hash(identity) >> 8);
+        self.sources.entry(kind).or_insert(Value::Null)[&name] = entry;
+        name
+    }
+}
