@@ -106,9 +106,9 @@ impl Run {
 }
 
 fn start_logging(format: LogFormat) {
-    // kube logs every failed request by itself; we report each once, with its remedy.
+    // kube logs every failed request by itself; we report each once, with its remedy. redis quotes replies.
     let filter = EnvFilter::new(format!(
-        "info,kube_client=off,kube_runtime=off,{}",
+        "info,kube_client=off,kube_runtime=off,redis=off,{}",
         std::env::var("RUST_LOG").unwrap_or_default()
     ));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);

@@ -84,12 +84,7 @@ impl Entry<'_, '_> {
             let note = "certificates are always checked; add the server's CA to its source entry as caFile";
             self.out.notes.push(settings.get("unsafeSsl").remark(note));
         }
-        let is_tls = settings.get("enableTLS").flag(self.out).unwrap_or_else(|| {
-            match self.around.setting(self.trigger, "tls") {
-                Some(Setting::Text(text)) => text == "enable" || go_bool(&text) == Some(true),
-                other => other.is_some(),
-            }
-        });
+        let is_tls = settings.get("enableTLS").flag(self.out).unwrap_or_else(|| self.has_tls());
         let database =
             settings.get("databaseIndex").count(self.out).filter(|index| *index > 0 && !kind.contains("cluster"));
         let (scheme, path) =
@@ -121,21 +116,40 @@ impl Entry<'_, '_> {
         Some(self.around.add_source("redis", urls.first()?, entry, &identity))
     }
 
+    fn has_tls(&mut self) -> bool {
+        match self.around.setting(self.trigger, "tls") {
+            Some(Setting::Text(text)) => text == "enable" || go_bool(&text) == Some(true),
+            Some(hidden) => {
+                self.note(format!(
+                    "tls is in {}; if it says disable, write redis:// in the source entry below",
+                    hidden.place()
+                ));
+                true
+            }
+            None => false,
+        }
+    }
+
     /// Each as `host:port`.
     fn hosts(&mut self) -> Option<Vec<String>> {
-        let mut list = |names: [&str; 2], unknown| {
-            let text = names.into_iter().find_map(|name| self.text(name, unknown))?;
-            // KEDA takes no URL here, but people write one, and it may hold a password.
-            let bare = |one: &str| {
-                let rest = one.split_once("://").map_or(one, |(_, rest)| rest);
-                rest.split(['/', '?']).next().unwrap_or(rest).trim().to_owned()
-            };
-            Some(text.rsplit('@').next()?.split(',').map(bare).collect::<Vec<_>>())
-        };
-        list(["address", "addresses"], UNKNOWN_HOST).or_else(|| {
-            let (hosts, ports) = (list(["host", "hosts"], UNKNOWN_HOST)?, list(["port", "ports"], "6379")?);
+        self.list(["address", "addresses"], UNKNOWN_HOST).or_else(|| {
+            let (hosts, ports) = (self.list(["host", "hosts"], UNKNOWN_HOST)?, self.list(["port", "ports"], "6379")?);
             Some(hosts.iter().zip(ports.iter().cycle()).map(|(host, port)| format!("{host}:{port}")).collect())
         })
+    }
+
+    /// Under either of its spellings.
+    fn list(&mut self, names: [&str; 2], unknown: &str) -> Option<Vec<String>> {
+        let (name, text) = names.into_iter().find_map(|name| Some((name, self.text(name, unknown)?)))?;
+        // KEDA takes no URL or connection string here, but people write one, and it may hold a password.
+        if !text.chars().all(|one| one.is_ascii_alphanumeric() || ".-_:[], ".contains(one)) {
+            self.places += &self.trigger.remark("").path;
+            self.note(format!(
+                "{name} holds more than hosts and ports; put those in place of {unknown} in the source entry below"
+            ));
+            return Some(vec![unknown.into()]);
+        }
+        Some(text.split(',').map(|one| one.trim().to_owned()).collect())
     }
 
     /// A setting that is no secret. If its value cannot be seen, `unknown` stands in.

@@ -71,7 +71,13 @@ impl Surroundings<'_> {
         let (settings, container) =
             (trigger.get("metadata"), &self.object["spec"]["scaleTargetRef"]["envSourceContainerName"]);
         let from_env = || Some(self.variable(&settings.get(&format!("{name}FromEnv")).text()?, container));
-        settings.get(name).text().map(Setting::Text).or_else(|| self.parameter(trigger, name)).or_else(from_env)
+        settings
+            .get(name)
+            .text()
+            .map(Setting::Text)
+            .or_else(|| self.parameter(trigger, name))
+            .or_else(from_env)
+            .filter(|found| *found != Setting::Text(String::new()))
     }
 
     fn parameter(&self, trigger: &Place, name: &str) -> Option<Setting> {

@@ -340,6 +340,7 @@ fn each_redis_trigger_keeps_kedas_defaults_and_spellings() {
 #[test]
 fn a_secret_is_named_and_a_password_is_never_printed() {
     let env = json!([
+        {"name": "EMPTY", "value": ""},
         {"name": "PLAIN", "value": "hunter2"},
         {"name": "HOST", "value": "cache.shop:6379"},
         {"name": "SECRET", "valueFrom": {"secretKeyRef": {"name": "cache", "key": "word"}}},
@@ -363,8 +364,15 @@ fn a_secret_is_named_and_a_password_is_never_printed() {
         assert_eq!(entry, json!({"address": "redis://cache.shop:6379", "basicAuth": login, "namespaces": ["shop"]}));
         assert!(!said.contains("hunter2"), "{said}");
     }
-    let (_, entry, said) = redis("redis", json!({"address": "redis://me:hunter2@a:1/0", "listName": "k"}), Vec::new());
-    assert!(entry["address"] == "redis://a:1" && !said.contains("hunter2"), "{said}");
+    for address in ["redis://me:hunter2@a:1/0", "a:1,password=hunter2,ssl=true"] {
+        let (_, entry, said) = redis("redis-cluster", json!({"addresses": address, "listName": "k"}), Vec::new());
+        assert!(entry["address"] == "redis://fill-in.invalid" && !said.contains("hunter2"), "{said}");
+    }
+    let metadata = json!({"address": "a:1", "listName": "k", "passwordFromEnv": "EMPTY"});
+    assert_eq!(redis("redis", metadata.clone(), vec![workload.clone()]).1, json!({"address": "redis://a:1"}));
+    let tls = auth("shop", json!({"secretTargetRef": [{"parameter": "tls", "name": "cache", "key": "tls"}]}));
+    let (_, entry, said) = redis("redis", metadata, vec![workload, tls]);
+    assert!(entry["address"] == "rediss://a:1" && said.contains("if it says disable"), "{said}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::schedule::{bounds_at, highest_maximum};
 use super::standing::{HPA_PERIOD, LastWrites};
 use super::time::Alarm;
 use super::window::Advice;
-use super::zero::{is_idle, warming_until, work_in};
+use super::zero::{idle_time, is_idle, warming_until, work_in};
 use super::{
     Basis, Bounds, Cause, Decision, Direction, Limit, Measure, Memory, Metric, Observation, Outlook, Pause, PauseKind,
     Policy, Recommendation, Restraint, Rules, TRAINING, Time, Verdict,
@@ -144,7 +144,7 @@ impl Pass<'_> {
             return;
         }
 
-        let sleeps_at = self.memory.idle_since.zip(rules.zero.idle).map(|(since, idle)| since + idle);
+        let sleeps_at = self.memory.idle_since.zip(idle_time(rules)).map(|(since, idle)| since + idle);
         let is_due =
             sleeps_at.is_some_and(|at| at <= now) && !(rules.guards.hold_during_rollout && self.seen.rolling_out);
         let warming = warming_until(rules, self.seen, now).filter(|_| is_due || self.decision.desired == 0);

@@ -1,6 +1,10 @@
 //! Between zero and one pod: whether there is work, and what keeps the last pod.
 
+use std::time::Duration;
+
 use super::combine::is_active;
+use super::smoothing::is_smoothed;
+use super::standing::HPA_PERIOD;
 use super::{Caveat, Metric, Observation, Phase, Proposal, Rules, Time, Verdict};
 
 /// The metrics that can be read with no pod running, and so can wake the workload.
@@ -21,6 +25,12 @@ pub fn is_idle(rules: &Rules, verdicts: &[Verdict]) -> bool {
     wakers(rules, verdicts).all(|(_, (metric, verdict))| {
         verdict.proposal().is_some_and(|one| is_complete(one) && is_active(metric, one) == Some(false))
     })
+}
+
+/// `zero.idleSeconds`. A busy queue is empty for a second now and then, so for one that is read that often it is 15 s at least.
+pub fn idle_time(rules: &Rules) -> Option<Duration> {
+    let is_read_often = rules.metrics.iter().any(|metric| !metric.is_per_pod() && is_smoothed(metric));
+    rules.zero.idle.map(|idle| if is_read_often { idle.max(HPA_PERIOD) } else { idle })
 }
 
 /// When the first pod will be warm, if none is yet. One that has not started counts from its creation.

@@ -182,7 +182,7 @@ fn a_cluster_is_read_across_its_nodes_and_one_that_is_down_fails_only_its_own_ke
     add_entries(&nodes[1], "{c}stream", 5);
     nodes[1].run("XGROUP CREATE {c}stream workers 2");
     let alone = json!({"address": nodes[0].url(), "basicAuth": {"username": "reader", "passwordFile": secret("cluster", "hunter2")}});
-    let (site, _operator) = site(
+    let (site, operator) = site(
         "redis-cluster",
         &json!({"redis": {"default": merged(alone.clone(), json!({"cluster": true})), "alone": alone}}),
     );
@@ -194,13 +194,25 @@ fn a_cluster_is_read_across_its_nodes_and_one_that_is_down_fails_only_its_own_ke
     await_failure(&site, "misread", "it is a node of a cluster; set cluster: true");
 
     nodes[2].run("SAVE");
-    nodes[2].process.kill();
+    nodes[2].process.signal("STOP");
     site.await_condition("a", "ScalingActive=False/FailedGetRedisMetric");
     nodes[0].run("RPUSH b job");
     await_length(&site, "b", 2);
     nodes[2].restart();
     await_length(&site, "a", 3);
     assert_eq!([site.events("b"), site.events("c")], [[""; 0]; 2]);
+
+    for node in &nodes {
+        node.run("ACL SETUSER reader resetpass >hunter3");
+        node.run("CLIENT KILL USER reader");
+    }
+    await_failure(&site, "b", "it refuses the credentials");
+    secret("cluster", "hunter3");
+    await_length(&site, "b", 2);
+    assert!(!operator.log().to_lowercase().contains("authentication"), "{}", operator.log_tail());
+    nodes.iter().for_each(|node| drop(node.run("ACL SETUSER reader -cluster|slots")));
+    let (said, is_ok) = check(&config(merged(alone, json!({"cluster": true}))));
+    assert!(!is_ok && said.contains("CLUSTER SLOTS"), "{said}");
 }
 
 #[test]

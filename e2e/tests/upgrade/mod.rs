@@ -141,8 +141,9 @@ fn guarded_prometheus() -> (Server, Arc<AtomicU32>) {
         let has = |name, value| headers.get(name).is_some_and(|sent| sent == value);
         let is_as_configured = has("authorization", "Bearer a-token")
             && has("x-scope-orgid", "shop")
-            && uri == "/prefix/api/v1/query?dedup=true"
-            && form.ends_with("&timeout=7");
+            && uri.to_string().starts_with("/prefix/api/v1/query?dedup=true")
+            // The release sends the rest in a form, and later ones in the URL.
+            && format!("{uri}{form}").ends_with("&timeout=7");
         let data =
             json!({"resultType": "scalar", "result": [ago(0).as_second(), served.load(Ordering::Relaxed).to_string()]});
         is_as_configured.then(|| json!({"status": "success", "data": data}).to_string()).ok_or(StatusCode::UNAUTHORIZED)

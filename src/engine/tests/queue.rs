@@ -40,6 +40,13 @@ fn a_queue_that_is_empty_now_and_then_does_not_put_it_to_sleep() {
 }
 
 #[test]
+fn nor_does_it_with_no_cooldown() {
+    let mut rig = Rig::new(json!({"minReplicas": 0, "metrics": [redis("All", 1)], "zero": {"idleSeconds": 0}}), 2);
+    (0..20).for_each(|_| _ = rig.waiting(30, 2).waiting(0, 1));
+    assert_eq!(rig.waiting(0, 60).writes, [(74, 0)]);
+}
+
+#[test]
 fn work_in_hand_counts_and_even_where_it_does_not_it_keeps_the_last_pod() {
     let in_hand = Queue { in_hand: Some(30), ..Queue::default() };
     assert_eq!(sleepy(redis("All", 1), 5).queue(in_hand, 60).counts(), [3]);
@@ -49,9 +56,9 @@ fn work_in_hand_counts_and_even_where_it_does_not_it_keeps_the_last_pod() {
 
 #[test]
 fn the_cooldown_runs_from_the_last_message_and_not_from_its_mean() {
-    let spec = json!({"minReplicas": 0, "metrics": [redis("All", 1)], "zero": {"idleSeconds": 10}});
-    assert_eq!(Rig::new(spec.clone(), 1).waiting(0, 30).writes, [(10, 0)]);
-    assert_eq!(Rig::new(spec, 1).waiting(5, 20).waiting(0, 8).waiting(1, 1).waiting(0, 30).writes, [(39, 0)]);
+    let spec = json!({"minReplicas": 0, "metrics": [redis("All", 1)], "zero": {"idleSeconds": 20}});
+    assert_eq!(Rig::new(spec.clone(), 1).waiting(0, 30).writes, [(20, 0)]);
+    assert_eq!(Rig::new(spec, 1).waiting(5, 20).waiting(0, 13).waiting(9, 1).waiting(0, 50).writes, [(54, 0)]);
 }
 
 #[test]

@@ -131,8 +131,9 @@ impl Dialer {
                 .set_redis_settings(password.iter().fold(settings, |settings, word| settings.set_password(word)))
         };
         if self.config.cluster {
-            let builder =
-                ClusterClientBuilder::new(self.nodes.iter().map(with_login)).connection_timeout(self.timeout() / 4);
+            let builder = ClusterClientBuilder::new(self.nodes.iter().map(with_login))
+                .connection_timeout(self.timeout() / 4)
+                .response_timeout(self.timeout() / 4);
             let builder = self.tls.iter().cloned().fold(builder.retries(2), ClusterClientBuilder::certs);
             return Ok(Connection::Cluster(builder.build()?.get_async_connection().await?));
         }

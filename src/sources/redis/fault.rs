@@ -14,6 +14,20 @@ pub const NOT_ALLOWED: Fault = Fault::Key(
     "its user may not read this key; give its ACL the key, and TYPE, LLEN, SCARD, ZCARD, HLEN, XLEN, XINFO and XRANGE",
 );
 
+impl Fault {
+    /// What goes wrong while connecting is never the fault of one key.
+    pub fn while_connecting(self) -> Self {
+        match self {
+            NOT_ALLOWED => Self::Server(CANNOT_SET_UP.into()),
+            Self::Key(why) => Self::Server(why.into()),
+            server => server,
+        }
+    }
+}
+
+const CANNOT_SET_UP: &str =
+    "its user may not set up a connection; give its ACL SELECT, for a cluster CLUSTER SLOTS, and behind sentinels ROLE";
+
 impl From<RedisError> for Fault {
     fn from(error: RedisError) -> Self {
         // The cluster and sentinel clients keep only the text of the error behind theirs.
@@ -25,15 +39,22 @@ impl From<RedisError> for Fault {
             (Some("MOVED" | "ASK"), _) => "it is a node of a cluster; set cluster: true",
             (Some("LOADING"), _) => "it is still loading its data; wait for that",
             (Some("BUSY"), _) => "it is busy with a script; check what blocks it",
-            (Some("CLUSTERDOWN" | "TRYAGAIN" | "MASTERDOWN"), _) | (_, ErrorKind::ClusterConnectionNotFound) => {
+            (Some("CLUSTERDOWN" | "TRYAGAIN" | "MASTERDOWN"), _) => {
                 return Self::Key("the node that has this key is down or changing; check the cluster's health");
             }
             _ if says(&["authentication", "noauth", "wrongpass"]) => {
                 "it refuses the credentials; check basicAuth and its files"
             }
+            (_, ErrorKind::ClusterConnectionNotFound) => {
+                "no connection to the node with this key works; check the cluster's health"
+            }
+            _ if error.is_timeout() => {
+                "one of its nodes did not answer in time; check its health, and any NetworkPolicy"
+            }
             (_, ErrorKind::MasterNameNotFoundBySentinel) => {
                 "the sentinels name no working master; check sentinel.master, basicAuth and the master's health"
             }
+            _ if says(&["noperm", "no permissions"]) => CANNOT_SET_UP,
             _ if says(&["db index", "switch database"]) => {
                 "it has no such database; check the number that ends the address"
             }

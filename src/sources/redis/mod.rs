@@ -5,12 +5,13 @@ mod config;
 mod fault;
 mod length;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use config::ServerConfig;
 use foldhash::HashMap;
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -137,8 +138,11 @@ impl Server {
                 let (mut connection, key, group) = (connection.clone(), key.to_owned(), group.map(str::to_owned));
                 self.in_time(deadline, async move { length::read(&mut connection, &key, group.as_deref()).await })
             };
-            let reads: Vec<_> = names.iter().map(read).collect();
-            let results: Vec<_> = stream::iter(reads).buffered(QUEUES_AT_ONCE).collect().await;
+            // In any order, so that keys on a node that hangs keep no other key from being asked for.
+            let reads: Vec<_> =
+                names.iter().enumerate().map(|(at, name)| read(name).map(move |result| (at, result))).collect();
+            let results: BTreeMap<_, _> = stream::iter(reads).buffer_unordered(QUEUES_AT_ONCE).collect().await;
+            let results: Vec<_> = results.into_values().collect();
             // A cluster's client mends its own connections, and one node that is down says nothing of the others.
             let is_broken = |result: &Result<_, _>| matches!(result, Err(Fault::Server(_)));
             let is_useless = match connection {
@@ -173,7 +177,7 @@ impl Server {
         let (since, attempt) = match link.take() {
             Some(known) => known,
             None => {
-                let attempt = self.dialer.connect().await;
+                let attempt = self.dialer.connect().await.map_err(Fault::while_connecting);
                 (Instant::now(), attempt)
             }
         };
