@@ -207,7 +207,7 @@ fn stress(fleet: &Fleet, mut process: Process, start: &dyn Fn() -> Process) -> V
         cluster
             .audit_since(mark, OPERATOR_USER)
             .iter()
-            .any(|line| line.contains("/pods?&limit=") || line.contains("/pods?limit=")),
+            .any(|line| line.contains("/api/v1/pods?") && line.contains("limit=")),
         "there was no relist"
     );
     say(format!("Peak memory through that restart, the surge and a full relist is {:.0} MiB", peak_mib(&process)));
