@@ -95,7 +95,7 @@ spec:
                 type: integer
                 format: int32
                 description: >-
-                  The fewest replicas. 0 needs an Object, External, Prometheus or Redis metric,
+                  The fewest replicas. 0 needs an Object, External, Prometheus or queue metric,
                   which can be read with no pod running, or else both schedules and zero.
                 minimum: 0
                 default: 1
@@ -122,6 +122,13 @@ spec:
                       - Prometheus
                       - Scrape
                       - Redis
+                      - Kafka
+                      - RabbitMQ
+                      - SQS
+                      - NATS
+                      - Postgres
+                      - HTTP
+                      - Scaler
                     resource:
                       description: CPU or memory of whole pods, from metrics-server.
                       type: object
@@ -763,6 +770,537 @@ spec:
                       required:
                       - key
                       - target
+                    kafka:
+                      description: The lag of a Kafka consumer group, read like a Redis metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        group:
+                          description: "The consumer group. The value is its lag: the records after its committed offsets."
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        topics:
+                          description: >-
+                            The topics that it reads. By default, all in which it has committed an offset.
+                            At most 64.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 249
+                            pattern: ^[-._a-zA-Z0-9]+$
+                          maxItems: 64
+                        partitions:
+                          description: >-
+                            Only the partitions with these numbers, in each topic. By default, all. At most
+                            4096.
+                          type: array
+                          items:
+                            type: integer
+                            format: int32
+                            minimum: 0
+                          maxItems: 4096
+                        newGroup:
+                          description: "Where its consumers start in a partition with no commit: their auto.offset.reset. Earliest counts all of that partition. Latest (the default) counts none of it, and keeps one pod, since a new one would skip what woke it."
+                          type: string
+                          enum:
+                          - Latest
+                          - Earliest
+                        capAtPartitions:
+                          description: >-
+                            Whether to ask for no more pods than there are partitions, since the others
+                            would be idle. The default is true.
+                          type: boolean
+                        spreadEvenly:
+                          description: >-
+                            Whether to round the count up until each pod has equally many partitions. The
+                            default is false.
+                          type: boolean
+                        ignoreStuck:
+                          description: >-
+                            Whether to leave out a partition that has lag and whose commit has not moved
+                            for a minute. It still keeps one pod. The default is false.
+                          type: boolean
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - group
+                      - target
+                    rabbitmq:
+                      description: The messages in RabbitMQ queues, read like a Redis metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        queue:
+                          description: The queue's name. Set this or queuePattern.
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                        queuePattern:
+                          description: >-
+                            A regular expression. Each queue in whose name it is found is counted. It needs
+                            the management API.
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        combine:
+                          description: How the queues of a pattern become one value. The default is Sum.
+                          type: string
+                          enum:
+                          - Sum
+                          - Average
+                          - Max
+                        vhost:
+                          description: The virtual host. The default is /.
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                        count:
+                          description: >-
+                            All (the default) counts work that waits and work in hand. Waiting leaves out
+                            the latter, though that still keeps the last pod.
+                          type: string
+                          enum:
+                          - All
+                          - Waiting
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - target
+                      oneOf:
+                      - required:
+                        - queue
+                      - required:
+                        - queuePattern
+                    sqs:
+                      description: The messages in an Amazon SQS queue, read like a Redis metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        queue:
+                          description: The queue's name, not its URL.
+                          type: string
+                          maxLength: 80
+                          pattern: ^[-_a-zA-Z0-9]+(\.fifo)?$
+                        account:
+                          description: >-
+                            The 12 digits of the AWS account that owns it, in quotes. The default is that
+                            of the source's credentials.
+                          type: string
+                          maxLength: 12
+                          pattern: ^[0-9]{12}$
+                        countDelayed:
+                          description: Whether messages that are not due yet count as waiting. The default is false.
+                          type: boolean
+                        count:
+                          description: >-
+                            All (the default) counts work that waits and work in hand. Waiting leaves out
+                            the latter, though that still keeps the last pod.
+                          type: string
+                          enum:
+                          - All
+                          - Waiting
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - queue
+                      - target
+                    nats:
+                      description: The messages of a NATS JetStream consumer, read like a Redis metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        stream:
+                          description: The JetStream stream.
+                          type: string
+                          maxLength: 255
+                          pattern: ^[^.*>\s]+$
+                        consumer:
+                          description: >-
+                            One of its durable consumers. The value is the messages that it has not been
+                            sent or has not acknowledged.
+                          type: string
+                          maxLength: 255
+                          pattern: ^[^.*>\s]+$
+                        count:
+                          description: >-
+                            All (the default) counts work that waits and work in hand. Waiting leaves out
+                            the latter, though that still keeps the last pod.
+                          type: string
+                          enum:
+                          - All
+                          - Waiting
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - stream
+                      - consumer
+                      - target
+                    postgres:
+                      description: The result of a PostgreSQL query, read like a Redis metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        query:
+                          description: >-
+                            One SELECT that gives one row with one number. It runs read-only. At most 16384
+                            characters.
+                          type: string
+                          minLength: 1
+                          maxLength: 16384
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - query
+                      - target
+                    http:
+                      description: A number in the JSON that an HTTP server gives, read like a Redis metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        path:
+                          description: >-
+                            What to add to the source's address, such as /stats?queue=mail. By default,
+                            nothing.
+                          type: string
+                          maxLength: 2048
+                          pattern: ^[/?][^\s#]*$
+                        valueAt:
+                          description: "Where the number is in the reply, such as queues.0.depth. A last step of # is a list's length, and \\. is a dot inside a key."
+                          type: string
+                          minLength: 1
+                          maxLength: 1024
+                        target:
+                          description: The level to hold. Set exactly one of value and averageValue.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
+                      required:
+                      - valueAt
+                      - target
+                    scaler:
+                      description: >-
+                        What a server that speaks KEDA's external scaler protocol reports, read like a
+                        Redis metric.
+                      type: object
+                      properties:
+                        source:
+                          description: The name of a server in the operator's config file. The default is "default".
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        metadata:
+                          description: >-
+                            Settings for the scaler, sent with the Autoscaler's name and namespace. At most
+                            64.
+                          type: object
+                          maxProperties: 64
+                          default: {}
+                          additionalProperties:
+                            type: string
+                        push:
+                          description: >-
+                            Whether to listen on StreamIsActive too, so that the scaler can wake the
+                            workload at once. The default is false.
+                          type: boolean
+                        target:
+                          description: >-
+                            The level to hold. Without it, the scaler's own target is the amount for each
+                            pod, and readings are shown as numbers of pods.
+                          type: object
+                          properties:
+                            type:
+                              description: Which of the other fields is set.
+                              type: string
+                              enum:
+                              - Utilization
+                              - Value
+                              - AverageValue
+                            averageUtilization:
+                              description: The pods' usage as a percentage of their requests. It may be above 100.
+                              type: integer
+                              format: int32
+                              minimum: 1
+                            averageValue:
+                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            value:
+                              description: >-
+                                The level of the metric itself, as a quantity above zero. The count is
+                                multiplied by the reading over this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                          required:
+                          - type
+                          oneOf:
+                          - required:
+                            - value
+                          - required:
+                            - averageValue
                     role:
                       description: >-
                         Both (the default) grows and shrinks. ScaleUpOnly grows above the tolerance,
@@ -773,13 +1311,15 @@ spec:
                       - Both
                       - ScaleUpOnly
                     activation:
-                      description: "With a minimum of 0: a value that is not above this proposes 0, and one above it at least 1. The default is 0. For Object, External, Prometheus and Redis metrics."
+                      description: "With a minimum of 0: a value that is not above this proposes 0, and one above it at least 1. The default is 0. Not for metrics that have a value for each pod, nor for a Scaler, which says itself whether there is work."
                       x-kubernetes-preserve-unknown-fields: true
                       pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
                       maxLength: 64
                       minimum: 0
                     pollSeconds:
-                      description: "How often a Pods, Object, External or Prometheus metric is read: by default every 15 seconds. A Scrape or Redis metric is read every second by default."
+                      description: >-
+                        How often the metric is read. The default is 1 for Scrape, Redis, Kafka and
+                        NATS, 5 for RabbitMQ, SQS, HTTP and Scaler, and else 15. Not for CPU and memory.
                       type: integer
                       format: int32
                       minimum: 1
@@ -871,6 +1411,48 @@ spec:
                   - rule: self.type == 'Redis' || !has(self.redis)
                     fieldPath: .redis
                     message: must populate the given metric source only
+                  - rule: self.type != 'Kafka' || has(self.kafka)
+                    fieldPath: .kafka
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Kafka' || !has(self.kafka)
+                    fieldPath: .kafka
+                    message: must populate the given metric source only
+                  - rule: self.type != 'RabbitMQ' || has(self.rabbitmq)
+                    fieldPath: .rabbitmq
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'RabbitMQ' || !has(self.rabbitmq)
+                    fieldPath: .rabbitmq
+                    message: must populate the given metric source only
+                  - rule: self.type != 'SQS' || has(self.sqs)
+                    fieldPath: .sqs
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'SQS' || !has(self.sqs)
+                    fieldPath: .sqs
+                    message: must populate the given metric source only
+                  - rule: self.type != 'NATS' || has(self.nats)
+                    fieldPath: .nats
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'NATS' || !has(self.nats)
+                    fieldPath: .nats
+                    message: must populate the given metric source only
+                  - rule: self.type != 'Postgres' || has(self.postgres)
+                    fieldPath: .postgres
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Postgres' || !has(self.postgres)
+                    fieldPath: .postgres
+                    message: must populate the given metric source only
+                  - rule: self.type != 'HTTP' || has(self.http)
+                    fieldPath: .http
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'HTTP' || !has(self.http)
+                    fieldPath: .http
+                    message: must populate the given metric source only
+                  - rule: self.type != 'Scaler' || has(self.scaler)
+                    fieldPath: .scaler
+                    message: must populate information for the given metric source
+                  - rule: self.type == 'Scaler' || !has(self.scaler)
+                    fieldPath: .scaler
+                    message: must populate the given metric source only
                   - rule: "!has(self.pollSeconds) || !(self.type in ['Resource', 'ContainerResource'])"
                     fieldPath: .pollSeconds
                     message: does not apply to resource metrics, which are read at each scrape; remove it
@@ -886,6 +1468,8 @@ spec:
                       - pods
                     - required:
                       - scrape
+                    - required:
+                      - scaler
                 description: >-
                   Each metric proposes a replica count, and the highest wins. While one fails,
                   the others may grow the workload but not shrink it. Absent or empty means 80% CPU
@@ -1166,7 +1750,7 @@ spec:
                   idleSeconds:
                     type: integer
                     format: int32
-                    description: "While the minimum in force is 0: once every Object, External, Prometheus and Redis metric has been healthy and not above its activation for this long, go to zero at once, whatever behavior and per-pod metrics say. Until then keep at least 1. This is KEDA's cooldownPeriod."
+                    description: "While the minimum in force is 0: once every Object, External, Prometheus and queue metric has been healthy and not above its activation for this long, go to zero at once, whatever behavior and per-pod metrics say. Until then keep at least 1. This is KEDA's cooldownPeriod."
                     minimum: 0
                   wakeAny:
                     type: boolean
@@ -1297,14 +1881,14 @@ spec:
             - rule: "!has(self.minReplicas) || self.maxReplicas >= self.minReplicas"
               fieldPath: .maxReplicas
               message: must be greater than or equal to `minReplicas`
-            - rule: "!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus', 'Redis']) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0)"
+            - rule: "!has(self.minReplicas) || self.minReplicas > 0 || (has(self.metrics) && self.metrics.exists(m, !(m.type in ['Resource', 'ContainerResource', 'Pods', 'Scrape'])) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0)"
               fieldPath: .minReplicas
               message: >-
-                must specify at least one Object, External, Prometheus or Redis metric to
+                must specify at least one Object, External, Prometheus or queue metric to
                 support scaling to zero replicas, or else both schedules and zero
-            - rule: "!has(self.schedules) || (has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus', 'Redis']) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0) || self.schedules.all(s, !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
+            - rule: "!has(self.schedules) || (has(self.metrics) && self.metrics.exists(m, !(m.type in ['Resource', 'ContainerResource', 'Pods', 'Scrape'])) || has(self.zero) && has(self.schedules) && size(self.schedules) > 0) || self.schedules.all(s, !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
               fieldPath: .schedules
-              message: "a minReplicas of 0 needs an Object, External, Prometheus or Redis metric; to switch a workload off, set maxReplicas: 0"
+              message: "a minReplicas of 0 needs an Object, External, Prometheus or queue metric; to switch a workload off, set maxReplicas: 0"
             - rule: "!has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m, !has(m.role) || m.role == 'Both')"
               fieldPath: .metrics
               message: >-
@@ -1345,7 +1929,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics. The key, for Redis metrics.
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1414,7 +1998,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus and Redis metrics.
+                          description: The server, for Prometheus metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1437,7 +2021,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics. The key, for Redis metrics.
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1506,7 +2090,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus and Redis metrics.
+                          description: The server, for Prometheus metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1529,7 +2113,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics. The key, for Redis metrics.
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1598,7 +2182,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus and Redis metrics.
+                          description: The server, for Prometheus metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1621,7 +2205,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics. The key, for Redis metrics.
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1690,7 +2274,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus and Redis metrics.
+                          description: The server, for Prometheus metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1713,7 +2297,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics. The key, for Redis metrics.
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1782,7 +2366,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus and Redis metrics.
+                          description: The server, for Prometheus metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1805,7 +2389,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics. The key, for Redis metrics.
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1874,7 +2458,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus and Redis metrics.
+                          description: The server, for Prometheus metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1897,7 +2481,7 @@ spec:
                         name:
                           description: >-
                             The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics. The key, for Redis metrics.
+                            Scrape metrics.
                           type: string
                         container:
                           description: The container, for ContainerResource metrics.
@@ -1966,7 +2550,7 @@ spec:
                           - kind
                           - name
                         source:
-                          description: The server, for Prometheus and Redis metrics.
+                          description: The server, for Prometheus metrics.
                           type: string
                         current:
                           description: What was read.
@@ -1987,78 +2571,178 @@ spec:
                       type: object
                       properties:
                         name:
-                          description: >-
-                            The resource, for Resource and ContainerResource metrics. The series, for
-                            Scrape metrics. The key, for Redis metrics.
+                          description: The queue.
                           type: string
-                        container:
-                          description: The container, for ContainerResource metrics.
-                          type: string
-                        metric:
-                          description: The metric, for Pods, Object and External metrics.
-                          type: object
-                          properties:
-                            name:
-                              description: The metric's name in the metrics API.
-                              type: string
-                              maxLength: 2048
-                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
-                            selector:
-                              description: Narrows the metric to the series with these labels.
-                              type: object
-                              properties:
-                                matchLabels:
-                                  description: Labels that must have exactly these values.
-                                  type: object
-                                  additionalProperties:
-                                    type: string
-                                matchExpressions:
-                                  description: Requirements on labels.
-                                  type: array
-                                  items:
-                                    description: A requirement on one label.
-                                    type: object
-                                    properties:
-                                      key:
-                                        description: The label's key.
-                                        type: string
-                                      operator:
-                                        description: In, NotIn, Exists or DoesNotExist.
-                                        type: string
-                                      values:
-                                        description: The values for In and NotIn.
-                                        type: array
-                                        items:
-                                          type: string
-                                    required:
-                                    - key
-                                    - operator
-                          required:
-                          - name
-                        describedObject:
-                          description: The object, for Object metrics.
-                          type: object
-                          properties:
-                            apiVersion:
-                              description: Its API group and version, such as apps/v1. Only the group matters.
-                              type: string
-                              maxLength: 320
-                              pattern: ^[^/]*(/[^/]*)?$
-                            kind:
-                              description: Its kind, such as Deployment.
-                              type: string
-                              maxLength: 253
-                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
-                            name:
-                              description: Its name.
-                              type: string
-                              maxLength: 253
-                              pattern: ^([^/%.]|\.[^/%.]|\.\.[^/%])[^/%]*$
-                          required:
-                          - kind
-                          - name
                         source:
-                          description: The server, for Prometheus and Redis metrics.
+                          description: The server.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    kafka:
+                      description: The reading of a Kafka metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The queue.
+                          type: string
+                        source:
+                          description: The server.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    rabbitmq:
+                      description: The reading of a RabbitMQ metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The queue.
+                          type: string
+                        source:
+                          description: The server.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    sqs:
+                      description: The reading of an SQS metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The queue.
+                          type: string
+                        source:
+                          description: The server.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    nats:
+                      description: The reading of a NATS metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The queue.
+                          type: string
+                        source:
+                          description: The server.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    postgres:
+                      description: The reading of a Postgres metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The queue.
+                          type: string
+                        source:
+                          description: The server.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    http:
+                      description: The reading of an HTTP metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The queue.
+                          type: string
+                        source:
+                          description: The server.
+                          type: string
+                        current:
+                          description: What was read.
+                          type: object
+                          properties:
+                            averageUtilization:
+                              description: The counted pods' usage as a percentage of their requests.
+                              type: integer
+                              format: int32
+                            averageValue:
+                              description: The amount for each pod.
+                              type: string
+                            value:
+                              description: The metric's own value.
+                              type: string
+                    scaler:
+                      description: The reading of a Scaler metric.
+                      type: object
+                      properties:
+                        name:
+                          description: The queue.
+                          type: string
+                        source:
+                          description: The server.
                           type: string
                         current:
                           description: What was read.

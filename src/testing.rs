@@ -20,5 +20,10 @@ pub fn checked(fields: &Value, generation: i64) -> Checked {
     for (name, value) in fields.as_object().unwrap() {
         spec[name] = value.clone();
     }
-    check(&spec.to_string(), generation, &Settings::STOCK)
+    check(&spec.to_string(), "web", generation, &Settings::STOCK)
+}
+
+#[expect(deprecated, reason = "ring is the provider that the binary uses")]
+pub fn choose_cryptography() {
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -99,6 +99,7 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
         let packaged = || match name {
             // conda-forge's Prometheus comes without promtool.
             "promtool" => from_debian("prometheus", name, &folder),
+            "nats-server" => from_debian(name, name, &folder),
             "metrics-server" => from_go("sigs.k8s.io/metrics-server/cmd/metrics-server", METRICS_SERVER, &path),
             _ => from_conda(&packages, &folder),
         };
@@ -110,13 +111,40 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// A Python that has the official Prometheus client.
-pub fn python_with_prometheus_client() -> PathBuf {
-    let folder = cache().expect("a cache folder").join("prometheus_client");
-    if !folder.join("conda.done").exists() {
-        from_conda("prometheus_client", &folder).expect("conda-forge has the client");
-    }
-    folder.join("bin/python")
+/// The folder of the programs of a conda-forge package, whatever is on PATH. For programs that must match each other.
+pub fn conda_programs(package: &str) -> PathBuf {
+    let folder = installed(package, |folder| from_conda(package, folder));
+    folder.join("bin")
+}
+
+/// The folder of the jars of Apache Kafka, from Maven Central.
+pub(crate) fn kafka_jars() -> PathBuf {
+    const PROJECT: &str = "<project><modelVersion>4.0.0</modelVersion><groupId>e2e</groupId><artifactId>e2e</artifactId>\
+        <version>1</version><dependencies>\
+        <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>4.2.0</version></dependency>\
+        <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>\
+        </dependencies></project>";
+    let fetch = |folder: &Path| {
+        let Some(maven) = on_path("mvn").into_iter().next() else { bail!("it needs Maven and Java 17 on PATH") };
+        fs::create_dir_all(folder)?;
+        fs::write(folder.join("pom.xml"), PROJECT)?;
+        let arguments = ["-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"];
+        with_spinner("fetching Kafka", Command::new(maven).args(arguments).current_dir(folder))
+    };
+    installed("kafka-4.2.0", fetch).join("jars")
+}
+
+fn installed(name: &str, install: impl FnOnce(&Path) -> Result<()>) -> PathBuf {
+    let obtain = || {
+        let (folder, lock) = (cache()?.join(name), File::create(cache()?.join(format!("{name}.lock")))?);
+        lock.lock()?;
+        if !folder.join("installed").exists() {
+            install(&folder)?;
+            File::create(folder.join("installed"))?;
+        }
+        anyhow::Ok(folder)
+    };
+    obtain().unwrap_or_else(|error| panic!("cannot get {name}: {error:#}"))
 }
 
 /// The folder in which programs are kept from one run to the next.
@@ -177,7 +205,7 @@ fn from_go(package: &str, version: &str, path: &Path) -> Result<()> {
 fn from_debian(package: &str, name: &str, folder: &Path) -> Result<()> {
     const SCRIPT: &str = r#"set -e; mkdir -p work/lists/partial bin; cd work
         apt() { apt-get -q -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)" "$@"; }
-        apt update || true; apt download "$1"; dpkg-deb -x ./*.deb .; cp "usr/bin/$2" ../bin/; cd ..; rm -rf work"#;
+        apt update || true; apt download "$1"; dpkg-deb -x ./*.deb .; cp usr/*bin/"$2" ../bin/; cd ..; rm -rf work"#;
     if on_path("apt-get").is_empty() {
         bail!("apt-get is not on PATH");
     }

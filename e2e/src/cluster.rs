@@ -158,7 +158,11 @@ impl Cluster {
     pub fn start_hpa(&self, flags: &[&str]) -> Process {
         let gates = format!("--feature-gates={}", feature_gates());
         let flags = [&["--controllers=horizontalpodautoscaling", &gates], flags].concat();
-        self.start_component(crate::binaries::reference_hpa(), &format!("{}-hpa", self.admin_token), &flags)
+        self.start_component(crate::binaries::reference_hpa(), &self.hpa_token(), &flags)
+    }
+
+    pub(crate) fn hpa_token(&self) -> String {
+        format!("{}-hpa", self.admin_token)
     }
 
     pub fn start_scheduler(&self) -> Process {

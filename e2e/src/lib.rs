@@ -7,6 +7,7 @@ mod api;
 pub mod apps;
 pub mod benchmark;
 mod binaries;
+pub mod brokers;
 mod cluster;
 pub mod differential;
 mod download;
@@ -25,7 +26,6 @@ mod released;
 pub mod scraping;
 pub mod server;
 mod site;
-pub mod valkey;
 mod wait;
 
 use std::sync::LazyLock;
@@ -33,7 +33,7 @@ use std::sync::LazyLock;
 use reqwest::blocking::Client;
 
 pub use api::Api;
-pub use binaries::{kubernetes_minor, python_with_prometheus_client, tool};
+pub use binaries::{conda_programs, kubernetes_minor, tool};
 pub use cluster::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER};
 pub use operator::{Operator, release_binary, trimtab, trimtab_binary};
 pub use process::{Process, Scratch, free_port, output, try_output};

@@ -31,7 +31,14 @@ pub fn release_binary() -> PathBuf {
 }
 
 pub fn trimtab() -> Command {
-    Command::new(trimtab_binary())
+    command(trimtab_binary())
+}
+
+/// AWS's chain of credentials must never ask the machine's metadata service.
+fn command(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
+    command.env("AWS_EC2_METADATA_DISABLED", "true");
+    command
 }
 
 pub(crate) fn cargo() -> Command {
@@ -95,7 +102,7 @@ impl Cluster {
 
     pub fn launch_binary(&self, binary: &Path, kubeconfig: &Path, flags: &[&str]) -> Operator {
         let address = format!("127.0.0.1:{}", free_port());
-        let mut command = Command::new(binary);
+        let mut command = command(binary);
         command.args(["run", "--listen", &address]).args(flags).env("KUBECONFIG", kubeconfig);
         let log = self.scratch.path(&format!("{}.log", self.unique("trimtab")));
         Operator::new(Process::start(&mut command, log), &address)

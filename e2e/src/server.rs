@@ -81,8 +81,10 @@ impl Server {
         let key = PrivateKeyDer::from_pem_slice(own.key.as_bytes()).expect("a key");
         let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let config = config.expect("ring has every protocol version").with_client_cert_verifier(verifier);
-        let acceptor =
-            Arc::new(config.with_single_cert(vec![der(&own.certificate)], key).expect("a TLS config")).into();
+        let mut config = config.with_single_cert(vec![der(&own.certificate)], key).expect("a TLS config");
+        // Only gRPC clients insist on the second.
+        config.alpn_protocols = vec![b"http/1.1".into(), b"h2".into()];
+        let acceptor = Arc::new(config).into();
         Self::start("https", free_listener(), |listener| async {
             drop(axum::serve(Tls { listener, acceptor, handshakes: JoinSet::new() }, routes).await)
         })

@@ -17,6 +17,7 @@ use crate::engine::{
 
 mod metric;
 mod page;
+mod queue;
 #[cfg(test)]
 mod tests;
 
@@ -37,7 +38,7 @@ pub struct Checked {
 type Checking<T> = Result<T, String>;
 
 /// `spec` is the JSON of the object's spec. The policy has no pause yet: that comes from the annotations.
-pub fn check(spec: &str, generation: i64, settings: &Settings) -> Checked {
+pub fn check(spec: &str, name: &str, generation: i64, settings: &Settings) -> Checked {
     let parsed =
         serde_path_to_error::deserialize::<_, Spec>(&mut serde_json::Deserializer::from_str(spec)).map_err(|error| {
             // The line and column would be those of the stored JSON, which nobody has seen.
@@ -49,7 +50,7 @@ pub fn check(spec: &str, generation: i64, settings: &Settings) -> Checked {
         Ok(spec) => (Some((&spec.scale_target_ref).into()), spec.mode == Some(spec::Mode::Shadow)),
         Err(_) => salvage(spec),
     };
-    let (rules, sources, busy) = match parsed.and_then(|spec| rules(spec, settings)) {
+    let (rules, sources, busy) = match parsed.and_then(|spec| rules(spec, name, settings)) {
         Ok((rules, sources, busy)) => (Ok(rules), sources, busy),
         Err(fault) => (Err(fault), Vec::new(), None),
     };
@@ -64,17 +65,17 @@ fn salvage(spec: &str) -> (Option<TargetRef>, bool) {
     (target.as_ref().map(TargetRef::from), spec.get("mode").is_some_and(|mode| mode != "Active"))
 }
 
-fn rules(spec: Spec, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>, Option<Arc<Page>>)> {
+fn rules(spec: Spec, name: &str, settings: &Settings) -> Checking<(Rules, Vec<MetricSource>, Option<Arc<Page>>)> {
     let min = within(spec.min_replicas.unwrap_or(1), 0..=i32::MAX, "spec.minReplicas")?;
     let bounds = Bounds { min, max: within(spec.max_replicas, min.max(1)..=i32::MAX, "spec.maxReplicas")? };
     let schedules_can_wake = spec.zero.is_some() && !spec.schedules.is_empty();
     let (metrics, sources) = match spec.metrics.as_deref() {
         Some([]) if schedules_can_wake => Default::default(),
-        given => metric::all(given.unwrap_or_default())?,
+        given => metric::all(given.unwrap_or_default(), name)?,
     };
     if min == 0 && !schedules_can_wake && metrics.iter().all(|metric| metric.is_per_pod()) {
         return Err(
-            "spec.minReplicas: 0 needs an Object, External, Prometheus or Redis metric, or both schedules and zero"
+            "spec.minReplicas: 0 needs an Object, External, Prometheus or queue metric, or both schedules and zero"
                 .into(),
         );
     }

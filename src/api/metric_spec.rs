@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::common::{DNS_LABEL, NonNegative, ObjectReference, PATH_SEGMENT, Positive, Quantity, rule};
 use super::page_spec::PageSpec;
-use super::queue_spec::RedisQueue;
+use super::queue_spec::{
+    JsonValue, KafkaQueue, NatsQueue, PostgresQuery, RabbitQueue, RedisQueue, ScalerCall, SqsQueue,
+};
 use super::selector::LabelSelector;
 
 /// One metric and its target. Set type, and the one block that it names.
@@ -16,6 +18,7 @@ use super::selector::LabelSelector;
     "required": ["activation"],
     "anyOf": [
         {"required": ["resource"]}, {"required": ["containerResource"]}, {"required": ["pods"]}, {"required": ["scrape"]},
+        {"required": ["scaler"]},
     ],
 }))]
 pub struct MetricSpec {
@@ -37,16 +40,31 @@ pub struct MetricSpec {
     /// Series that the operator reads from each pod's own metrics page, treated as a Pods metric.
     pub scrape: Option<ScrapeMetric>,
     /// The length of a queue in Redis or Valkey, which the operator reads itself, treated as an External metric.
-    pub redis: Option<RedisMetric>,
+    pub redis: Option<QueueMetric<RedisQueue>>,
+    /// The lag of a Kafka consumer group, read like a Redis metric.
+    pub kafka: Option<QueueMetric<KafkaQueue>>,
+    /// The messages in RabbitMQ queues, read like a Redis metric.
+    #[schemars(extend("oneOf" = requiring(["queue", "queuePattern"])))]
+    pub rabbitmq: Option<QueueMetric<RabbitQueue>>,
+    /// The messages in an Amazon SQS queue, read like a Redis metric.
+    pub sqs: Option<QueueMetric<SqsQueue>>,
+    /// The messages of a NATS JetStream consumer, read like a Redis metric.
+    pub nats: Option<QueueMetric<NatsQueue>>,
+    /// The result of a PostgreSQL query, read like a Redis metric.
+    pub postgres: Option<QueueMetric<PostgresQuery>>,
+    /// A number in the JSON that an HTTP server gives, read like a Redis metric.
+    pub http: Option<QueueMetric<JsonValue>>,
+    /// What a server that speaks KEDA's external scaler protocol reports, read like a Redis metric.
+    pub scaler: Option<ScalerMetric>,
     /// Both (the default) grows and shrinks. ScaleUpOnly grows above the tolerance, holds inside it and abstains
     /// below it, which suits memory that a runtime never gives back.
     pub role: Option<Role>,
     /// With a minimum of 0: a value that is not above this proposes 0, and one above it at least 1. The default is 0.
-    /// For Object, External, Prometheus and Redis metrics.
+    /// Not for metrics that have a value for each pod, nor for a Scaler, which says itself whether there is work.
     #[schemars(with = "Option<NonNegative>")]
     pub activation: Option<Quantity>,
-    /// How often a Pods, Object, External or Prometheus metric is read: by default every 15 seconds. A Scrape
-    /// or Redis metric is read every second by default.
+    /// How often the metric is read. The default is 1 for Scrape, Redis, Kafka and NATS, 5 for RabbitMQ, SQS, HTTP and
+    /// Scaler, and else 15. Not for CPU and memory.
     #[schemars(range(min = 1))]
     pub poll_seconds: Option<i32>,
     /// A sample older than this counts as missing. By default no sample is too old.
@@ -66,6 +84,13 @@ fn metric_rules() -> Vec<Value> {
         ("Prometheus", "prometheus"),
         ("Scrape", "scrape"),
         ("Redis", "redis"),
+        ("Kafka", "kafka"),
+        ("RabbitMQ", "rabbitmq"),
+        ("SQS", "sqs"),
+        ("NATS", "nats"),
+        ("Postgres", "postgres"),
+        ("HTTP", "http"),
+        ("Scaler", "scaler"),
     ];
     let of_block = |(kind, block): (&str, &str)| {
         let path = format!(".{block}");
@@ -90,6 +115,7 @@ fn requiring(fields: [&str; 2]) -> [Value; 2] {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[expect(clippy::upper_case_acronyms, reason = "these are the names on the wire")]
 pub enum MetricKind {
     Resource,
     ContainerResource,
@@ -99,6 +125,13 @@ pub enum MetricKind {
     Prometheus,
     Scrape,
     Redis,
+    Kafka,
+    RabbitMQ,
+    SQS,
+    NATS,
+    Postgres,
+    HTTP,
+    Scaler,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -199,12 +232,28 @@ pub struct ScrapeMetric {
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct RedisMetric {
+pub struct QueueMetric<T> {
+    /// The name of a server in the operator's config file. The default is "default".
+    #[schemars(length(max = 63), pattern(DNS_LABEL))]
+    pub source: Option<String>,
     #[serde(flatten)]
-    pub queue: RedisQueue,
+    pub queue: T,
     /// The level to hold. Set exactly one of value and averageValue.
     #[schemars(extend("oneOf" = requiring(["value", "averageValue"])))]
     pub target: MetricTarget,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct ScalerMetric {
+    /// The name of a server in the operator's config file. The default is "default".
+    #[schemars(length(max = 63), pattern(DNS_LABEL))]
+    pub source: Option<String>,
+    #[serde(flatten)]
+    pub call: ScalerCall,
+    /// The level to hold. Without it, the scaler's own target is the amount for each pod, and readings are shown as
+    /// numbers of pods.
+    #[schemars(extend("oneOf" = requiring(["value", "averageValue"])))]
+    pub target: Option<MetricTarget>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ pub mod model;
 mod page_spec;
 pub mod quantity;
 mod query;
+mod queue_query;
 mod queue_spec;
 pub mod selector;
 pub mod spec;
@@ -18,6 +19,7 @@ pub use annotations::{Annotations, DELETION_COST, MARK, PAUSED, PAUSED_REASON, P
 pub use check::{Checked, MetricSource, check};
 pub use crd::{crd_yaml, spec_schema};
 pub use query::{GroupKind, Page, Port, Query, TargetRef};
+pub use queue_query::*;
 
 pub const GROUP: &str = "trimtab.dev";
 pub const API_VERSION: &str = "trimtab.dev/v1";

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::queue_query::QueueQuery;
 use super::spec::ObjectReference;
 
 /// The version is left out on purpose: as in the HPA, any served version will do.
@@ -42,11 +43,7 @@ pub enum Query {
         empty_is_zero: bool,
     },
     Scrape(Arc<Page>),
-    Redis {
-        source: String,
-        key: String,
-        group: Option<String>,
-    },
+    Queue(Arc<QueueQuery>),
 }
 
 /// Some series on the metrics page that each pod serves.
@@ -74,7 +71,7 @@ impl Query {
             Self::External { .. } => ("external", ""),
             Self::Prometheus { source, .. } => ("prometheus", source),
             Self::Scrape(_) => (Page::SOURCE, ""),
-            Self::Redis { source, .. } => ("redis", source),
+            Self::Queue(queue) => (queue.name.kind(), &queue.source),
         }
     }
 

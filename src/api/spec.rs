@@ -22,7 +22,7 @@ pub use super::queue_spec::*;
     rule(
         &format!("!has(self.minReplicas) || self.minReplicas > 0 || {CAN_WAKE}"),
         ".minReplicas",
-        "must specify at least one Object, External, Prometheus or Redis metric to support scaling to zero replicas, \
+        "must specify at least one Object, External, Prometheus or queue metric to support scaling to zero replicas, \
          or else both schedules and zero",
     ),
     rule(
@@ -31,7 +31,7 @@ pub use super::queue_spec::*;
              !has(s.minReplicas) || s.minReplicas > 0 || (has(s.maxReplicas) && s.maxReplicas == 0))"
         ),
         ".schedules",
-        "a minReplicas of 0 needs an Object, External, Prometheus or Redis metric; to switch a workload off, set maxReplicas: 0",
+        "a minReplicas of 0 needs an Object, External, Prometheus or queue metric; to switch a workload off, set maxReplicas: 0",
     ),
     rule(
         "!has(self.metrics) || size(self.metrics) == 0 || self.metrics.exists(m, !has(m.role) || m.role == 'Both')",
@@ -47,7 +47,7 @@ pub struct Spec {
         "apiVersion must specify API group, such as apps/v1",
     )]))]
     pub scale_target_ref: ObjectReference,
-    /// The fewest replicas. 0 needs an Object, External, Prometheus or Redis metric, which can be read with no pod running,
+    /// The fewest replicas. 0 needs an Object, External, Prometheus or queue metric, which can be read with no pod running,
     /// or else both schedules and zero.
     #[schemars(range(min = 0), extend("default" = 1))]
     pub min_replicas: Option<i32>,
@@ -98,7 +98,8 @@ pub struct Forecast {
 }
 
 /// Whether anything can call for a pod while there is none.
-const CAN_WAKE: &str = "(has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External', 'Prometheus', 'Redis']) \
+const CAN_WAKE: &str = "(has(self.metrics) && self.metrics.exists(m, \
+                        !(m.type in ['Resource', 'ContainerResource', 'Pods', 'Scrape'])) \
                         || has(self.zero) && has(self.schedules) && size(self.schedules) > 0)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -216,7 +217,7 @@ pub struct Guards {
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Zero {
-    /// While the minimum in force is 0: once every Object, External, Prometheus and Redis metric has been healthy and not
+    /// While the minimum in force is 0: once every Object, External, Prometheus and queue metric has been healthy and not
     /// above its activation for this long, go to zero at once, whatever behavior and per-pod metrics say. Until then
     /// keep at least 1. This is KEDA's cooldownPeriod.
     #[schemars(range(min = 0))]

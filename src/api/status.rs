@@ -111,14 +111,54 @@ pub struct MetricStatus {
     pub scrape: Option<Box<MetricReading>>,
     /// The reading of a Redis metric.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<QueueReading>")]
     pub redis: Option<Box<MetricReading>>,
+    /// The reading of a Kafka metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<QueueReading>")]
+    pub kafka: Option<Box<MetricReading>>,
+    /// The reading of a RabbitMQ metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<QueueReading>")]
+    pub rabbitmq: Option<Box<MetricReading>>,
+    /// The reading of an SQS metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<QueueReading>")]
+    pub sqs: Option<Box<MetricReading>>,
+    /// The reading of a NATS metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<QueueReading>")]
+    pub nats: Option<Box<MetricReading>>,
+    /// The reading of a Postgres metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<QueueReading>")]
+    pub postgres: Option<Box<MetricReading>>,
+    /// The reading of an HTTP metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<QueueReading>")]
+    pub http: Option<Box<MetricReading>>,
+    /// The reading of a Scaler metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<QueueReading>")]
+    pub scaler: Option<Box<MetricReading>>,
+}
+
+// The part of `MetricReading` that queues use. Eight whole copies would make the CRD much larger.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct QueueReading {
+    /// The queue.
+    name: Option<String>,
+    /// The server.
+    source: Option<String>,
+    /// What was read.
+    current: Option<MetricValue>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct MetricReading {
-    /// The resource, for Resource and ContainerResource metrics. The series, for Scrape metrics. The key, for
-    /// Redis metrics.
+    /// The resource, for Resource and ContainerResource metrics. The series, for Scrape metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The container, for ContainerResource metrics.
@@ -130,7 +170,7 @@ pub struct MetricReading {
     /// The object, for Object metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub described_object: Option<Box<ObjectReference>>,
-    /// The server, for Prometheus and Redis metrics.
+    /// The server, for Prometheus metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     /// What was read.

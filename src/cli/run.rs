@@ -19,7 +19,7 @@ pub struct Run {
     /// Serve /metrics, /healthz and /readyz here, such as 127.0.0.1:8080 or :8080
     #[arg(long, value_name = "ADDR", value_parser = addresses)]
     listen: Option<Addresses>,
-    /// The file that names Prometheus and Redis servers; reloaded when it changes
+    /// The file that names Prometheus servers and brokers; reloaded when it changes
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Write only while holding a Lease, so that several replicas can run
@@ -106,9 +106,10 @@ impl Run {
 }
 
 fn start_logging(format: LogFormat) {
-    // kube logs every failed request by itself; we report each once, with its remedy. redis quotes replies.
+    // kube logs every failed request by itself; we report each once, with its remedy. The others quote replies.
     let filter = EnvFilter::new(format!(
-        "info,kube_client=off,kube_runtime=off,redis=off,{}",
+        "info,kube_client=off,kube_runtime=off,redis=off,lapin=off,amq_protocol=off,async_nats=off,tokio_postgres=off,\
+         tonic=off,aws_=off,{}",
         std::env::var("RUST_LOG").unwrap_or_default()
     ));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);

@@ -33,9 +33,10 @@ impl Sources {
             print(&(clipped(&format!("{name}: {}", result.as_ref().err().map_or("ok", String::as_str)), 1000) + "\n"))?;
         }
         match results.iter().filter(|(_, result)| result.is_err()).count() {
-            _ if results.is_empty() => {
-                Err(format!("{} names no source; add one under prometheus or redis", config.display()))
-            }
+            _ if results.is_empty() => Err(format!(
+                "{} names no source; add one under prometheus, redis, kafka or another kind",
+                config.display()
+            )),
             0 => Ok(()),
             failed => Err(format!("{failed} of {} sources did not work", results.len())),
         }

@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use super::fields::{Place, go_bool, prune};
-use super::keda_settings::Surroundings;
-use super::keda_triggers::{Cron, Triggers};
 use super::metadata::Metadata;
+use super::triggers::{Cron, Surroundings, Triggers};
 use super::{Conversion, SPEC_SCHEMA};
 use crate::api::PAUSED;
 use crate::manifest::Remark;
@@ -34,12 +33,15 @@ pub fn spec(mut around: Surroundings, metadata: &mut Metadata, out: &mut Convers
     let Triggers { mut metrics, crons, is_partial } = Triggers::read(&given.get("triggers"), polling, &mut around, out);
 
     let on_failure = fallback(&given.get("fallback"), out);
-    let is_polled = metrics.iter().any(|metric| metric["type"] == "Prometheus");
-    let mut queries: Vec<_> =
-        metrics.iter_mut().filter(|metric| metric["type"] == "Prometheus" || metric["type"] == "Redis").collect();
+    let is_polled = metrics.iter().any(|metric| metric["type"] == "Prometheus" || metric["pollSeconds"].is_number());
+    let mut queries: Vec<_> = metrics
+        .iter_mut()
+        .filter(|metric| metric["type"] != "Resource" && metric["type"] != "ContainerResource")
+        .collect();
     if !is_polled && !queries.is_empty() && given.get("pollingInterval").is_set() {
-        out.notes
-            .push(given.get("pollingInterval").remark("left out, since a queue is read every second; see pollSeconds"));
+        out.notes.push(
+            given.get("pollingInterval").remark("left out, since reading sooner costs little here; see pollSeconds"),
+        );
     }
     queries.iter_mut().for_each(|metric| metric["onFailure"] = on_failure.clone());
     let has_queries = !queries.is_empty();

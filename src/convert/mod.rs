@@ -4,20 +4,18 @@
 mod fields;
 mod from_hpa;
 mod keda;
-mod keda_redis;
-mod keda_settings;
-mod keda_triggers;
 mod metadata;
 #[cfg(test)]
 mod tests;
 mod to_hpa;
+mod triggers;
 
 use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
-pub use self::keda_settings::REFERENCED_KINDS;
-use self::keda_settings::Surroundings;
+pub use self::triggers::REFERENCED_KINDS;
+use self::triggers::Surroundings;
 use crate::api::model::MODEL_KIND;
 use crate::api::{API_VERSION, KIND, spec_schema};
 use crate::manifest::{Document, Remark, doubts, validate};

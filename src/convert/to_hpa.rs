@@ -23,7 +23,8 @@ const OF_SPEC: [(&str, &str, &str); 14] = [
     ("/schedules", "[]", "an HPA has no schedules; change its bounds from a CronJob instead"),
     ("/forecast/mode", "Shadow", "an HPA has no forecast, so a high target is unsafe; lower it to 70% or less"),
 ];
-const OF_METRIC: [(&str, &str, &str); 10] = [
+const NO_QUEUES: &str = "an HPA reads no server itself; serve the value through an adapter as an External metric";
+const OF_METRIC: [(&str, &str, &str); 17] = [
     ("/role", "Both", "in an HPA every metric can also hold a shrink back"),
     ("/activation", "0", "an HPA has no activation threshold"),
     ("/pollSeconds", "15", "an HPA reads every metric each 15 s"),
@@ -36,7 +37,14 @@ const OF_METRIC: [(&str, &str, &str); 10] = [
         "an HPA measures against requests; restate the target, or use averageValue",
     ),
     ("/prometheus", "", "an HPA cannot query Prometheus; serve the query through an adapter as an External metric"),
-    ("/redis", "", "an HPA cannot read Redis; serve the queue's length through an adapter as an External metric"),
+    ("/redis", "", NO_QUEUES),
+    ("/kafka", "", NO_QUEUES),
+    ("/rabbitmq", "", NO_QUEUES),
+    ("/sqs", "", NO_QUEUES),
+    ("/nats", "", NO_QUEUES),
+    ("/postgres", "", NO_QUEUES),
+    ("/http", "", NO_QUEUES),
+    ("/scaler", "", NO_QUEUES),
     ("/scrape", "", "an HPA cannot read pods; serve the series through Prometheus and an adapter as a Pods metric"),
 ];
 
@@ -93,7 +101,11 @@ pub fn convert(autoscaler: &Value) -> Conversion {
         let had_metrics = !metrics.is_empty() || (given["zero"].is_object() && given["schedules"][0].is_object());
         *metrics = metrics
             .drain(..)
-            .filter(|metric| !["Prometheus", "Scrape", "Redis"].iter().any(|ours| metric["type"] == *ours))
+            .filter(|metric| {
+                ["Resource", "ContainerResource", "Pods", "Object", "External"]
+                    .iter()
+                    .any(|theirs| metric["type"] == *theirs)
+            })
             .map(|metric| without(metric, &OF_METRIC))
             .collect();
         if had_metrics && metrics.is_empty() {

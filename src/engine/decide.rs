@@ -214,6 +214,8 @@ impl Pass<'_> {
         let forecaster = self.memory.forecaster.get_or_insert_default();
         self.decision.outlook = forecaster.outlook(rules, verdicts, self.seen, idle, self.now);
         let mut outlook = self.decision.outlook.filter(|_| forecast.active)?;
+        let most_pods = verdicts.get(outlook.by).and_then(|verdict| verdict.proposal()?.most_pods);
+        outlook.replicas = outlook.replicas.min(most_pods.unwrap_or(i32::MAX));
         // Like a per-pod metric's own proposal, its forecast must not multiply by the pods that were just added.
         let settles = self.memory.last_growth.map(|at| at + HPA_PERIOD).filter(|settles| self.now < *settles);
         if settles.is_some() && rules.metrics.get(outlook.by).is_some_and(Metric::is_per_pod) {

@@ -185,14 +185,22 @@ pub enum Samples {
     },
 }
 
-/// The messages in a broker's queue.
+/// The messages in a broker's queue, or another server's measure of work.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Queue {
-    pub waiting: u64,
+    pub waiting: f64,
     /// Taken by a consumer and not finished. `None` where the broker cannot tell.
     pub in_hand: Option<u64>,
-    /// Whether more may be waiting than could be counted.
-    pub is_lower_bound: bool,
+    /// Left out of `waiting` because more pods would not help. They still need one pod.
+    pub stuck: u64,
+    /// Why more may be waiting than could be counted.
+    pub partial: Option<&'static str>,
+    /// Why one pod must stay even if nothing waits.
+    pub needs_a_pod: Option<&'static str>,
+    /// A scaler's own word on whether there is work.
+    pub is_active: Option<bool>,
+    /// Each can feed only one pod.
+    pub partitions: Option<u32>,
     pub time: Time,
 }
 

@@ -169,6 +169,7 @@ fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) 
         caveat: None,
         load: None,
         has_work: None,
+        most_pods: None,
         answers: None,
         is_surge: false,
     };

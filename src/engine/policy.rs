@@ -164,8 +164,16 @@ pub struct Metric {
     pub on_failure: OnFailure,
     /// How often it is read, if that is where the load arises, with no collector in between to delay or average it.
     pub first_hand: Option<Duration>,
-    /// For a queue: whether work in hand is left out of its value.
+    pub queue: QueueRules,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct QueueRules {
+    /// Whether work in hand is left out of the value.
     pub counts_waiting_only: bool,
+    pub caps_at_partitions: bool,
+    /// Whether the count is rounded up until it divides the partitions.
+    pub spreads_evenly: bool,
 }
 
 #[derive(Clone, Debug)]

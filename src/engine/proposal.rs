@@ -24,6 +24,8 @@ pub struct Proposal {
     pub load: Option<Load>,
     /// For a queue: whether its latest reading shows work, which its smoothed value may not yet or no longer.
     pub has_work: Option<bool>,
+    /// For a queue with partitions: more pods than this would be idle.
+    pub most_pods: Option<i32>,
     /// What the pods or the broker answered, in words.
     pub answers: Option<Arc<str>>,
     /// Whether it answers a large rise that the pods we added cannot have caused.

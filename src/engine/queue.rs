@@ -1,5 +1,7 @@
 //! The proposal of a broker's queue: the rules of an External metric, applied to its smoothed length.
 
+use std::sync::Arc;
+
 use super::proposal::Inputs;
 use super::smoothing::{Level, Smoother, held, is_smoothed};
 use super::{Failure, Proposal, Queue, Sample, Time, TotalTarget, total};
@@ -12,25 +14,57 @@ pub fn propose(
     fetched: Time,
 ) -> Result<Proposal, Failure> {
     let (metric, current, in_hand) = (inputs.metric, inputs.seen.current, queue.in_hand.unwrap_or(0));
-    let messages = queue.waiting.saturating_add(if metric.counts_waiting_only { 0 } else { in_hand });
-    let reading = Level { total: messages as f64 * 1000.0, pods: 0.0, sampled: queue.time, is_surge: false };
+    let messages = queue.waiting + if metric.queue.counts_waiting_only { 0.0 } else { in_hand as f64 };
+    let reading = Level { total: messages * 1000.0, pods: 0.0, sampled: queue.time, is_surge: false };
     let capacity = match target {
         TotalTarget::Average(each) => each as f64 * f64::from(current),
         TotalTarget::Value(level) => level as f64,
     };
-    // At zero the first message must wake it, so nothing is smoothed.
-    smoother.take_if(|_| current == 0);
-    let level = match current > 0 && is_smoothed(metric) {
+    // At zero the first message must wake it. A partial reading is too low, and would live on in the mean.
+    let smooths = current > 0 && queue.partial.is_none() && is_smoothed(metric);
+    smoother.take_if(|_| !smooths);
+    let level = match smooths {
         true => smoother.get_or_insert_default().take(reading, capacity, fetched),
         false => Ok(reading),
     };
     let Level { total, sampled, .. } = level.unwrap_or_else(|mean| mean);
-    let partial = queue.is_lower_bound.then_some("more messages wait than could be counted");
-    let proposal =
-        total::propose(inputs, &[Sample { value: total.round() as i64, time: queue.time }], partial, target)?;
+    let sample = Sample { value: total.round() as i64, time: queue.time };
+    let proposal = total::propose(inputs, &[sample], queue.partial, target)?;
 
-    let has_work = Some(reading.total > metric.activation as f64 || (in_hand > 0 && current > 0));
-    let answers = queue.in_hand.map(|in_hand| format!("{} waiting, {in_hand} in hand", queue.waiting).into());
-    let proposal = Proposal { sampled, has_work, answers, ..proposal };
+    let is_above = reading.total + queue.stuck as f64 * 1000.0 > metric.activation as f64;
+    let has_work = queue.is_active.unwrap_or(is_above) || queue.needs_a_pod.is_some() || (in_hand > 0 && current > 0);
+    let partitions = queue.partitions.map(|partitions| i32::try_from(partitions).unwrap_or(i32::MAX));
+    let replicas = match partitions.filter(|_| metric.queue.spreads_evenly && proposal.replicas > 0) {
+        Some(partitions) => (proposal.replicas..=partitions).find(|pods| partitions % pods == 0),
+        None => None,
+    };
+    let replicas = replicas.unwrap_or(proposal.replicas);
+    // The count is capped and not the lag, which would then fall inside the tolerance just short of the last pod.
+    let most_pods = partitions.filter(|_| metric.queue.caps_at_partitions);
+    let proposal = Proposal {
+        replicas: replicas.min(most_pods.unwrap_or(i32::MAX)),
+        most_pods,
+        sampled,
+        has_work: Some(has_work),
+        answers: in_words(queue, most_pods.is_some_and(|most| replicas > most)),
+        ..proposal
+    };
     Ok(if level.is_ok() { proposal } else { held(proposal, current) })
+}
+
+fn in_words(queue: &Queue, is_capped: bool) -> Option<Arc<str>> {
+    let (waiting, cap) = (queue.waiting, if is_capped { ", which cannot feed more pods" } else { "" });
+    let parts = [
+        queue.in_hand.map(|in_hand| format!("{waiting} waiting, {in_hand} in hand")),
+        queue
+            .partitions
+            .map(|count| format!("a lag of {waiting} in {count} partition{}{cap}", if count == 1 { "" } else { "s" })),
+        (queue.stuck > 0).then(|| format!("{} more are left out, because their partitions are stuck", queue.stuck)),
+        queue.needs_a_pod.map(str::to_owned),
+        queue
+            .is_active
+            .map(|is_active| format!("the scaler says that there is {}work", if is_active { "" } else { "no " })),
+    ];
+    let text = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
+    (!text.is_empty()).then(|| text.into())
 }

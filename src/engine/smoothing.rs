@@ -15,8 +15,8 @@ const FURTHER_SHARE: f64 = 0.08;
 const FURTHER_DEVIATIONS: f64 = 5.0;
 /// One reading may be high by chance, and a window would keep the extra pods for minutes. So it counts as this much less.
 const DOUBT_DEVIATIONS: f64 = 1.5;
-/// When readings are this far apart, a second one is not worth waiting for.
-const LONG_GAP: Duration = Duration::from_secs(5);
+/// When readings are this far apart, a second one is not worth waiting for. It is 5 s, less a margin.
+const LONG_GAP: Duration = Duration::from_millis(4500);
 /// The noise is the median over this many blocks, so that a block with a step in it does not count as noisy.
 const BLOCKS_KEPT: usize = 5;
 const FEWEST_FOR_NOISE: f64 = 6.0;

@@ -30,7 +30,7 @@ pub fn propose(
         }
         _ => None,
     };
-    let (pods, skipped_containers, has_work, answers, is_surge) = Default::default();
+    let (pods, skipped_containers, has_work, most_pods, answers, is_surge) = Default::default();
     Ok(Proposal {
         replicas,
         ratio,
@@ -41,6 +41,7 @@ pub fn propose(
         caveat,
         load,
         has_work,
+        most_pods,
         answers,
         is_surge,
     })

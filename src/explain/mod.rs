@@ -33,7 +33,7 @@ impl Explanation {
     pub fn of(object: &Value, now: Time) -> Self {
         let mut out = Self::default();
         let mut status = Status::deserialize(&object["status"]).unwrap_or_default();
-        let checked = check(&object["spec"].to_string(), 0, &Settings::STOCK);
+        let checked = check(&object["spec"].to_string(), "", 0, &Settings::STOCK);
         // While the target cannot be read, the last decision stays in status, but it explains nothing.
         let is_readable = status.conditions.iter().all(|condition| condition.reason != "FailedGetScale");
         let decision = status.decision.clone().filter(|_| is_readable).unwrap_or_default();

@@ -64,7 +64,7 @@ fn beyond_the_schema(object: &Value) -> Vec<Remark> {
     let annotations = Annotations::deserialize(&object["metadata"]["annotations"]).unwrap_or_default();
     let mut faults: Vec<_> =
         annotations.fault().map(|fault| Remark::new("metadata.annotations", fault)).into_iter().collect();
-    match check(&object["spec"].to_string(), 0, &Settings::STOCK).policy.rules {
+    match check(&object["spec"].to_string(), "", 0, &Settings::STOCK).policy.rules {
         Ok(rules) => faults.extend(rules.metrics.iter().enumerate().filter_map(|(at, metric)| match &metric.measure {
             Measure::Unusable(why) => {
                 Some(Remark::new(format!("spec.metrics[{at}]"), format!("it can never be read: {why}")))
@@ -92,7 +92,7 @@ pub fn doubts(object: &Value) -> Vec<Remark> {
             format!("no cluster serves {kind:?}; did you mean {meant}?"),
         ));
     }
-    let rules = check(&spec.to_string(), 0, &Settings::STOCK).policy.rules;
+    let rules = check(&spec.to_string(), "", 0, &Settings::STOCK).policy.rules;
     let never_sleeps = |rules: &Rules| rules.bounds.min > 0 && rules.schedules.iter().all(|one| one.min != Some(0));
     if rules.as_ref().is_ok_and(|rules| rules.zero.idle.is_some() && never_sleeps(rules)) {
         doubts.push(Remark::new("spec.zero.idleSeconds", "it does nothing here: it needs a minReplicas of 0"));

@@ -241,8 +241,14 @@ impl Readings {
             }
             None => {
                 poll.retry = Retry::default();
-                // The second call comes early by a random share, so that those that started together drift apart.
-                poll.asked + if poll.latest.is_none() { period.mul_f64(0.5 + jitter / 2.0) } else { period }
+                if poll.request.queue().is_some_and(|queue| queue.name.shares_calls()) {
+                    // All with the same period come due together, whenever they began, and so share a call.
+                    let period = i64::try_from(period.as_millis()).unwrap_or(i64::MAX).max(1);
+                    Time(poll.asked.0 - poll.asked.0 % period + period)
+                } else {
+                    // The second call comes early by a random share, so that those that started together drift apart.
+                    poll.asked + if poll.latest.is_none() { period.mul_f64(0.5 + jitter / 2.0) } else { period }
+                }
             }
         };
         self.agenda.set(due.key, Some(next));

@@ -116,3 +116,26 @@ fn a_request_for_thousands_of_pods_waits_itself_and_holds_up_no_other() {
     }
     assert_eq!(rounds.into_values().collect::<Vec<_>>(), [3, 61]);
 }
+
+#[test]
+fn queues_that_began_at_different_moments_come_to_share_one_call() {
+    use crate::api::{QueueName, QueueQuery, RedisKey};
+    let (mut hub, mut calls) = (Readings::new(vec!["redis"]), Vec::new());
+    for step in 0..1000 {
+        let now = START + Duration::from_millis(step * 10);
+        if step < 300 {
+            let name = QueueName::Redis(RedisKey { key: step.to_string(), group: None });
+            let subject = Subject::Metric(Query::Queue(QueueQuery { source: "main".into(), name }.into()), None);
+            let wanted =
+                Subscription { request: Request { namespace: "shop".into(), subject }, period: Duration::from_secs(1) };
+            hub.subscribe(step, vec![wanted], now);
+        }
+        for call in hub.take_due(now) {
+            calls.extend((step >= 500).then_some(call.len()));
+            call.iter().for_each(|due| {
+                drop(hub.answer(due, Ok(Answer::Samples(Samples::Queue(Default::default()))), 0.5, now))
+            });
+        }
+    }
+    assert_eq!(calls, [300; 5]);
+}

@@ -113,6 +113,36 @@ mod tests {
     }
 
     #[test]
+    fn a_broker_that_cannot_work_is_refused_by_name() {
+        let login = "basicAuth: {username: a, passwordFile: p}";
+        let cases = [
+            ("kafka", "address: 'kafka://a:9092'", "HOST:PORT"),
+            ("kafka", "address: 'a:1,b'", "HOST:PORT"),
+            ("kafka", "address: 'me:hunter2@a:1'", "no credentials"),
+            ("kafka", "address: 'a:1', sasl: Plain", "with basicAuth"),
+            ("kafka", "address: 'a:1', LOGIN", "with basicAuth"),
+            ("kafka", "address: 'a:1', caFile: Cargo.toml", "tls: true"),
+            ("rabbitmq", "address: 'amqp://me:hunter2@a'", "no credentials"),
+            ("rabbitmq", "address: 'amqp://a/shop', LOGIN", "vhost"),
+            ("rabbitmq", "address: 'amqp://a'", "basicAuth"),
+            ("sqs", "aws: {region: 'a.example/'}", "aws.region"),
+            ("sqs", "aws: {region: a, accessKeyIdFile: id}", "secretAccessKeyFile"),
+            ("nats", "address: 'nats://a,http://b'", "same scheme"),
+            ("nats", "address: 'nats://a', account: shop", "monitoring port"),
+            ("postgres", "address: 'postgres://a/shop', LOGIN", "namespaces must be set"),
+            ("postgres", "address: 'postgres://a', namespaces: [], LOGIN", "with a database"),
+            ("postgres", "address: 'postgres://a/shop?password=hunter2'", "no credentials"),
+            ("http", "address: 'http://a', headerFiles: {'a b': key}", "headerFiles.a b"),
+            ("scaler", "address: 'a:1', timeoutSeconds: 0", "timeoutSeconds"),
+        ];
+        for (kind, fields, expected) in cases {
+            let fault = fault(&format!("{kind}: {{main: {{{}}}}}", fields.replace("LOGIN", login)));
+            assert!(fault.starts_with(&format!("{kind}.main: ")) && fault.contains(expected), "{fields}: {fault}");
+            assert!(!fault.contains("hunter2"));
+        }
+    }
+
+    #[test]
     fn a_redis_server_that_cannot_work_is_refused_by_name() {
         let cases = [
             ("address: 'cache:6379'", "redis:// or rediss://"),

@@ -81,6 +81,7 @@ impl Fleet {
             }
             Message::Fetched(due, reply) => self.take_answers(&due, reply, now),
             Message::News(kind) => self.readings.take_news(kind, now),
+            Message::NewsOf(request) => self.readings.ask_now(&request, now),
             Message::Written(id, written) => self.take_written(id, *written, now),
             Message::ModelReplied(id, reply) => {
                 self.models.finish(id);

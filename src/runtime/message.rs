@@ -6,7 +6,7 @@ use super::steering::{Owner, Patch};
 use crate::api::GroupKind;
 use crate::cluster::{ApiError, Scope};
 use crate::controller::{Event, ModelCall, ModelReply, Write, WriteReply};
-use crate::sources::{Due, Reply};
+use crate::sources::{Due, Reply, Request};
 use crate::world::{AutoscalerObject, Id, TargetKey, Watched};
 
 pub enum Message {
@@ -14,6 +14,8 @@ pub enum Message {
     Fetched(Vec<Due>, Reply),
     /// The source of this kind has new readings.
     News(&'static str),
+    /// The same, about one request.
+    NewsOf(Request),
     Written(Id, Box<Written>),
     ModelReplied(Id, Box<ModelReply>),
     Steered(Owner, Result<(), ApiError>),

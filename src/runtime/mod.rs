@@ -127,8 +127,8 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
         let sender = sender.clone();
         vital.spawn(async move {
             loop {
-                source.news().await;
-                let _ = sender.send(Message::News(kind)).await;
+                let news = source.news().await.map_or(Message::News(kind), Message::NewsOf);
+                let _ = sender.send(news).await;
             }
         });
     }

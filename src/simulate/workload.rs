@@ -99,7 +99,7 @@ impl Workload {
     pub fn first_hand(&self, measure: &Measure, now: Time) -> Reading {
         let Served { demand, each, ready } = self.served[2 * SAMPLE_STEPS - 1];
         if let Measure::Total(_) = measure {
-            let queue = Queue { waiting: demand.round() as u64, time: now, ..Queue::default() };
+            let queue = Queue { waiting: demand.round(), time: now, ..Queue::default() };
             return Reading { fetched: now, samples: Ok(Samples::Queue(queue)) };
         }
         let sample = Sample { value: each.round() as i64, time: now };

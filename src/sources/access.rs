@@ -1,11 +1,81 @@
 //! The keys that every kind of server has in the config file: credentials, certificates, a timeout and namespaces.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::Url;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
 use serde::Deserialize;
+
+/// Declares a server's entry: the keys that are given, and those that every entry has. serde's `flatten` would do that
+/// too, but it cannot refuse unknown keys. There is no `Debug`, since an entry may hold credentials.
+macro_rules! server_config {
+    (pub struct $name:ident { $($own:tt)* }) => {
+        #[derive(Clone, PartialEq, serde::Deserialize)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        pub struct $name {
+            $($own)*
+            ca_file: Option<std::path::PathBuf>,
+            basic_auth: Option<$crate::sources::access::BasicAuth>,
+            client_cert_file: Option<std::path::PathBuf>,
+            client_key_file: Option<std::path::PathBuf>,
+            timeout_seconds: Option<u16>,
+            namespaces: Option<Vec<String>>,
+        }
+
+        impl $crate::sources::access::CommonKeys for $name {
+            fn certificates(&self) -> Result<$crate::sources::access::Certificates, String> {
+                $crate::sources::access::Certificates::read(&self.ca_file, &self.client_cert_file, &self.client_key_file)
+            }
+
+            fn timeout(&self) -> std::time::Duration {
+                std::time::Duration::from_secs(self.timeout_seconds.unwrap_or(10).into())
+            }
+
+            fn namespaces(&self) -> Option<&[String]> {
+                self.namespaces.as_deref()
+            }
+        }
+    };
+}
+pub(super) use server_config;
+
+pub trait CommonKeys: PartialEq {
+    fn certificates(&self) -> Result<Certificates, String>;
+    fn timeout(&self) -> Duration;
+    fn namespaces(&self) -> Option<&[String]>;
+}
+
+/// The first of the faults that applies.
+pub fn refuse<const N: usize>(faults: [(bool, &str); N]) -> Result<(), String> {
+    faults.into_iter().find(|(applies, _)| *applies).map_or(Ok(()), |(_, fault)| Err(fault.into()))
+}
+
+/// An address with one of these schemes and a host. `wanted` says what it should look like.
+pub fn url(address: &str, schemes: &[&str], wanted: &str) -> Result<Url, String> {
+    let url = Url::parse(address.trim()).ok().filter(|url| schemes.contains(&url.scheme()) && url.has_host());
+    let url = url.ok_or_else(|| format!("address must be {wanted}"))?;
+    let has_more = !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some();
+    refuse([(has_more, "address must hold no credentials, query or fragment; use basicAuth")])?;
+    Ok(url)
+}
+
+/// As a resolver takes it: an IPv6 address has no brackets.
+pub fn host(url: &Url) -> String {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned()
+}
+
+/// For an address that has no scheme.
+pub fn host_and_port(address: &str) -> Result<(String, u16), String> {
+    const WANTED: &str = "HOST:PORT, with no scheme";
+    let url = url(&format!("tcp://{}", address.trim()), &["tcp"], WANTED)?;
+    let port = url.port().filter(|_| url.path().is_empty()).ok_or(format!("address must be {WANTED}"))?;
+    Ok((host(&url), port))
+}
 
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -19,6 +89,11 @@ impl BasicAuth {
     /// How many of `username` and `usernameFile` are set.
     pub fn usernames(&self) -> usize {
         usize::from(self.username.is_some()) + usize::from(self.username_file.is_some())
+    }
+
+    pub fn needs_username(auth: &Option<Self>) -> Result<(), String> {
+        let is_wrong = auth.as_ref().is_some_and(|auth| auth.usernames() != 1);
+        refuse([(is_wrong, "basicAuth needs exactly one of username and usernameFile")])
     }
 
     /// The username, if there is one, and the password. They are read each time, as they rotate.
@@ -53,14 +128,43 @@ impl Certificates {
         };
         Ok(Self { authority: ca_file.as_ref().map(read).transpose()?, identity })
     }
-}
 
-pub fn timeout(seconds: Option<u16>) -> Duration {
-    Duration::from_secs(seconds.unwrap_or(10).into())
-}
+    pub fn are_given(&self) -> bool {
+        self.authority.is_some() || self.identity.is_some()
+    }
 
-pub fn check_timeout(seconds: Option<u16>) -> Result<(), String> {
-    (1..=120).contains(&timeout(seconds).as_secs()).then_some(()).ok_or("timeoutSeconds must be from 1 to 120".into())
+    /// With `caFile` it trusts that alone, and otherwise the machine's own authorities.
+    pub fn client_config(&self) -> Result<ClientConfig, String> {
+        let chain = |pem: &str| {
+            let chain = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>().ok();
+            chain.filter(|chain| !chain.is_empty()).ok_or("caFile and clientCertFile must hold a PEM certificate")
+        };
+        let provider = CryptoProvider::get_default().ok_or("no cryptography is set up; please report this bug")?;
+        let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
+        let builder = builder.map_err(|error| error.to_string())?;
+        let builder = match &self.authority {
+            Some(pem) => {
+                let mut roots = RootCertStore::empty();
+                roots.add_parsable_certificates(chain(pem)?);
+                builder.with_root_certificates(roots)
+            }
+            None => builder
+                .with_platform_verifier()
+                .map_err(|_| "this machine trusts no certificate authority; set caFile")?,
+        };
+        let Some(pem) = &self.identity else { return Ok(builder.with_no_client_auth()) };
+        let key = PrivateKeyDer::from_pem_slice(pem.as_bytes())
+            .map_err(|_| "clientKeyFile must hold a PEM key that has no password")?;
+        builder
+            .with_client_auth_cert(chain(pem)?, key)
+            .map_err(|_| "clientKeyFile is not the key of clientCertFile".into())
+    }
+
+    /// For a server whose address cannot say whether to use TLS, so that it has the key `tls`.
+    pub fn client_config_if(&self, is_tls: bool) -> Result<Option<ClientConfig>, String> {
+        refuse([(self.are_given() && !is_tls, "certificates need tls: true")])?;
+        is_tls.then(|| self.client_config()).transpose()
+    }
 }
 
 pub async fn read_secret(path: &Path) -> Result<String, String> {
@@ -70,89 +174,4 @@ pub async fn read_secret(path: &Path) -> Result<String, String> {
 
 fn unreadable(path: &Path, error: &std::io::Error) -> String {
     format!("cannot read {}: {error}; check that the file is mounted", path.display())
-}
-
-/// A server that the config file names.
-pub trait Server: Sized {
-    type Config: PartialEq;
-    /// Its key in the config file, and its name in messages.
-    const KEY: &str;
-    const TITLE: &str;
-
-    fn certificates(config: &Self::Config) -> Result<Certificates, String>;
-    fn namespaces(config: &Self::Config) -> Option<&[String]>;
-    /// It makes no connection yet.
-    fn new(config: &Self::Config, certificates: &Certificates) -> Result<Self, String>;
-}
-
-/// The servers of one kind, by name.
-pub struct Servers<S: Server>(Arc<BTreeMap<String, Arc<Entry<S>>>>);
-
-struct Entry<S: Server> {
-    config: S::Config,
-    /// To notice when they rotate.
-    certificates: Certificates,
-    server: S,
-}
-
-impl<S: Server> Default for Servers<S> {
-    fn default() -> Self {
-        Self(Arc::default())
-    }
-}
-
-impl<S: Server> Clone for Servers<S> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<S: Server> Servers<S> {
-    /// Builds all of the servers or none. Those that are the same as in `self` are kept, connections and all.
-    pub fn updated(&self, configs: BTreeMap<String, S::Config>) -> Result<Self, String> {
-        let entry = |(name, config): (String, S::Config)| {
-            let in_server = |fault| format!("{}.{name}: {fault}", S::KEY);
-            let certificates = S::certificates(&config).map_err(in_server)?;
-            let entry = match self.0.get(&name) {
-                Some(old) if old.config == config && old.certificates == certificates => old.clone(),
-                _ => {
-                    Arc::new(Entry { server: S::new(&config, &certificates).map_err(in_server)?, config, certificates })
-                }
-            };
-            Ok((name, entry))
-        };
-        configs.into_iter().map(entry).collect::<Result<_, String>>().map(|entries| Self(Arc::new(entries)))
-    }
-
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.0.keys().eq(other.0.keys()) && self.0.values().zip(other.0.values()).all(|(a, b)| Arc::ptr_eq(a, b))
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = (&str, &S)> {
-        self.0.iter().map(|(name, entry)| (name.as_str(), &entry.server))
-    }
-
-    pub fn get(&self, name: &str) -> Option<&S> {
-        self.0.get(name).map(|entry| &entry.server)
-    }
-
-    /// `Redis source "default"`.
-    pub fn title(name: &str) -> String {
-        format!("{} source {name:?}", S::TITLE)
-    }
-
-    /// The server, if Autoscalers in this namespace may use it.
-    pub fn open_to(&self, name: &str, namespace: &str) -> Result<&S, String> {
-        let Some(entry) = self.0.get(name) else {
-            let (title, key) = (Self::title(name), S::KEY);
-            return Err(format!("{title} is not in the operator's config; add it under `{key}`, or name another"));
-        };
-        if S::namespaces(&entry.config).is_some_and(|allowed| allowed.iter().all(|one| one != namespace)) {
-            return Err(format!(
-                "{} is not open to namespace {namespace}; add that to its `namespaces` in the operator's config",
-                Self::title(name)
-            ));
-        }
-        Ok(&entry.server)
-    }
 }

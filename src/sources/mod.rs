@@ -3,15 +3,28 @@
 
 mod access;
 mod adapters;
+mod aws;
+mod broker;
 mod configured;
 mod error;
+mod fault;
+mod http;
+mod kafka;
+mod link;
 mod metrics_server;
+mod nats;
+mod postgres;
 mod prometheus;
 mod quantity;
+mod rabbitmq;
 mod redis;
+mod scaler;
 mod scrape;
+mod servers;
 mod source;
+mod sqs;
 mod targets;
+mod web;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,9 +33,7 @@ use self::adapters::Adapter;
 pub use self::configured::{Config, Configured, InForce};
 pub use self::error::FetchError;
 use self::metrics_server::MetricsServer;
-use self::prometheus::Prometheus;
 pub use self::prometheus::{Range, Servers, series_in};
-use self::redis::Redis;
 use self::scrape::Scraper;
 pub use self::source::{Answer, Call, Due, Reply, Request, Scrape, Source, Subject, TARGETS};
 use self::targets::Targets;
@@ -35,13 +46,12 @@ pub type Sources = BTreeMap<&'static str, Arc<dyn Source>>;
 
 /// `whole_cluster` is true if the operator serves every namespace.
 pub fn all(api: &Api, discovery: &Arc<Discovery>, whole_cluster: bool, servers: &InForce) -> Result<Sources, String> {
-    Ok(Sources::from([
+    let built_in = [
         ("resource", Arc::new(MetricsServer::new(api, discovery, whole_cluster)) as Arc<dyn Source>),
         ("custom", Arc::new(Adapter::new(api, discovery))),
         ("external", Arc::new(Adapter::new(api, discovery))),
-        ("prometheus", Arc::new(Prometheus(servers.prometheus.subscribe()))),
-        ("redis", Arc::new(Redis(servers.redis.subscribe()))),
         (Page::SOURCE, Arc::new(Scraper::new()?)),
         (TARGETS, Arc::new(Targets::new(api, discovery))),
-    ]))
+    ];
+    Ok(built_in.into_iter().chain(servers.sources()).collect())
 }

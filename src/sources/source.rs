@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 
 use super::error::FetchError;
 use crate::api::selector::Selector;
-use crate::api::{Page, Query, TargetRef};
+use crate::api::{Page, Query, QueueQuery, TargetRef};
 use crate::cluster::Scale;
 use crate::engine::{Samples, Time};
 use crate::world::{PodIndex, TargetKey, World};
@@ -53,6 +53,10 @@ impl Request {
             Subject::Scrape(_) => (Page::SOURCE, ""),
             Subject::Scale(_) | Subject::CreateFailure(..) => (TARGETS, ""),
         }
+    }
+
+    pub fn queue(&self) -> Option<&Arc<QueueQuery>> {
+        if let Subject::Metric(Query::Queue(queue), _) = &self.subject { Some(queue) } else { None }
     }
 
     pub(super) fn pods(&self) -> Option<&Selector> {
@@ -109,8 +113,8 @@ pub trait Source: Send + Sync {
         true
     }
 
-    /// Ends when everything should be asked for again, ahead of its time. Most sources cannot tell.
-    fn news(&self) -> BoxFuture<'_, ()> {
+    /// Ends when a request should be made again ahead of its time, or with `None` all of them. Most sources cannot tell.
+    fn news(&self) -> BoxFuture<'_, Option<Request>> {
         Box::pin(std::future::pending())
     }
 }
@@ -118,11 +122,20 @@ pub trait Source: Send + Sync {
 /// A source that needs one call for each request.
 pub trait SingleCalls: Send + Sync + 'static {
     fn ask(&self, request: &Request, is_retry: bool) -> impl Future<Output = Result<Answer, FetchError>> + Send;
+
+    /// As [`Source::news`].
+    fn news(&self) -> BoxFuture<'_, Option<Request>> {
+        Box::pin(std::future::pending())
+    }
 }
 
 impl<T: SingleCalls> Source for T {
     fn is_bulk(&self) -> bool {
         false
+    }
+
+    fn news(&self) -> BoxFuture<'_, Option<Request>> {
+        SingleCalls::news(self)
     }
 
     fn calls(self: Arc<Self>, due: Vec<Due>, _: &World) -> Vec<Call> {

@@ -137,7 +137,7 @@ impl Index for Autoscalers {
         let is_current = |old: &Arc<Checked>| old.policy.revision == meta.generation && old.policy.pause == pause;
         let checked = self.take(id, changes).map(|old| old.checked).filter(is_current).unwrap_or_else(|| {
             let spec = object.spec.as_deref().map_or("null", RawValue::get);
-            let mut checked = check(spec, meta.generation, &self.settings);
+            let mut checked = check(spec, &meta.name, meta.generation, &self.settings);
             checked.policy.pause = pause;
             Arc::new(checked)
         });

@@ -6,6 +6,10 @@ metadata:
   namespace: {{ quote $.Release.Namespace }}
   labels:
     {{- include "trimtab.labels" $ | nindent 4 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -1,6 +1,8 @@
 //! The stock HPA and Trimtab, in turn, in front of one large fleet.
 
 mod fleet;
+mod keda;
+pub mod queues;
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -13,8 +15,9 @@ use crate::api::text;
 use crate::download::announce;
 use crate::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER, Process, eventually_within, holds};
 
-/// Scrapes 15 s apart would lock to the HPA's own loop, and show one lucky or unlucky phase.
-const SCRAPE: Duration = Duration::from_secs(18);
+/// Scrapes 15 s apart would lock to the HPA's own loop, and show one lucky or unlucky phase. The 80 ms keep them
+/// from locking to Trimtab's probe in the same way.
+const SCRAPE: Duration = Duration::from_millis(18_080);
 const SCRAPES: usize = 5;
 const SURGE: usize = 1000;
 const PATIENCE: Duration = Duration::from_secs(1800);

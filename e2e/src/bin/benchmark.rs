@@ -1,7 +1,7 @@
 //! `cargo benchmark`.
 
 use clap::Parser;
-use e2e::benchmark::{COLUMNS, Contender, Shape, run};
+use e2e::benchmark::{COLUMNS, Contender, Shape, queues, run};
 
 /// Runs the stock HPA and a release build of Trimtab in turn on one cluster, and compares them
 #[derive(Parser)]
@@ -10,6 +10,9 @@ struct Arguments {
     /// How many autoscalers there are
     #[arg(default_value_t = 2000, value_parser = clap::value_parser!(u16).range(10..))]
     autoscalers: u16,
+    /// What they scale on. For a queue the flags below do not apply, and on Redis KEDA runs too if E2E_KEDA is set
+    #[arg(long, value_enum, default_value = "cpu")]
+    load: Load,
     /// How many workloads there are, if more than autoscalers
     #[arg(long, default_value_t = 0)]
     workloads: u16,
@@ -21,8 +24,25 @@ struct Arguments {
     contenders: Vec<Contender>,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Load {
+    Cpu,
+    Redis,
+    Kafka,
+}
+
 fn main() {
     let arguments = Arguments::parse();
+    // Forty workloads surge.
+    let workloads = usize::from(arguments.autoscalers).max(40);
+    match arguments.load {
+        Load::Cpu => on_cpu(&arguments),
+        Load::Redis => print!("{}", queues::on_redis(workloads)),
+        Load::Kafka => print!("{}", queues::on_kafka(workloads)),
+    }
+}
+
+fn on_cpu(arguments: &Arguments) {
     let shape = Shape {
         autoscalers: arguments.autoscalers.into(),
         workloads: arguments.workloads.max(arguments.autoscalers).into(),

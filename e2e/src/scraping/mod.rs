@@ -12,14 +12,14 @@ use crate::{Site, eventually_within};
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Waits until the Deployment has at least this count, and returns how many seconds after `since` it got it.
-fn seconds_until(site: &Site, name: &str, count: i64, since: Instant) -> f64 {
+pub(crate) fn seconds_until(site: &Site, name: &str, count: i64, since: Instant) -> f64 {
     eventually_within(PATIENCE, &format!("{name} to reach {count}"), || {
         let reached = site.timeline(name).into_iter().find(|(replicas, _)| *replicas >= count);
         reached.map(|(_, at)| (at - since).as_secs_f64()).ok_or_else(|| format!("{:?}", site.history(name)))
     })
 }
 
-fn median_and_slowest(mut seconds: Vec<f64>) -> [f64; 2] {
+pub(crate) fn median_and_slowest(mut seconds: Vec<f64>) -> [f64; 2] {
     seconds.sort_by(f64::total_cmp);
     [seconds[seconds.len() / 2], seconds[seconds.len() - 1]]
 }

@@ -1,12 +1,21 @@
-//! Queues in real brokers. Those are installed from conda-forge, so these have a command of their own:
-//! `cargo test-brokers`.
+//! Queues in real brokers. Those are installed from conda-forge, Debian and Maven Central, so these have a command of
+//! their own: `cargo test-brokers`.
 
+mod aws;
+mod http;
+mod kafka;
+mod nats;
+mod postgres;
+mod rabbitmq;
 mod redis;
+mod scaler;
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use e2e::{Cluster, ClusterOptions, Operator, Site, trimtab, try_output};
-use serde_json::Value;
+use e2e::fixtures::{deployment, merged, text, value};
+use e2e::{Cluster, ClusterOptions, Operator, Site, trimtab};
+use serde_json::{Value, json};
 
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(ClusterOptions::default()));
 
@@ -18,12 +27,97 @@ fn site(namespace: &str, config: &Value) -> (Site<'static>, Operator) {
 
 /// What `trimtab sources check` prints for this config, and whether it succeeded.
 fn check(config: &Value) -> (String, bool) {
+    check_with(config, &[])
+}
+
+fn check_with(config: &Value, variables: &[(&str, &str)]) -> (String, bool) {
     let scratch = e2e::Scratch::default();
     let file = scratch.write("config.yaml", config.to_string());
-    let output = trimtab().args(["sources", "check", "--config"]).arg(file).output().unwrap();
+    let output =
+        trimtab().args(["sources", "check", "--config"]).arg(file).envs(variables.iter().copied()).output().unwrap();
     (String::from_utf8([output.stdout, output.stderr].concat()).unwrap(), output.status.success())
 }
 
-fn convert(input: &str) -> String {
-    try_output(trimtab().args(["convert", "-f", "-"]), input).unwrap()
+/// Each server of this kind must be refused, in these words.
+#[track_caller]
+fn assert_refused(kind: &str, cases: &[(Value, &str)]) {
+    for (server, words) in cases {
+        let (said, is_ok) = check(&json!({kind: {"default": server}}));
+        assert!(!is_ok && said.contains(words) && !said.contains("hunter"), "{words}: {said}");
+    }
+}
+
+fn secret(name: &str, contents: &str) -> PathBuf {
+    CLUSTER.scratch.write(name, contents)
+}
+
+/// Converts a sample, with a text in it replaced, and applies it under an operator that has the entries which were printed.
+/// Every Secret that those name holds `hunter2`. The sample's workload is at zero.
+fn converted(sample: &str, (written, real): (&str, &str)) -> (Site<'static>, Operator) {
+    let text = std::fs::read_to_string(e2e::repository().join(format!("e2e/tests/cli/samples/{sample}.yaml"))).unwrap();
+    let namespace = format!("converted-{sample}");
+    let file = secret(
+        &format!("{namespace}.in"),
+        &text.replace(written, real).replace("namespace: shop", &format!("namespace: {namespace}")),
+    );
+    let output = trimtab().args(["convert", "-f"]).arg(file).output().unwrap();
+    let [objects, said] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let (folder, entries) = (CLUSTER.scratch.path(&namespace), said.split_once("`config` value:\n").expect(&said).1);
+    for (_, file) in entries.lines().filter_map(|line| line.split_once("/etc/trimtab-secrets/")) {
+        secret(&format!("{namespace}/{file}"), if file.ends_with("username") { "reader" } else { "hunter2" });
+    }
+    let entries = entries.replace("/etc/trimtab-secrets", &folder.to_string_lossy());
+    let (site, operator) = site(&namespace, &serde_saphyr::from_str(&entries).unwrap());
+    site.create(deployment("mailer", 0, "100m"));
+    CLUSTER.try_kubectl(&["apply", "-f", "-"], &objects).unwrap();
+    (site, operator)
+}
+
+/// One of the examples, on a Deployment `web` at zero, and with two seconds for each of its five minutes.
+fn example(site: &Site, name: &str) {
+    site.create(deployment("web", 0, "100m"));
+    let example = std::fs::read_to_string(e2e::repository().join(format!("examples/{name}.yaml"))).unwrap();
+    site.create(serde_saphyr::from_str(&example.replace("300", "2")).unwrap());
+}
+
+/// Autoscalers with one metric of one type.
+struct Watcher<'a>(&'a Site<'a>, &'static str);
+
+impl Watcher<'_> {
+    /// A shadow of a Deployment at zero, where each reading is shown as it is.
+    fn watch(&self, name: &str, block: Value) {
+        let Self(site, kind) = *self;
+        let metric =
+            json!({"type": kind, kind.to_lowercase(): merged(json!({"target": value(1)}), block), "pollSeconds": 1});
+        site.create(deployment(name, 0, "100m"));
+        site.autoscale(name, json!({"mode": "Shadow", "minReplicas": 0, "metrics": [metric]}));
+    }
+
+    #[track_caller]
+    fn await_value(&self, name: &str, value: impl ToString) {
+        let (value, place) = (value.to_string(), format!("/currentMetrics/0/{}/current/value", self.1.to_lowercase()));
+        self.0.await_status(name, &value, |status| text(status, &place) == value);
+    }
+
+    #[track_caller]
+    fn await_failure(&self, name: &str, words: &str) {
+        assert_eq!(self.0.await_message(name, "ScalingActive", words)["reason"], format!("FailedGet{}Metric", self.1));
+    }
+
+    /// Each is a name, a block, and the value or the words of the failure.
+    #[track_caller]
+    fn expect(&self, values: &[(&str, Value, &str)], failures: &[(&str, Value, &str)]) {
+        values.iter().chain(failures).for_each(|(name, block, _)| self.watch(name, block.clone()));
+        values.iter().for_each(|(name, _, value)| self.await_value(name, value));
+        failures.iter().for_each(|(name, _, words)| self.await_failure(name, words));
+    }
+
+    /// Every password in these tests starts like this, and so does every reply that must not be repeated.
+    #[track_caller]
+    fn assert_discreet(&self, operator: &Operator) {
+        let shown = self.0.kubectl(&["get", "autoscalers", "-o", "jsonpath={..status}"])
+            + &self.0.kubectl(&["get", "events"])
+            + &operator.log();
+        assert!(!shown.contains("hunter"), "{shown}");
+    }
 }

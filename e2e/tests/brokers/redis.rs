@@ -1,15 +1,13 @@
 //! Redis, as Valkey: alone, as a cluster, and behind a sentinel.
 
-use std::path::PathBuf;
-
+use e2e::brokers::Valkey;
 use e2e::fixtures::*;
 use e2e::prometheus::Prometheus;
 use e2e::server::Authority;
-use e2e::valkey::Valkey;
 use e2e::{Site, eventually, free_port, holds};
 use serde_json::{Value, json};
 
-use super::{CLUSTER, check, convert, site};
+use super::{Watcher, check, converted, example, secret, site};
 
 /// The ACL that the docs give.
 const READS: &str = "+type +llen +scard +zcard +hlen +xlen +xinfo +xrange +select";
@@ -18,26 +16,18 @@ fn config(server: Value) -> Value {
     json!({"redis": {"default": server}})
 }
 
-fn secret(name: &str, contents: &str) -> PathBuf {
-    CLUSTER.scratch.write(name, contents)
-}
-
-/// A shadow of a Deployment at zero, where each reading is shown as it is.
 fn watch(site: &Site, name: &str, block: Value) {
-    site.create(deployment(name, 0, "100m"));
-    let block = merged(json!({"key": name, "target": value(1)}), block);
-    site.autoscale(name, json!({"mode": "Shadow", "minReplicas": 0, "metrics": [{"type": "Redis", "redis": block}]}));
+    Watcher(site, "Redis").watch(name, merged(json!({"key": name}), block));
 }
 
 #[track_caller]
 fn await_length(site: &Site, name: &str, length: impl ToString) {
-    let length = length.to_string();
-    site.await_status(name, &length, |status| text(status, "/currentMetrics/0/redis/current/value") == length);
+    Watcher(site, "Redis").await_value(name, length);
 }
 
 #[track_caller]
 fn await_failure(site: &Site, name: &str, words: &str) {
-    assert_eq!(site.await_message(name, "ScalingActive", words)["reason"], "FailedGetRedisMetric");
+    Watcher(site, "Redis").await_failure(name, words);
 }
 
 fn add_entries(valkey: &Valkey, stream: &str, count: usize) {
@@ -50,9 +40,7 @@ fn add_entries(valkey: &Valkey, stream: &str, count: usize) {
 fn a_list_wakes_its_workload_and_lets_it_sleep_again() {
     let valkey = Valkey::start("");
     let (site, _operator) = site("redis-example", &config(json!({"address": valkey.url()})));
-    site.create(deployment("web", 0, "100m"));
-    let example = std::fs::read_to_string(e2e::repository().join("examples/redis.yaml")).unwrap();
-    site.create(serde_saphyr::from_str(&example.replace("300", "2")).unwrap());
+    example(&site, "redis");
     site.await_condition("web", "ScaledToZero=True/ScaledToZero");
     valkey.run(&format!("RPUSH jobs{}", " job".repeat(35)));
     site.await_history("web", &[0, 4]);
@@ -284,16 +272,7 @@ fn sources_check_tries_each_server_and_says_what_is_wrong() {
 #[ignore = "needs Valkey: cargo test-brokers"]
 fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
     let valkey = Valkey::start("requirepass hunter2");
-    let sample = std::fs::read_to_string(e2e::repository().join("e2e/tests/cli/samples/redis.yaml")).unwrap();
-    let sample = sample.replace("cache.shop:6379", &format!("127.0.0.1:{}", valkey.port));
-    let file = secret("scaled-object.yaml", &sample);
-    let said = String::from_utf8(e2e::trimtab().args(["convert", "-f"]).arg(file).output().unwrap().stderr).unwrap();
-    let password = secret("shop-cache", "hunter2");
-    let entries = said.split_once("`config` value:\n").unwrap().1;
-    let entries = entries.replace("/etc/trimtab-secrets/shop-cache/password", &password.to_string_lossy());
-    let (site, _operator) = site("shop", &serde_saphyr::from_str(&entries).unwrap());
-    site.create(deployment("mailer", 0, "100m"));
-    CLUSTER.try_kubectl(&["apply", "-f", "-"], &convert(&sample)).unwrap();
+    let (site, _operator) = converted("redis", ("cache.shop:6379", &format!("127.0.0.1:{}", valkey.port)));
     await_failure(&site, "mailer", "there is no such stream");
     add_entries(&valkey, "mail", 25);
     eventually("it to wake", || holds!(site.history("mailer") == [0, 3], "{}", site.status("mailer")));

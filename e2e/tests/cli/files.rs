@@ -12,9 +12,16 @@ fn what_each_sample_gives() {
     for (name, arguments) in [
         ("hpas", "convert -f hpas.yaml"),
         ("keda", "convert -f keda.yaml --shadow"),
-        ("kafka", "convert -f kafka.yaml"),
-        ("kafka_partial", "convert -f kafka.yaml --allow-partial -o json -n shop"),
+        ("pulsar", "convert -f pulsar.yaml"),
+        ("pulsar_partial", "convert -f pulsar.yaml --allow-partial -o json -n shop"),
         ("redis", "convert -f redis.yaml"),
+        ("kafka", "convert -f kafka.yaml"),
+        ("rabbitmq", "convert -f rabbitmq.yaml"),
+        ("sqs", "convert -f sqs.yaml"),
+        ("nats", "convert -f nats.yaml"),
+        ("postgres", "convert -f postgres.yaml"),
+        ("http", "convert -f http.yaml"),
+        ("scaler", "convert -f scaler.yaml"),
         ("to_hpa", "convert -f everything.yaml --to hpa --allow-partial"),
         ("convert_mistakes", "convert -f mistakes.yaml -f absent.yaml"),
         ("validate_mistakes", "validate -f mistakes.yaml -f everything.yaml"),
@@ -115,7 +122,6 @@ fn public_manifests_convert_to_what_a_server_accepts_or_say_why_not() {
         ("13", "metric-config."),
         ("20", "metric-config."),
         ("22", "apiVersion and kind"),
-        ("35", "spec.triggers[0].type: there is no metrics-api"),
         ("37", "there is no kubernetes-workload"),
     ];
     let folder = std::fs::read_dir(repository().join("../shared/manifests")).unwrap();

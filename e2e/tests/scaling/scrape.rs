@@ -124,7 +124,7 @@ while True:
     requests.labels("/").inc(passed * float(sys.argv[3]), {"trace_id": "1"})
     wait.observe(passed * 2)
 "#;
-    let (python, ports) = (e2e::python_with_prometheus_client(), [free_port(), free_port()]);
+    let (python, ports) = (e2e::conda_programs("prometheus_client").join("python"), [free_port(), free_port()]);
     let site = site("python");
     let start = |rate: &str| {
         let mut command = Command::new(&python);

@@ -1,18 +1,20 @@
 //! One entry of `spec.metrics` becomes what the engine computes with, what to fetch, and how status names it.
 
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::page::page;
+use super::queue::Block;
 use super::{Checking, milli, seconds, within};
 use crate::api::selector::LabelSelector;
 use crate::api::spec::{
-    Count, EmptyResult, FailureAction, MetricIdentifier, MetricKind, MetricSpec, MetricTarget, ObjectMetric,
-    RedisQueue, RelativeTo, Role, TargetKind,
+    EmptyResult, FailureAction, MetricIdentifier, MetricKind, MetricSpec, MetricTarget, ObjectMetric, QueueMetric,
+    RelativeTo, Role, TargetKind,
 };
 use crate::api::status::MetricReading;
-use crate::api::{Query, TargetRef};
-use crate::engine::{Allowance, Measure, Metric, OnFailure, PodTarget, Resource, TotalTarget};
+use crate::api::{Query, QueueName, QueueQuery, ScaledObject, TargetRef};
+use crate::engine::{Allowance, Measure, Metric, OnFailure, PodTarget, QueueRules, Resource, TotalTarget};
 
 #[derive(Clone, Debug)]
 pub struct MetricSource {
@@ -31,15 +33,22 @@ struct Typed {
     /// Or why there can be none. The HPA admits such a metric and fails it on each pass, so the others still work.
     query: Result<Query, String>,
     identity: MetricReading,
+    queue: QueueRules,
 }
 
-pub fn all(specs: &[MetricSpec]) -> Checking<(Vec<Metric>, Vec<MetricSource>)> {
+impl Typed {
+    fn new(measure: Measure, description: String, query: Result<Query, String>, identity: MetricReading) -> Self {
+        Self { measure, description, query, identity, queue: QueueRules::default() }
+    }
+}
+
+pub fn all(specs: &[MetricSpec], autoscaler: &str) -> Checking<(Vec<Metric>, Vec<MetricSource>)> {
     if specs.is_empty() {
         const DEFAULT: &str = r#"{"type": "Resource",
             "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}"#;
-        return all(&[serde_json::from_str(DEFAULT).map_err(|error| error.to_string())?]);
+        return all(&[serde_json::from_str(DEFAULT).map_err(|error| error.to_string())?], autoscaler);
     }
-    let one = |(at, spec)| metric(spec).map_err(|fault| format!("spec.metrics[{at}].{fault}"));
+    let one = |(at, spec)| metric(spec, autoscaler).map_err(|fault| format!("spec.metrics[{at}].{fault}"));
     // A list that is collected has room for four, which adds up in a large fleet.
     let mut all = (Vec::with_capacity(specs.len()), Vec::with_capacity(specs.len()));
     for pair in specs.iter().enumerate().map(one) {
@@ -48,21 +57,22 @@ pub fn all(specs: &[MetricSpec]) -> Checking<(Vec<Metric>, Vec<MetricSource>)> {
     Ok(all)
 }
 
-fn metric(spec: &MetricSpec) -> Checking<(Metric, MetricSource)> {
-    let Typed { measure, description, query, identity } = typed(spec)?;
-    if spec.activation.is_some() && !matches!(measure, Measure::Total(_)) {
-        return Err("activation: applies to Object, External, Prometheus and Redis metrics only; remove it".into());
+fn metric(spec: &MetricSpec, autoscaler: &str) -> Checking<(Metric, MetricSource)> {
+    let Typed { measure, description, query, identity, queue } = typed(spec, autoscaler)?;
+    if spec.activation.is_some() && (!matches!(measure, Measure::Total(_)) || spec.kind == MetricKind::Scaler) {
+        return Err("activation: does not apply to this type of metric; remove it".into());
     }
-    let usual_poll = match query {
+    let usual_poll = match &query {
         // metrics-server's source says when it has news, so there polling is only a safety net.
         Ok(Query::Usage) => 60,
-        Ok(Query::Scrape(_) | Query::Redis { .. }) => 1,
+        Ok(Query::Scrape(_)) => 1,
+        Ok(Query::Queue(queue)) => queue.name.usual_poll(),
         _ => 15,
     };
     let poll = seconds(spec.poll_seconds.unwrap_or(usual_poll), 1..=i32::MAX, "pollSeconds")?;
     let metric = Metric {
-        first_hand: matches!(spec.kind, MetricKind::Scrape | MetricKind::Redis).then_some(poll),
-        counts_waiting_only: spec.redis.as_ref().is_some_and(|redis| redis.queue.count == Some(Count::Waiting)),
+        first_hand: matches!(query, Ok(Query::Scrape(_) | Query::Queue(_))).then_some(poll),
+        queue,
         measure: query.as_ref().map_or_else(|why| Measure::Unusable(why.clone()), |_| measure),
         description,
         scale_up_only: spec.role == Some(Role::ScaleUpOnly),
@@ -86,7 +96,7 @@ fn on_failure(spec: &MetricSpec) -> Checking<OnFailure> {
     })
 }
 
-fn typed(spec: &MetricSpec) -> Checking<Typed> {
+fn typed(spec: &MetricSpec, autoscaler: &str) -> Checking<Typed> {
     fn block<T>(name: &str, block: &Option<T>, read: impl Fn(&T) -> Checking<Typed>) -> Checking<Typed> {
         let block = block.as_ref().ok_or_else(|| format!("{name}: must be set for this type of metric"))?;
         read(block).map_err(|fault| format!("{name}.{fault}"))
@@ -101,6 +111,7 @@ fn typed(spec: &MetricSpec) -> Checking<Typed> {
         MetricKind::Pods => block("pods", &spec.pods, |given| {
             let (metric, identity) = (given.metric.name.clone(), identity(&given.metric));
             Ok(Typed {
+                queue: QueueRules::default(),
                 measure: Measure::Pods { average: average(&given.target)?.ok_or("target.averageValue: must be set")? },
                 description: format!("pods metric {metric}"),
                 query: selector(&given.metric).map(|selector| Query::Pods { metric, selector }),
@@ -111,6 +122,7 @@ fn typed(spec: &MetricSpec) -> Checking<Typed> {
         MetricKind::External => block("external", &spec.external, |given| {
             let metric = given.metric.name.clone();
             Ok(Typed {
+                queue: QueueRules::default(),
                 measure: Measure::Total(total(&given.target)?),
                 description: external_description(&given.metric),
                 query: selector(&given.metric).map(|selector| Query::External { metric, selector }),
@@ -121,6 +133,7 @@ fn typed(spec: &MetricSpec) -> Checking<Typed> {
             let source = given.source.clone().unwrap_or_else(|| "default".into());
             let empty_is_zero = given.empty_result == Some(EmptyResult::Zero);
             Ok(Typed {
+                queue: QueueRules::default(),
                 measure: Measure::Total(total(&given.target)?),
                 description: format!("prometheus query {}", abridged(&given.query)),
                 identity: MetricReading { source: Some(source.clone()), ..MetricReading::default() },
@@ -130,24 +143,47 @@ fn typed(spec: &MetricSpec) -> Checking<Typed> {
         MetricKind::Scrape => block("scrape", &spec.scrape, |given| {
             let page = page(&given.page)?;
             Ok(Typed {
+                queue: QueueRules::default(),
                 measure: Measure::Pods { average: average(&given.target)?.ok_or("target.averageValue: must be set")? },
                 description: format!("scraped metric {}", page.sum()),
                 identity: MetricReading { name: Some(page.sum()), ..MetricReading::default() },
                 query: Ok(Query::Scrape(page)),
             })
         }),
-        MetricKind::Redis => block("redis", &spec.redis, |given| {
-            let RedisQueue { source, key, group, .. } = given.queue.clone();
-            let (source, name) = (source.unwrap_or_else(|| "default".into()), abridged(&key));
-            let of_group = group.as_ref().map(|group| format!(", group {}", abridged(group))).unwrap_or_default();
-            Ok(Typed {
-                measure: Measure::Total(total(&given.target)?),
-                description: format!("redis key {name}{of_group}"),
-                identity: MetricReading { source: Some(source.clone()), name: Some(name), ..MetricReading::default() },
-                query: Ok(Query::Redis { source, key, group }),
-            })
+        MetricKind::Redis => block("redis", &spec.redis, queue),
+        MetricKind::Kafka => block("kafka", &spec.kafka, queue),
+        MetricKind::RabbitMQ => block("rabbitmq", &spec.rabbitmq, queue),
+        MetricKind::SQS => block("sqs", &spec.sqs, queue),
+        MetricKind::NATS => block("nats", &spec.nats, queue),
+        MetricKind::Postgres => block("postgres", &spec.postgres, queue),
+        MetricKind::HTTP => block("http", &spec.http, queue),
+        MetricKind::Scaler => block("scaler", &spec.scaler, |given| {
+            let object = ScaledObject {
+                name: autoscaler.to_owned(),
+                metadata: given.call.metadata.clone().into_iter().collect(),
+                is_push: given.call.push == Some(true),
+                is_in_pods: given.target.is_none(),
+            };
+            let target = given.target.as_ref().map_or(Ok(TotalTarget::Average(1000)), total)?;
+            let words = ("external scaler", given.source.clone().unwrap_or_else(|| "default".into()));
+            Ok(of_source(&given.source, QueueName::Scaler(object), target, words))
         }),
     }
+}
+
+fn queue(given: &QueueMetric<impl Block>) -> Checking<Typed> {
+    let typed = of_source(&given.source, given.queue.name()?, total(&given.target)?, given.queue.words());
+    Ok(Typed { queue: given.queue.rules(), ..typed })
+}
+
+fn of_source(source: &Option<String>, name: QueueName, target: TotalTarget, words: (&str, String)) -> Typed {
+    let (source, shown) = (source.clone().unwrap_or_else(|| "default".into()), abridged(&words.1));
+    Typed::new(
+        Measure::Total(target),
+        format!("{} {shown}", words.0),
+        Ok(Query::Queue(Arc::new(QueueQuery { source: source.clone(), name }))),
+        MetricReading { source: Some(source), name: Some(shown), ..MetricReading::default() },
+    )
 }
 
 /// As in the HPA, the field that is set chooses the rule, whatever `target.type` says.
@@ -166,6 +202,7 @@ fn resource(name: &str, container: Option<&String>, target: &MetricTarget, of: O
     let known = [Resource::Cpu, Resource::Memory].into_iter().find(|known| known.name() == name);
     let unknown = || format!("the resource metrics API reports cpu and memory, not {name}");
     Ok(Typed {
+        queue: QueueRules::default(),
         measure: Measure::Resource { resource: known.unwrap_or(Resource::Cpu), container: container.cloned(), target },
         description,
         query: known.map(|_| Query::Usage).ok_or_else(unknown),
@@ -191,7 +228,7 @@ fn object(given: &ObjectMetric) -> Checking<Typed> {
     };
     let described_object = Some(Box::new(given.described_object.clone()));
     let identity = MetricReading { described_object, ..identity(&given.metric) };
-    Ok(Typed { measure: Measure::Total(target), description, query, identity })
+    Ok(Typed::new(Measure::Total(target), description, query, identity))
 }
 
 fn average(target: &MetricTarget) -> Checking<Option<i64>> {

@@ -17,6 +17,26 @@ fn absent_or_empty_metrics_mean_80_percent_cpu() {
 }
 
 #[test]
+fn a_queues_name_cannot_lead_anywhere_else() {
+    let paths = ["/../a", "/a/%2E%2e/b", "/a/.%252e/b", "/a/..;/b", "/a\\..\\b", "@b/", "/a\tb", "/a#b"];
+    let paths = paths.map(|path| ("HTTP", json!({"path": path, "valueAt": "n"}), "path"));
+    let others = [
+        ("RabbitMQ", json!({"queue": "a", "vhost": ".."}), "vhost"),
+        ("RabbitMQ", json!({"queue": "\u{e9}".repeat(128)}), "queue"),
+        ("RabbitMQ", json!({"queuePattern": "(?=a)"}), "queuePattern"),
+        ("RabbitMQ", json!({"queuePattern": "(a{1000}){1000}"}), "queuePattern"),
+        ("NATS", json!({"stream": "a.>", "consumer": "b"}), "stream"),
+        ("NATS", json!({"stream": "a", "consumer": "b 0\r\nPUB"}), "consumer"),
+    ];
+    for (kind, mut block, field) in paths.into_iter().chain(others) {
+        block["target"] = json!({"type": "Value", "value": 1});
+        let fault =
+            checked(&json!({"metrics": [{"type": kind, kind.to_lowercase(): block}]}), 1).policy.rules.unwrap_err();
+        assert!(fault.starts_with(&format!("spec.metrics[0].{}.{field}: ", kind.to_lowercase())), "{fault}");
+    }
+}
+
+#[test]
 fn each_fault_names_its_field() {
     let external = |target| json!([{"type": "External", "external": {"metric": {"name": "q"}, "target": target}}]);
     let schedule =
@@ -51,7 +71,7 @@ fn each_fault_names_its_field() {
         assert!(fault.starts_with(expected), "{fault}");
         assert_eq!(checked.target.unwrap().to_string(), "Deployment/web");
     }
-    assert!(check("null", 1, &Settings::STOCK).policy.rules.unwrap_err().starts_with("spec: "));
+    assert!(check("null", "web", 1, &Settings::STOCK).policy.rules.unwrap_err().starts_with("spec: "));
 }
 
 #[test]

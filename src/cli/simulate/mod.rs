@@ -151,7 +151,7 @@ impl Simulate {
             let document = document?;
             let Some(spec) = spec_of(&document)? else { continue };
             let (name, policy) =
-                (clipped(document.text("/metadata/name"), 253), check(&spec, 1, &Settings::STOCK).policy);
+                (clipped(document.text("/metadata/name"), 253), check(&spec, "", 1, &Settings::STOCK).policy);
             let about = |text: &str| format!("{}: {name}: {text}", document.origin);
             let (candidate, notes) = Candidate::new(name.clone(), policy, plant).map_err(|fault| about(&fault))?;
             if self.request.is_none() && !candidate.is_on_cpu() {

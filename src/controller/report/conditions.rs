@@ -219,6 +219,13 @@ impl Conditions<'_> {
             MetricKind::External => "FailedGetExternalMetric",
             MetricKind::Prometheus => "FailedGetPrometheusMetric",
             MetricKind::Redis => "FailedGetRedisMetric",
+            MetricKind::Kafka => "FailedGetKafkaMetric",
+            MetricKind::RabbitMQ => "FailedGetRabbitMQMetric",
+            MetricKind::SQS => "FailedGetSQSMetric",
+            MetricKind::NATS => "FailedGetNATSMetric",
+            MetricKind::Postgres => "FailedGetPostgresMetric",
+            MetricKind::HTTP => "FailedGetHTTPMetric",
+            MetricKind::Scaler => "FailedGetScalerMetric",
             MetricKind::Scrape => "FailedGetScrapeMetric",
         };
         let name = self.metric_name(position);

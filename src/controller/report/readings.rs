@@ -45,6 +45,13 @@ pub fn current_metrics(checked: &Checked, verdicts: &[Verdict]) -> Vec<MetricSta
                 MetricKind::External => &mut status.external,
                 MetricKind::Prometheus => &mut status.prometheus,
                 MetricKind::Redis => &mut status.redis,
+                MetricKind::Kafka => &mut status.kafka,
+                MetricKind::RabbitMQ => &mut status.rabbitmq,
+                MetricKind::SQS => &mut status.sqs,
+                MetricKind::NATS => &mut status.nats,
+                MetricKind::Postgres => &mut status.postgres,
+                MetricKind::HTTP => &mut status.http,
+                MetricKind::Scaler => &mut status.scaler,
                 MetricKind::Scrape => &mut status.scrape,
             };
             *block = Some(Box::new(MetricReading { current, ..source.identity.clone() }));

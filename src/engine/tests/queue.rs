@@ -21,7 +21,7 @@ impl Rig {
     }
 
     fn waiting(&mut self, waiting: u64, seconds: u64) -> &mut Self {
-        self.queue(Queue { waiting, ..Queue::default() }, seconds)
+        self.queue(Queue { waiting: waiting as f64, ..Queue::default() }, seconds)
     }
 }
 
@@ -63,7 +63,7 @@ fn the_cooldown_runs_from_the_last_message_and_not_from_its_mean() {
 
 #[test]
 fn a_count_that_is_only_a_lower_bound_may_grow_it_and_shrinks_nothing() {
-    let at_least = Queue { waiting: 1000, is_lower_bound: true, ..Queue::default() };
+    let at_least = Queue { waiting: 1000.0, partial: Some("more wait"), ..Queue::default() };
     assert_eq!(
         [50, 500].map(|current| sleepy(redis("All", 1), current).queue(at_least, 40).counts()),
         [vec![100], vec![]]
@@ -85,4 +85,53 @@ fn on_a_steady_noisy_queue_it_costs_no_more_than_a_tenth_more_than_when_read_eve
         f64::from(pod_seconds)
     });
     assert!(often <= 1.1 * seldom, "{often} against {seldom}");
+}
+
+fn kafka(mut block: Value, current: i32) -> Rig {
+    (block["group"], block["target"]) = ("g".into(), json!({"type": "AverageValue", "averageValue": 10}));
+    let metric = json!({"type": "Kafka", "kafka": block});
+    Rig::new(json!({"minReplicas": 0, "maxReplicas": 200, "metrics": [metric], "behavior": at_once()}), current)
+}
+
+fn lag(waiting: f64, partitions: u32) -> Queue {
+    Queue { waiting, partitions: Some(partitions), ..Queue::default() }
+}
+
+#[test]
+fn the_count_is_capped_at_the_partitions_so_the_last_pod_is_not_lost_in_the_tolerance() {
+    assert_eq!(kafka(json!({}), 63).queue(lag(1000.0, 64), 40).counts(), [64]);
+    assert_eq!(kafka(json!({}), 80).queue(lag(800.0, 64), 40).counts(), [64]);
+    assert_eq!(kafka(json!({"capAtPartitions": false}), 63).queue(lag(1000.0, 64), 40).counts(), [100]);
+}
+
+#[test]
+fn a_forecast_is_capped_at_the_partitions_too() {
+    let metric =
+        json!({"type": "Kafka", "kafka": {"group": "g", "target": {"type": "AverageValue", "averageValue": 10}}});
+    let mut rig = Rig::new(json!({"metrics": [metric], "behavior": at_once(), "forecast": {"mode": "Active"}}), 2);
+    assert_eq!(rig.queue(lag(300.0, 4), 1800).counts(), [4]);
+    assert!(rig.decide().outlook.unwrap().replicas > 4);
+}
+
+#[test]
+fn spreading_evenly_rounds_up_to_a_divisor_of_the_partitions() {
+    let counts = [0.0, 25.0, 45.0, 65.0, 500.0]
+        .map(|waiting| kafka(json!({"spreadEvenly": true}), 1).queue(lag(waiting, 12), 40).current);
+    assert_eq!(counts, [0, 3, 6, 12, 12]);
+}
+
+#[test]
+fn a_stuck_partition_or_one_with_no_commit_keeps_one_pod() {
+    for queue in [Queue { stuck: 900, ..lag(0.0, 12) }, Queue { needs_a_pod: Some("no commit"), ..lag(0.0, 12) }] {
+        assert_eq!([0, 5].map(|current| kafka(json!({}), current).queue(queue, 60).counts()), [[1], [1]]);
+    }
+}
+
+#[test]
+fn partial_readings_do_not_live_on_in_the_mean() {
+    let mut rig = kafka(json!({}), 10);
+    rig.queue(lag(100.0, 12), 20)
+        .queue(Queue { partial: Some("no leader"), ..lag(80.0, 12) }, 40)
+        .queue(lag(100.0, 12), 40);
+    assert_eq!(rig.counts(), [0; 0]);
 }

@@ -78,8 +78,8 @@ impl Source for MetricsServer {
             .collect()
     }
 
-    fn news(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.prober.round(&self.api, &self.discovery))
+    fn news(&self) -> BoxFuture<'_, Option<Request>> {
+        Box::pin(futures_util::FutureExt::map(self.prober.round(&self.api, &self.discovery), |()| None))
     }
 }
 

@@ -2,79 +2,39 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, CACHE_CONTROL, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Client, Identity, RequestBuilder, Url, redirect};
-use serde::Deserialize;
+use reqwest::header::AUTHORIZATION;
+use reqwest::{Client, RequestBuilder, Url};
 
-use crate::sources::access::{self, BasicAuth, Certificates, read_secret};
-use crate::text::with_causes;
+use crate::sources::access::{Certificates, CommonKeys, refuse, server_config};
+use crate::sources::aws::{Aws, Signer};
+use crate::sources::web;
 
 /// Proxies commonly refuse a request line of 8 kB.
 const LONGEST_URL: usize = 7000;
 
-/// No `Debug`: headers may hold credentials.
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ServerConfig {
-    address: String,
-    ca_file: Option<PathBuf>,
-    bearer_token_file: Option<PathBuf>,
-    basic_auth: Option<BasicAuth>,
-    client_cert_file: Option<PathBuf>,
-    client_key_file: Option<PathBuf>,
-    #[serde(default)]
-    headers: BTreeMap<String, String>,
-    #[serde(default)]
-    query_parameters: BTreeMap<String, String>,
-    timeout_seconds: Option<u16>,
-    pub(super) namespaces: Option<Vec<String>>,
+server_config! {
+    pub struct ServerConfig {
+        address: String,
+        bearer_token_file: Option<PathBuf>,
+        aws: Option<Aws>,
+        #[serde(default)]
+        headers: BTreeMap<String, String>,
+        #[serde(default)]
+        query_parameters: BTreeMap<String, String>,
+    }
 }
 
 impl ServerConfig {
-    pub(super) fn timeout(&self) -> Duration {
-        access::timeout(self.timeout_seconds)
-    }
-
-    pub(super) fn certificates(&self) -> Result<Certificates, String> {
-        Certificates::read(&self.ca_file, &self.client_cert_file, &self.client_key_file)
-    }
-
     pub(super) fn client(&self, certificates: &Certificates) -> Result<Client, String> {
-        access::check_timeout(self.timeout_seconds)?;
-        if self.bearer_token_file.is_some() && self.basic_auth.is_some() {
-            return Err("set bearerTokenFile or basicAuth, not both".into());
-        }
-        if self.basic_auth.as_ref().is_some_and(|auth| auth.usernames() != 1) {
-            return Err("basicAuth needs exactly one of username and usernameFile".into());
-        }
-        // The URL of a query never changes, so a cache on the way could give the same answer for ever.
-        let mut headers = HeaderMap::from_iter([(CACHE_CONTROL, HeaderValue::from_static("no-cache"))]);
-        for (name, value) in &self.headers {
-            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            let (name, mut value) = header.ok_or_else(|| format!("headers.{name} is not a valid HTTP header"))?;
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
+        web::check_login(&self.basic_auth, &self.bearer_token_file)?;
+        web::client(&self.url("query")?, certificates, &self.headers)
+    }
 
-        let mut builder = Client::builder()
-            .user_agent(concat!("trimtab/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .default_headers(headers);
-        if let Some(pem) = &certificates.authority {
-            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-            builder = builder.tls_certs_only(roots.ok_or("caFile holds no PEM certificate")?);
-        }
-        if self.url("query")?.scheme() == "http" && certificates.authority.is_none() {
-            // Plain HTTP must work on a machine that has no CA roots.
-            builder = builder.tls_certs_only([]);
-        }
-        if let Some(pem) = &certificates.identity {
-            let identity = Identity::from_pem(pem.as_bytes());
-            builder = builder.identity(identity.map_err(|_| "clientCertFile and clientKeyFile must hold PEM")?);
-        }
-        builder.build().map_err(|error| with_causes(&error))
+    pub(super) fn signer(&self) -> Result<Option<Signer>, String> {
+        let has_login = self.basic_auth.is_some() || self.bearer_token_file.is_some();
+        refuse([(self.aws.is_some() && has_login, "with aws, set neither bearerTokenFile nor basicAuth")])?;
+        self.aws.as_ref().map(Signer::new).transpose()
     }
 
     fn url(&self, endpoint: &str) -> Result<Url, String> {
@@ -93,7 +53,7 @@ impl ServerConfig {
     /// The request, and the texts in it that no message may repeat. Credentials are read each time, as they rotate.
     pub(super) async fn request(
         &self,
-        client: &Client,
+        (client, signer): (&Client, Option<&Signer>),
         endpoint: &str,
         form: &[(&str, &str)],
     ) -> Result<(RequestBuilder, Vec<String>), String> {
@@ -102,22 +62,22 @@ impl ServerConfig {
         let mut url = self.url(endpoint)?;
         url.query_pairs_mut().extend_pairs(&form);
         // Some servers allow only GET, such as Thanos' port for tenants on OpenShift.
-        let mut request = if url.as_str().len() <= LONGEST_URL {
+        let request = if url.as_str().len() <= LONGEST_URL {
             client.get(url)
         } else {
             client.post(self.url(endpoint)?).form(&form)
         };
         let mut secrets: Vec<String> = self.headers.values().cloned().collect();
-        if let Some(path) = &self.bearer_token_file {
-            request = request.bearer_auth(read_secret(path).await?);
-        }
         if let Some(auth) = &self.basic_auth {
-            let (username, password) = auth.read().await?;
-            request = request.basic_auth(username.unwrap_or_default(), Some(&password));
-            secrets.push(password);
+            secrets.push(auth.read().await?.1);
         }
-        let built = request.build().map_err(|_| "its credentials cannot be sent in a header; check their files")?;
-        secrets.extend(built.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()).map(str::to_owned));
+        let built = web::with_login(request, &self.basic_auth, &self.bearer_token_file).await?.build();
+        let mut built = built.map_err(|_| "its credentials cannot be sent in a header; check their files")?;
+        if let Some(signer) = signer {
+            signer.sign(&mut built, "aps").await?;
+        }
+        let sent = [AUTHORIZATION.as_str(), "x-amz-security-token"].map(|name| built.headers().get(name));
+        secrets.extend(sent.into_iter().filter_map(|value| Some(value?.to_str().ok()?.to_owned())));
         // In `Bearer abc`, the last word is the secret. Very short ones would only garble the message.
         let last_words: Vec<_> = secrets.iter().filter_map(|one| Some(one.rsplit_once(' ')?.1.to_owned())).collect();
         secrets.extend(last_words);
@@ -128,19 +88,20 @@ impl ServerConfig {
 
 #[cfg(test)]
 mod tests {
+    use serde::Deserialize;
     use serde_json::json;
 
     use super::*;
 
     #[tokio::test]
-    #[expect(deprecated, reason = "ring is the provider that the binary uses")]
     async fn a_query_goes_by_get_unless_it_is_too_long() {
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::testing::choose_cryptography();
         let config = json!({"address": "http://thanos/x", "queryParameters": {"namespace": "shop"}});
         let config = ServerConfig::deserialize(config).unwrap();
         let client = config.client(&config.certificates().unwrap()).unwrap();
         let sent = async |query: &str| {
-            let request = config.request(&client, "query", &[("query", query)]).await.unwrap().0.build().unwrap();
+            let request =
+                config.request((&client, None), "query", &[("query", query)]).await.unwrap().0.build().unwrap();
             let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
             format!("{} {} {}", request.method(), request.url(), String::from_utf8_lossy(body))
         };

@@ -12,8 +12,10 @@ pub use config::ServerConfig;
 pub use range::{Range, series_in};
 use tokio::sync::watch;
 
-use super::access::{self, Certificates};
+use super::access::{Certificates, CommonKeys};
+use super::aws::Signer;
 use super::error::FetchError;
+use super::servers;
 use super::source::{Answer, Request, SingleCalls, Subject};
 use crate::api::Query;
 use crate::cluster::retry_after;
@@ -25,7 +27,7 @@ use crate::text::{clipped, with_causes};
 /// One series needs a few hundred bytes; the rest is room to count the series of a query that lacks its `sum`.
 const LARGEST_REPLY: usize = 4 << 20;
 
-pub type Servers = access::Servers<Server>;
+pub type Servers = servers::Servers<Server>;
 
 /// With the servers of the config file that is in force.
 pub struct Prometheus(pub watch::Receiver<Servers>);
@@ -48,6 +50,7 @@ impl SingleCalls for Prometheus {
 pub struct Server {
     config: ServerConfig,
     client: reqwest::Client,
+    signer: Option<Signer>,
     lanes: Lanes,
     /// Set by `Retry-After` alone. Any other refusal may be the fault of one heavy query, and must not silence the rest.
     held_until: Mutex<Option<Instant>>,
@@ -69,28 +72,18 @@ impl Response {
     }
 }
 
-impl access::Server for Server {
+impl servers::Server for Server {
     type Config = ServerConfig;
     const KEY: &str = "prometheus";
     const TITLE: &str = "Prometheus";
 
-    fn certificates(config: &ServerConfig) -> Result<Certificates, String> {
-        config.certificates()
-    }
-
-    fn namespaces(config: &ServerConfig) -> Option<&[String]> {
-        config.namespaces.as_deref()
-    }
-
     fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
-        let client = config.client(certificates)?;
-        Ok(Self { config: config.clone(), client, lanes: Lanes::new(16), held_until: Mutex::default() })
+        let (client, signer) = (config.client(certificates)?, config.signer()?);
+        Ok(Self { config: config.clone(), client, signer, lanes: Lanes::new(16), held_until: Mutex::default() })
     }
-}
 
-impl Server {
     /// Tries a query that needs no data.
-    pub async fn check(&self) -> Result<(), String> {
+    async fn check(&self) -> Result<(), String> {
         let deadline = self.config.timeout();
         let result = tokio::time::timeout(deadline, self.query("vector(1)", false)).await;
         result
@@ -98,7 +91,9 @@ impl Server {
             .map(drop)
             .map_err(|error| error.message)
     }
+}
 
+impl Server {
     async fn query(&self, query: &str, empty_is_zero: bool) -> Result<Samples, FetchError> {
         if let Some(wait) = lock(&self.held_until).and_then(|until| until.checked_duration_since(Instant::now())) {
             let message = "it has asked us to wait, so queries are held back for a moment".into();
@@ -123,7 +118,7 @@ impl Server {
     }
 
     async fn ask(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Response, String> {
-        let (request, secrets) = self.config.request(&self.client, endpoint, form).await?;
+        let (request, secrets) = self.config.request((&self.client, self.signer.as_ref()), endpoint, form).await?;
         let mut answer = Response { secrets, ..Response::default() };
         let unreachable = |answer: &Response, error: reqwest::Error| {
             format!("{}; check its address and that it is running", answer.redact(&with_causes(&error.without_url())))
@@ -131,6 +126,14 @@ impl Server {
 
         let mut response = request.send().await.map_err(|error| unreachable(&answer, error))?;
         (answer.status, answer.asked_wait) = (response.status().as_u16(), retry_after(response.headers()));
+        if let Some(signer) = self.signer.as_ref().filter(|_| answer.status == 403) {
+            signer.doubt();
+            // AWS's reply repeats the whole signed request.
+            return Err(
+                "it refuses the signature (HTTP 403); check aws.region, and that the role may do aps:QueryMetrics"
+                    .into(),
+            );
+        }
         if let Some(wait) = answer.asked_wait.filter(|_| matches!(answer.status, 429 | 502..=504)) {
             *lock(&self.held_until) = Some(Instant::now() + wait);
         }

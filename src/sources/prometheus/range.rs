@@ -8,6 +8,7 @@ use serde_json::json;
 use super::reply::{self, Data};
 use super::{ServerConfig, Servers};
 use crate::engine::Time;
+use crate::sources::access::CommonKeys;
 use crate::text::clipped;
 
 /// Prometheus refuses more than 11,000 points. Others have lower limits, or limits on the samples behind the points.

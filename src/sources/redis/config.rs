@@ -1,6 +1,5 @@
 //! One server's entry in the config file, and the connection that follows from it.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
@@ -11,27 +10,20 @@ use redis::{
     AsyncConnectionConfig, Client, ClientTlsConfig, Cmd, ConnectionInfo, FromRedisValue, IntoConnectionInfo,
     RedisResult, TlsCertificates, TlsMode,
 };
-use reqwest::Url;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 
-use super::fault::Fault;
-use crate::sources::access::{self, BasicAuth, Certificates};
+use crate::sources::access::{self, BasicAuth, Certificates, CommonKeys, refuse, server_config};
+use crate::sources::fault::Fault;
 
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ServerConfig {
-    address: String,
-    #[serde(default)]
-    cluster: bool,
-    sentinel: Option<Sentinel>,
-    ca_file: Option<PathBuf>,
-    basic_auth: Option<BasicAuth>,
-    client_cert_file: Option<PathBuf>,
-    client_key_file: Option<PathBuf>,
-    timeout_seconds: Option<u16>,
-    pub(super) namespaces: Option<Vec<String>>,
+server_config! {
+    pub struct ServerConfig {
+        address: String,
+        #[serde(default)]
+        cluster: bool,
+        sentinel: Option<Sentinel>,
+    }
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
@@ -66,19 +58,9 @@ impl Connection {
     }
 }
 
-impl ServerConfig {
-    pub(super) fn certificates(&self) -> Result<Certificates, String> {
-        Certificates::read(&self.ca_file, &self.client_cert_file, &self.client_key_file)
-    }
-}
-
 fn node(address: &str) -> Result<(bool, ConnectionInfo), String> {
     let url =
-        Url::parse(address.trim()).ok().filter(|url| matches!(url.scheme(), "redis" | "rediss") && url.has_host());
-    let url = url.ok_or("address must be a redis:// or rediss:// URL, such as redis://cache.shop:6379/0")?;
-    if !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some() {
-        return Err("address must hold no credentials, query or fragment; use basicAuth".into());
-    }
+        access::url(address, &["redis", "rediss"], "a redis:// or rediss:// URL, such as redis://cache.shop:6379/0")?;
     let node =
         url.as_str().into_connection_info().map_err(|_| "address must end in a database's number, or in none")?;
     Ok((url.scheme() == "rediss", node))
@@ -86,7 +68,6 @@ fn node(address: &str) -> Result<(bool, ConnectionInfo), String> {
 
 impl Dialer {
     pub fn new(config: &ServerConfig, Certificates { authority, identity }: &Certificates) -> Result<Self, String> {
-        access::check_timeout(config.timeout_seconds)?;
         let nodes = config.address.split(',').map(node).collect::<Result<Vec<_>, _>>()?;
         let (is_tls, first) = nodes.first().cloned().ok_or("address must be set")?;
         let differs = |(tls, node): &(bool, ConnectionInfo)| {
@@ -94,7 +75,7 @@ impl Dialer {
         };
         let mut logins = config.basic_auth.iter().chain(config.sentinel.iter().flat_map(|one| &one.basic_auth));
         let is_pem = |text: &String| CertificateDer::from_pem_slice(text.as_bytes()).is_ok();
-        let faults = [
+        refuse([
             (config.cluster && config.sentinel.is_some(), "set cluster or sentinel, not both"),
             (
                 nodes.len() > 1 && !config.cluster && config.sentinel.is_none(),
@@ -104,10 +85,7 @@ impl Dialer {
             (logins.any(|login| login.usernames() > 1), "basicAuth takes username or usernameFile, not both"),
             (!is_tls && (authority.is_some() || identity.is_some()), "certificates need a rediss:// address"),
             (!authority.iter().chain(identity).all(is_pem), "caFile and clientCertFile must hold a PEM certificate"),
-        ];
-        if let Some((_, fault)) = faults.into_iter().find(|(applies, _)| *applies) {
-            return Err(fault.into());
-        }
+        ])?;
         let client_tls =
             identity.clone().map(|pem| ClientTlsConfig { client_cert: pem.clone().into(), client_key: pem.into() });
         let tls = is_tls.then(|| TlsCertificates { client_tls, root_cert: authority.clone().map(String::into_bytes) });
@@ -115,7 +93,7 @@ impl Dialer {
     }
 
     pub fn timeout(&self) -> Duration {
-        access::timeout(self.config.timeout_seconds)
+        self.config.timeout()
     }
 
     pub fn has_sentinels(&self) -> bool {

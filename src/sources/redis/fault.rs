@@ -1,27 +1,19 @@
-//! What went wrong, in our own words: a server's reply may repeat what it was sent, so none is ever quoted.
+//! Redis' errors in our own words.
 
 use redis::{ErrorKind, RedisError};
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Fault {
-    /// The server is well, and only this key cannot be read.
-    Key(&'static str),
-    /// The connection is of no further use.
-    Server(String),
-}
+use crate::sources::fault::{Fault, WRONG_LOGIN};
 
-pub const NOT_ALLOWED: Fault = Fault::Key(
+pub const NOT_ALLOWED: Fault = Fault::Queue(
     "its user may not read this key; give its ACL the key, and TYPE, LLEN, SCARD, ZCARD, HLEN, XLEN, XINFO and XRANGE",
 );
 
-impl Fault {
-    /// What goes wrong while connecting is never the fault of one key.
-    pub fn while_connecting(self) -> Self {
-        match self {
-            NOT_ALLOWED => Self::Server(CANNOT_SET_UP.into()),
-            Self::Key(why) => Self::Server(why.into()),
-            server => server,
-        }
+/// What goes wrong while connecting is never the fault of one key.
+pub fn while_connecting(fault: Fault) -> Fault {
+    match fault {
+        _ if fault == NOT_ALLOWED => CANNOT_SET_UP.into(),
+        Fault::Queue(why) => why.into(),
+        other => other,
     }
 }
 
@@ -35,16 +27,14 @@ impl From<RedisError> for Fault {
         let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
         Self::Server(String::from(match (error.code(), error.kind()) {
             (Some("NOPERM"), _) => return NOT_ALLOWED,
-            (Some("WRONGTYPE"), _) => return Self::Key("the key changed its type while it was read; check the key"),
+            (Some("WRONGTYPE"), _) => return Self::Queue("the key changed its type while it was read; check the key"),
             (Some("MOVED" | "ASK"), _) => "it is a node of a cluster; set cluster: true",
             (Some("LOADING"), _) => "it is still loading its data; wait for that",
             (Some("BUSY"), _) => "it is busy with a script; check what blocks it",
             (Some("CLUSTERDOWN" | "TRYAGAIN" | "MASTERDOWN"), _) => {
-                return Self::Key("the node that has this key is down or changing; check the cluster's health");
+                return Self::Queue("the node that has this key is down or changing; check the cluster's health");
             }
-            _ if says(&["authentication", "noauth", "wrongpass"]) => {
-                "it refuses the credentials; check basicAuth and its files"
-            }
+            _ if says(&["authentication", "noauth", "wrongpass"]) => WRONG_LOGIN,
             (_, ErrorKind::ClusterConnectionNotFound) => {
                 "no connection to the node with this key works; check the cluster's health"
             }
@@ -59,12 +49,8 @@ impl From<RedisError> for Fault {
                 "it has no such database; check the number that ends the address"
             }
             _ if says(&["cluster support disabled"]) => "it is not a cluster; remove cluster: true",
-            _ if says(&["certificate"]) => {
-                "the TLS handshake failed; check caFile, the host's name and the client certificate"
-            }
-            _ if says(&["failed to lookup address"]) => "its host name does not resolve; check the address",
-            _ if says(&["connection refused"]) => {
-                "it refused the connection; check the address, and that it is running"
+            _ if says(&["certificate", "failed to lookup address", "connection refused"]) => {
+                return Self::of_network(&error);
             }
             (_, ErrorKind::InvalidClientConfig) => "its certificates or addresses cannot be used; check its entry",
             (_, ErrorKind::Io) => "the connection broke; check its health, and whether it needs redis:// or rediss://",

@@ -274,10 +274,9 @@ fn a_reply_that_was_held_up_at_most_doubles_the_next_rate() {
 }
 
 #[tokio::test]
-#[expect(deprecated, reason = "ring is the provider that the binary uses")]
 async fn a_connection_is_used_again_and_replaced_when_the_pod_has_closed_it_and_a_page_that_is_cut_off_is_no_page() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::testing::choose_cryptography();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, page) = (listener.local_addr().unwrap(), page(&["n"], &[]));
     let whole = |value| format!("HTTP/1.1 200 OK\r\ncontent-length: 3\r\n\r\nn {value}");

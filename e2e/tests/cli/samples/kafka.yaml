@@ -1,12 +1,12 @@
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
-metadata: {name: consumer}
+metadata: {name: mailer, namespace: shop}
 spec:
-  scaleTargetRef: {name: consumer}
-  minReplicaCount: 1
+  scaleTargetRef: {name: mailer}
   triggers:
-    - type: cpu
-      metricType: Utilization
-      metadata: {value: "70"}
     - type: kafka
-      metadata: {topic: orders, lagThreshold: "50"}
+      metadata:
+        bootstrapServers: kafka.shop:9092
+        consumerGroup: senders
+        topic: mail
+        offsetResetPolicy: earliest

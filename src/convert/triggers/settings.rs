@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value};
 
-use super::fields::Place;
+use crate::convert::fields::Place;
 
 /// The kinds of object that a ScaledObject's settings may lead to.
 pub const REFERENCED_KINDS: [&str; 4] =

@@ -1,0 +1,84 @@
+//! A real PostgreSQL. Its administrator needs no password; others need one, and `secure` needs TLS too.
+
+use std::fs::Permissions;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::server::Authority;
+use crate::{Process, Scratch, conda_programs, eventually, free_port, output, try_output};
+
+pub struct Postgres {
+    pub port: u16,
+    pub authority: PathBuf,
+    pub process: Process,
+    command: Command,
+    scratch: Scratch,
+}
+
+/// PostgreSQL refuses to run as root. In a user namespace of its own it is not root, and still owns our files.
+fn program(name: &str, scratch: &Scratch) -> Command {
+    let path = conda_programs("postgresql").join(name);
+    if scratch.path("").metadata().expect("the folder exists").uid() != 0 {
+        return Command::new(path);
+    }
+    let mut command = Command::new("unshare");
+    command.arg("--user").arg(path);
+    command
+}
+
+impl Default for Postgres {
+    fn default() -> Self {
+        let (scratch, port, authority) = (Scratch::default(), free_port(), Authority::default());
+        output(program("initdb", &scratch).args(["-U", "admin", "--no-sync", "-D"]).arg(scratch.path("data")));
+        let (own, rules) = (
+            authority.issue(),
+            "host all admin all trust\nhostnossl all secure all reject\nhost all all all scram-sha-256\n",
+        );
+        scratch.write("data/pg_hba.conf", rules);
+        scratch.write("data/server.crt", own.certificate);
+        std::fs::set_permissions(scratch.write("data/server.key", own.key), Permissions::from_mode(0o600))
+            .expect("it is ours");
+        let mut command = program("postgres", &scratch);
+        command
+            .args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-l", "-F", "-D"])
+            .arg(scratch.path("data"));
+        let process = Process::start(&mut command, scratch.path("postgres.log"));
+        let postgres =
+            Self { port, authority: scratch.write("ca.pem", authority.certificate()), process, command, scratch };
+        postgres.await_start();
+        postgres
+    }
+}
+
+impl Postgres {
+    pub fn url(&self) -> String {
+        format!("postgres://127.0.0.1:{}/postgres", self.port)
+    }
+
+    pub fn stop(&mut self) {
+        self.process.signal("INT");
+        self.process.await_exit();
+    }
+
+    pub fn start_again(&mut self) {
+        self.process = Process::start(&mut self.command, self.scratch.path("postgres.log"));
+        self.await_start();
+    }
+
+    fn await_start(&self) {
+        eventually("PostgreSQL to start", || {
+            self.try_run("SELECT 1").map_err(|error| error + &self.process.log_tail())
+        });
+    }
+
+    fn try_run(&self, sql: &str) -> Result<String, String> {
+        let mut psql = Command::new(conda_programs("postgresql").join("psql"));
+        try_output(psql.args(["-XAtq", "-U", "admin", "-d", &self.url(), "-c", sql]), "")
+    }
+
+    #[track_caller]
+    pub fn run(&self, sql: &str) -> String {
+        self.try_run(sql).unwrap_or_else(|error| panic!("{sql}: {error}")).trim().to_owned()
+    }
+}

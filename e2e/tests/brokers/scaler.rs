@@ -1,0 +1,162 @@
+//! KEDA's external scaler protocol. This scaler writes gRPC and protobuf by hand, so it shares no mistake with the client.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::http::{HeaderMap, Uri};
+use e2e::fixtures::*;
+use e2e::server::{Authority, Server};
+use e2e::{eventually, free_port, holds};
+use futures_util::stream;
+use http_body::Frame;
+use http_body_util::StreamBody;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+use super::{Watcher, assert_refused, check, converted, example, secret, site};
+
+#[derive(Default)]
+struct Scaler {
+    /// Each metric's name, its target and its values.
+    metrics: Vec<(&'static str, f64, Vec<f64>)>,
+    is_active: bool,
+    /// The method that fails.
+    broken: &'static str,
+    streams: Vec<UnboundedSender<Frame<Bytes>>>,
+    last_reference: Bytes,
+}
+
+/// A field of text or with a message, under 128 bytes long.
+fn nested(field: u8, bytes: &[u8]) -> Vec<u8> {
+    [&[field << 3 | 2, bytes.len() as u8], bytes].concat()
+}
+
+/// Small whole numbers go in field 2, as from older scalers, and others in field 3.
+fn amount(name: &str, number: f64) -> Vec<u8> {
+    let is_small = number.fract() == 0.0 && (0.0..128.0).contains(&number);
+    let number =
+        if is_small { vec![2 << 3, number as u8] } else { [&[3 << 3 | 1][..], &number.to_le_bytes()].concat() };
+    nested(1, &[nested(1, name.as_bytes()), number].concat())
+}
+
+fn framed(message: &[u8]) -> Frame<Bytes> {
+    Frame::data([&[0][..], &(message.len() as u32).to_be_bytes(), message].concat().into())
+}
+
+fn routes(scaler: &Arc<Mutex<Scaler>>) -> Router {
+    let scaler = scaler.clone();
+    Router::new().fallback(async move |uri: Uri, body: Bytes| {
+        let (mut scaler, (frames, mut sent)) = (scaler.lock(), unbounded_channel());
+        let method = uri.path().strip_prefix("/externalscaler.ExternalScaler/").unwrap();
+        let reply: Option<Vec<u8>> = match method {
+            "GetMetricSpec" => {
+                Some(scaler.metrics.iter().flat_map(|(name, target, _)| amount(name, *target)).collect())
+            }
+            "GetMetrics" => (scaler.metrics.iter().find(|(name, ..)| body.ends_with(&nested(2, name.as_bytes()))))
+                .map(|(name, _, values)| values.iter().flat_map(|value| amount(name, *value)).collect()),
+            "IsActive" => {
+                scaler.last_reference = body.slice(5..);
+                Some(vec![1 << 3, scaler.is_active.into()])
+            }
+            _ => None,
+        };
+        if method == "StreamIsActive" {
+            scaler.streams.push(frames);
+        } else {
+            let reply = reply.filter(|_| method != scaler.broken);
+            let end = [("grpc-status", if reply.is_some() { "0" } else { "13" }), ("grpc-message", "hunter2")];
+            let end = HeaderMap::from_iter(end.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())));
+            reply
+                .iter()
+                .map(|reply| framed(reply))
+                .chain([Frame::trailers(end)])
+                .for_each(|frame| frames.send(frame).unwrap());
+        }
+        let frames =
+            stream::poll_fn(move |context| sent.poll_recv(context).map(|frame| frame.map(Ok::<_, Infallible>)));
+        ([("content-type", "application/grpc")], Body::new(StreamBody::new(frames)))
+    })
+}
+
+fn start(metrics: Vec<(&'static str, f64, Vec<f64>)>) -> (Arc<Mutex<Scaler>>, Server, Value) {
+    let scaler = Arc::new(Mutex::new(Scaler { metrics, ..Scaler::default() }));
+    let server = Server::http(routes(&scaler));
+    let config = json!({"scaler": {"default": {"address": format!("127.0.0.1:{}", server.port)}}});
+    (scaler, server, config)
+}
+
+#[test]
+#[ignore = "needs a cluster of its own: cargo test-brokers"]
+fn its_own_targets_and_its_word_on_work_decide_and_a_failure_is_its_own() {
+    let (scaler, _server, config) = start(vec![("small", 10.0, vec![15.0]), ("large", 0.5, vec![1.0, 0.75])]);
+    let (site, operator) = site("scaler-values", &config);
+    example(&site, "scaler");
+    site.await_condition("web", "ScaledToZero=True/ScaledToZero");
+    let metadata = nested(3, &[nested(1, b"queue"), nested(2, b"jobs")].concat());
+    assert_eq!(scaler.lock().last_reference, [nested(1, b"web"), nested(2, b"scaler-values"), metadata].concat());
+    scaler.lock().is_active = true;
+    site.await_history("web", &[0, 4]);
+
+    let watcher = Watcher(&site, "Scaler");
+    watcher.expect(&[("own-target", json!({}), "15")], &[]);
+    for method in ["GetMetrics", "IsActive"] {
+        scaler.lock().broken = method;
+        watcher.await_failure("own-target", "the gRPC status Internal");
+        scaler.lock().broken = "";
+        watcher.await_value("own-target", 15);
+    }
+    scaler.lock().metrics[0].2.clear();
+    watcher.await_failure("own-target", "it gave no value");
+    scaler.lock().metrics[0].2.push(f64::NAN);
+    watcher.await_failure("own-target", "negative, NaN or too large");
+    assert_eq!(site.history("web"), [0, 4]);
+    watcher.assert_discreet(&operator);
+}
+
+#[test]
+#[ignore = "needs a cluster of its own: cargo test-brokers"]
+fn a_push_wakes_a_workload_long_before_its_next_read_and_the_stream_ends_with_the_autoscaler() {
+    let (scaler, _server, config) = start(vec![("requests", 10.0, vec![0.0])]);
+    let (site, _operator) = site("scaler-push", &config);
+    site.create(deployment("web", 0, "100m"));
+    let metric = json!({"type": "Scaler", "scaler": {"push": true}, "pollSeconds": 3600});
+    site.autoscale("web", json!({"minReplicas": 0, "metrics": [metric], "zero": {"wakeAny": true}}));
+    site.await_condition("web", "ScaledToZero=True/ScaledToZero");
+    let stream = eventually("a stream", || scaler.lock().streams.pop().ok_or("none".into()));
+    stream.send(framed(&[1 << 3, 1])).unwrap();
+    site.await_history("web", &[0, 1]);
+    site.delete("Autoscaler", "web");
+    eventually("the stream to be closed", || holds!(stream.is_closed(), "it is open"));
+}
+
+#[test]
+#[ignore = "needs a cluster of its own: cargo test-brokers"]
+fn it_is_reached_over_tls_with_a_client_certificate() {
+    let authority = Authority::default();
+    let (server, own) = (Server::https(routes(&Arc::default()), &authority, Some(&authority)), authority.issue());
+    let [ca, cert, key] = [("ca", authority.certificate()), ("cert", own.certificate), ("key", own.key)]
+        .map(|(name, pem)| secret(&format!("scaler-{name}"), &pem));
+    let entry = json!({"address": format!("localhost:{}", server.port), "tls": true, "caFile": ca, "clientCertFile": cert, "clientKeyFile": key});
+    assert_eq!(check(&json!({"scaler": {"main": entry}})), ("scaler.main: ok\n".into(), true));
+    let (stranger, web) = (secret("scaler-stranger", &Authority::default().certificate()), Server::http(Router::new()));
+    assert_refused(
+        "scaler",
+        &[
+            (merged(entry, json!({"caFile": stranger})), "the TLS handshake failed"),
+            (json!({"address": format!("127.0.0.1:{}", server.port)}), "whether it expects TLS"),
+            (json!({"address": format!("127.0.0.1:{}", free_port())}), "it refused the connection"),
+            (json!({"address": format!("127.0.0.1:{}", web.port)}), "it does not speak the external scaler protocol"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs a cluster of its own: cargo test-brokers"]
+fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+    let (scaler, server, _) = start(vec![("requests", 10.0, vec![25.0])]);
+    scaler.lock().is_active = true;
+    converted("scaler", ("scaler.shop:9090", &format!("127.0.0.1:{}", server.port))).0.await_history("mailer", &[0, 3]);
+}

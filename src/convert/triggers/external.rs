@@ -1,0 +1,49 @@
+//! KEDA's `external` and `external-push` triggers.
+
+use serde_json::{Value, json};
+
+use super::Surroundings;
+use super::entry::{Entry, UNKNOWN_HOST, sounds_secret};
+use crate::convert::Conversion;
+use crate::convert::fields::Place;
+
+pub fn metric(trigger: &Place, kind: &str, around: &mut Surroundings, out: &mut Conversion) -> Option<Value> {
+    let settings = trigger.get("metadata");
+    if trigger.get("metricType").text().is_some_and(|kind| kind != "AverageValue") {
+        out.losses.push(
+            trigger
+                .get("metricType")
+                .remark("the scaler's own target counts for each pod; set the metric's target by hand"),
+        );
+    }
+    // A scaler gets every key, whatever it is.
+    let mut metadata = serde_json::Map::new();
+    for name in settings.value.as_object().into_iter().flat_map(|keys| keys.keys()) {
+        let (place, text) = (settings.get(name), settings.get(name).text().unwrap_or_default());
+        let is_amount = text.parse::<f64>().is_ok() && !name.to_lowercase().contains("pass");
+        if name.ends_with("FromEnv") {
+            out.losses.push(
+                place.remark("a workload's variables are not sent to a scaler; give the scaler that value itself"),
+            );
+        } else if (sounds_secret(name) && !is_amount) || (text.contains("://") && text.contains('@')) {
+            out.losses.push(
+                place.remark("left out, since it may be a credential; if it is none, add it to the metric's metadata"),
+            );
+        } else {
+            metadata.insert(name.clone(), text.into());
+        }
+    }
+    let is_tls = settings.get("enableTLS").flag(out) == Some(true);
+
+    let mut entry = Entry::new("scaler", trigger, around, out);
+    let hosts = entry.list(&["scalerAddress"], &format!("{UNKNOWN_HOST}:9090"));
+    let address = entry.required("scalerAddress", hosts, None)?.into_iter().next()?;
+    let is_tls = is_tls || ["caCert", "tlsClientCert"].iter().any(|name| entry.setting(name).is_some());
+    let keys = json!({"address": address, "tls": is_tls.then_some(true)});
+    let keys = entry.with_certificates(keys, is_tls, ["caCert", "tlsClientCert", "tlsClientKey"]);
+    entry.note("the scaler is told the Autoscaler's name and namespace; one that reads the ScaledObject itself needs that to stay".into());
+    let source = entry.add(&format!("tcp://{address}"), keys);
+    Some(
+        json!({"type": "Scaler", "scaler": {"source": source, "metadata": metadata, "push": (kind == "external-push").then_some(true)}}),
+    )
+}

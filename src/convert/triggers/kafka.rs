@@ -1,0 +1,140 @@
+//! KEDA's `kafka` and `apache-kafka` triggers.
+
+use serde_json::{Value, json};
+
+use super::Surroundings;
+use super::aws;
+use super::entry::{Entry, UNKNOWN_HOST, with_from_env};
+use super::settings::Setting;
+use crate::convert::Conversion;
+use crate::convert::fields::Place;
+
+const FIELDS: &str = "lagThreshold activationLagThreshold offsetResetPolicy partitionLimitation allowIdleConsumers \
+                      excludePersistentLag scaleToZeroOnInvalidOffset limitToPartitionsWithLag version tls sasl unsafeSsl \
+                      ensureEvenDistributionOfPartitions saslTokenProvider";
+const MOST_PARTITIONS: usize = 4096;
+
+pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) -> Option<Value> {
+    let known = format!("{FIELDS} {} {}", with_from_env("bootstrapServers consumerGroup topic"), aws::fields());
+    let settings = trigger.get("metadata").only(&known, out);
+    let mut is_on = |name| settings.get(name).flag(out) == Some(true);
+    let [is_uncapped, ignores_stuck, spreads_evenly, sleeps_without_commit, caps_at_lagging] = [
+        "allowIdleConsumers",
+        "excludePersistentLag",
+        "ensureEvenDistributionOfPartitions",
+        "scaleToZeroOnInvalidOffset",
+        "limitToPartitionsWithLag",
+    ]
+    .map(&mut is_on);
+    let is_earliest = match settings.get("offsetResetPolicy").text().as_deref() {
+        None | Some("latest") => false,
+        Some("earliest") => true,
+        Some(_) => {
+            out.faults.push(settings.get("offsetResetPolicy").remark("must be earliest or latest"));
+            false
+        }
+    };
+    let notes = [
+        (
+            ignores_stuck,
+            "excludePersistentLag",
+            "a partition is stuck after a minute with no commit, where KEDA takes one read",
+        ),
+        (
+            caps_at_lagging,
+            "limitToPartitionsWithLag",
+            "left out, so the cap is all partitions and some pods may be idle",
+        ),
+        (settings.get("version").is_set(), "version", "left out; the brokers must be Kafka 3.0 or later"),
+        (
+            sleeps_without_commit,
+            "scaleToZeroOnInvalidOffset",
+            "left out, since it can leave records unread for ever; a partition with no commit follows newGroup",
+        ),
+    ];
+    out.notes.extend(notes.into_iter().filter(|note| note.0).map(|(_, name, note)| settings.get(name).remark(note)));
+    let limitation = settings.get("partitionLimitation");
+    let partitions = limitation.text().map(|text| numbers(&text));
+    out.faults.extend(
+        (partitions == Some(None)).then(|| limitation.remark("must be at most 4096 partitions, as in 1,2,10-20")),
+    );
+    let amount = settings.get("lagThreshold").quantity(1, out).unwrap_or("10".into());
+    let (target, activation) =
+        (trigger.total_target(Some(amount), out), settings.get("activationLagThreshold").quantity(0, out));
+
+    let mut entry = Entry::new("kafka", trigger, around, out);
+    let group = entry.of_metric("consumerGroup");
+    let (group, topics) = (entry.required("consumerGroup", group, None), entry.of_metric("topic"));
+    Some(json!({
+        "type": "Kafka",
+        "kafka": {
+            "source": source(entry)?,
+            "group": group?,
+            "topics": topics.as_ref().map(|topics| topics.split(',').map(str::trim).collect::<Vec<_>>()),
+            "partitions": partitions,
+            "newGroup": is_earliest.then_some("Earliest"),
+            "capAtPartitions": is_uncapped.then_some(false),
+            "spreadEvenly": spreads_evenly.then_some(true),
+            "ignoreStuck": ignores_stuck.then_some(true),
+            "target": target?,
+        },
+        "activation": activation,
+    }))
+}
+
+fn numbers(text: &str) -> Option<Vec<i32>> {
+    let mut numbers = Vec::new();
+    for part in text.split(',') {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let range = first.trim().parse::<i32>().ok()?..=last.trim().parse().ok()?;
+        numbers.extend(Some(range).filter(|range| !range.is_empty())?.take(MOST_PARTITIONS + 1));
+        if numbers.len() > MOST_PARTITIONS {
+            return None;
+        }
+    }
+    Some(numbers)
+}
+
+fn source(mut entry: Entry) -> Option<String> {
+    let servers = entry.list(&["bootstrapServers"], &format!("{UNKNOWN_HOST}:9092"));
+    let servers = entry.required("bootstrapServers", servers, None)?;
+    let is_msk = entry.setting("saslTokenProvider") == Some(Setting::Text("aws_msk_iam".into()));
+    let sasl = match entry.setting("sasl") {
+        None => None,
+        Some(Setting::Text(name)) => match name.as_str() {
+            "none" => None,
+            "plaintext" | "plain" => Some("Plain"),
+            "scram_sha256" => Some("ScramSha256"),
+            "scram_sha512" => Some("ScramSha512"),
+            _ if name == "aws_msk_iam" || is_msk => Some("AwsMskIam"),
+            _ => {
+                entry.cannot_use("sasl", "only PLAIN, SCRAM and MSK's IAM are supported; keep KEDA for this workload");
+                None
+            }
+        },
+        Some(hidden) => {
+            entry.cannot_use(
+                "oauthTokenEndpointUri keytab realm",
+                "OAuth and Kerberos are not supported; keep KEDA for this workload",
+            );
+            // A wrong guess of SCRAM gives the password away to nobody.
+            let guess = if entry.setting("password").is_some() {
+                Some("ScramSha512")
+            } else {
+                entry.setting("awsRegion").map(|_| "AwsMskIam")
+            };
+            entry
+                .note(format!("sasl is in {}; check sasl in the source entry below, which is a guess", hidden.place()));
+            guess
+        }
+    };
+    let is_tls = entry.has_tls() || sasl == Some("AwsMskIam");
+    let (login, identity) = match sasl {
+        Some("AwsMskIam") => (None, Some(aws::identity(&mut entry)?)),
+        Some(_) => (entry.login("username", "password").or_else(|| Some(entry.unknown_login())), None),
+        None => (None, None),
+    };
+    let keys = json!({"address": servers.join(","), "tls": is_tls.then_some(true), "sasl": sasl, "basicAuth": login, "aws": identity});
+    let keys = entry.with_certificates(keys, is_tls, ["ca", "cert", "key"]);
+    Some(entry.add(&format!("tcp://{}", servers.first()?), keys))
+}

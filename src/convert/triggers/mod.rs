@@ -1,0 +1,162 @@
+//! KEDA's triggers. Here are cpu, memory and cron; each that names a server has a file of its own.
+
+mod aws;
+mod entry;
+mod external;
+mod kafka;
+mod metrics_api;
+mod nats;
+mod postgres;
+mod prometheus;
+mod rabbitmq;
+mod redis;
+mod settings;
+
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+pub use self::settings::{REFERENCED_KINDS, Surroundings};
+use super::Conversion;
+use super::fields::Place;
+use crate::engine::{Recurrence, Time};
+
+#[derive(Default)]
+pub struct Triggers<'a> {
+    pub metrics: Vec<Value>,
+    pub crons: Vec<Cron<'a>>,
+    /// True if some trigger is of a type that we lack.
+    pub is_partial: bool,
+}
+
+pub struct Cron<'a> {
+    pub name: String,
+    pub start: String,
+    pub end: String,
+    pub zone: String,
+    pub replicas: i32,
+    /// Of `desiredReplicas`.
+    pub place: Place<'a>,
+}
+
+impl<'a> Triggers<'a> {
+    pub fn read(given: &Place<'a>, polling: i32, around: &mut Surroundings, out: &mut Conversion) -> Self {
+        let (mut triggers, all) = (Self::default(), given.items(out));
+        out.faults.extend(all.is_empty().then(|| given.remark("must hold at least one trigger")));
+        for trigger in all {
+            let trigger = trigger.only("type name metadata metricType authenticationRef useCachedMetrics", out);
+            let kind = trigger.get("type").required(out);
+            let unread: &[&str] = match kind.as_deref() {
+                Some("cpu" | "memory") => &["authenticationRef", "useCachedMetrics"],
+                Some("cron") => &["authenticationRef", "useCachedMetrics", "metricType"],
+                _ => &[],
+            };
+            let unread = unread.iter().map(|key| trigger.get(key)).filter(Place::is_set);
+            out.notes.extend(unread.map(|place| place.remark("left out, since this type of trigger needs none here")));
+            match kind.as_deref() {
+                Some(name @ ("cpu" | "memory")) => triggers.metrics.extend(resource(&trigger, name, out)),
+                Some("prometheus") => triggers.metrics.extend(prometheus::metric(&trigger, polling, around, out)),
+                Some("cron") => triggers.crons.extend(cron(&trigger, triggers.crons.len() + 1, out)),
+                Some(kind) => {
+                    let metric = queue(&trigger, kind, polling, around, out);
+                    triggers.is_partial |= metric.is_none();
+                    triggers.metrics.extend(metric);
+                }
+                None => {}
+            }
+        }
+        triggers
+    }
+}
+
+/// `None` if it is left out, with a fault or a loss that says why.
+fn queue(trigger: &Place, kind: &str, polling: i32, around: &mut Surroundings, out: &mut Conversion) -> Option<Value> {
+    let mut metric = match kind {
+        _ if redis::KINDS.contains(&kind) => redis::metric(trigger, kind, around, out),
+        "kafka" | "apache-kafka" => kafka::metric(trigger, around, out),
+        "rabbitmq" => rabbitmq::metric(trigger, around, out),
+        "aws-sqs-queue" => aws::sqs_metric(trigger, around, out),
+        "nats-jetstream" => nats::metric(trigger, around, out),
+        "postgresql" => postgres::metric(trigger, around, out),
+        "metrics-api" => metrics_api::metric(trigger, around, out),
+        "external" | "external-push" => external::metric(trigger, kind, around, out),
+        _ => {
+            out.losses.push(trigger.get("type").remark(format!(
+                "there is no {kind} trigger, so it is left out; KEDA can stay for this one workload, or a Prometheus \
+                 metric can read an exporter"
+            )));
+            None
+        }
+    }?;
+    // Caching is how KEDA's users spare a server, and a short interval is how they wake soon. Both wishes are kept.
+    let usual = match metric["type"].as_str() {
+        Some("Redis" | "Kafka" | "NATS") => 1,
+        Some("Postgres") => 15,
+        _ => 5,
+    };
+    let is_cached = trigger.get("useCachedMetrics").flag(out) == Some(true);
+    metric["pollSeconds"] = json!((is_cached || polling < usual).then_some(polling));
+    Some(metric)
+}
+
+fn resource(trigger: &Place, name: &str, out: &mut Conversion) -> Option<Value> {
+    let settings = trigger.get("metadata").only("type value containerName", out);
+    // KEDA has removed `metadata.type`, but most manifests still have it.
+    let kind = [trigger.get("metricType"), settings.get("type")]
+        .into_iter()
+        .find(Place::is_set)
+        .unwrap_or(trigger.get("metricType"));
+    let value = settings.get("value");
+    value.required(out)?;
+    let target = match kind.text().as_deref() {
+        Some("Utilization") => json!({"type": "Utilization", "averageUtilization": value.count(out)?}),
+        Some("AverageValue") => json!({"type": "AverageValue", "averageValue": value.quantity(1, out)}),
+        _ => {
+            out.faults.push(kind.remark("must be Utilization or AverageValue"));
+            return None;
+        }
+    };
+    Some(match settings.get("containerName").text() {
+        Some(container) => {
+            json!({"type": "ContainerResource", "containerResource": {"name": name, "container": container, "target": target}})
+        }
+        None => json!({"type": "Resource", "resource": {"name": name, "target": target}}),
+    })
+}
+
+fn cron<'a>(trigger: &Place<'a>, number: usize, out: &mut Conversion) -> Option<Cron<'a>> {
+    let settings = trigger.get("metadata").only("start end timezone desiredReplicas", out);
+    let [start, end, zone, replicas] =
+        ["start", "end", "timezone", "desiredReplicas"].map(|name| settings.get(name).required(out));
+    let [opens, closes] = [("start", &start), ("end", &end)].map(|(name, text)| {
+        let text = text.as_ref()?;
+        let refuse =
+            |why| out.faults.push(settings.get(name).remark(format!("{text:?} is not a cron expression: {why}")));
+        Recurrence::parse(text, TimeZone::UTC).map_err(refuse).ok()
+    });
+    // Any moment would do to start from. A fixed one keeps the output the same from day to day.
+    let monday = Time(1_799_020_800_000);
+    if let Some((at, is_open)) =
+        opens.zip(closes).and_then(|(opens, closes)| Recurrence::differs_in_keda(&opens, &closes, monday))
+    {
+        let (theirs, ours) = if is_open { ("open", "closed") } else { ("closed", "open") };
+        let at = at.timestamp().strftime("%A %-d %B at %H:%M");
+        out.notes.push(settings.remark(format!(
+            "start and end do not alternate, so KEDA's window differs from this schedule's, which is open from each start to \
+             the next end: from {at}, for one, KEDA's is {theirs} and this one is {ours}"
+        )));
+    }
+    if let Some(zone) = zone.as_ref().filter(|zone| TimeZone::get(zone).is_err()) {
+        out.faults.push(
+            settings.get("timezone").remark(format!("{zone:?} is not an IANA time zone, such as Europe/Stockholm")),
+        );
+    }
+    let name = trigger.get("name").text().filter(|name| name.len() <= 55).unwrap_or(format!("cron-{number}"));
+    Some(Cron {
+        name,
+        start: start?,
+        end: end?,
+        zone: zone?,
+        replicas: replicas.and(settings.get("desiredReplicas").count(out))?,
+        place: settings.get("desiredReplicas"),
+    })
+}

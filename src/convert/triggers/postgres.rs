@@ -1,0 +1,97 @@
+//! KEDA's `postgresql` trigger.
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode};
+
+use super::Surroundings;
+use super::entry::{Entry, UNKNOWN, UNKNOWN_HOST, with_from_env};
+use super::settings::Setting;
+use crate::convert::Conversion;
+use crate::convert::fields::Place;
+
+const FIELDS: &str = "query targetQueryValue activationTargetQueryValue host port userName dbName sslmode";
+
+struct Database {
+    host: String,
+    port: String,
+    name: String,
+    is_tls: bool,
+    login: Value,
+}
+
+pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) -> Option<Value> {
+    let settings = trigger.get("metadata").only(&format!("{FIELDS} {}", with_from_env("connection password")), out);
+    let [query, _] = ["query", "targetQueryValue"].map(|name| settings.get(name).required(out));
+    let target = trigger.total_target(settings.get("targetQueryValue").quantity(1, out), out);
+    let activation = settings.get("activationTargetQueryValue").quantity(0, out);
+
+    let mut entry = Entry::new("postgres", trigger, around, out);
+    let found = match entry.setting("connection") {
+        Some(connection) => Some(of_connection(&mut entry, &connection)),
+        None => of_parts(&mut entry),
+    };
+    let stand_in = (found.is_none() && entry.is_unseen).then(|| unknown(entry.unknown_login()));
+    let Database { host, port, name, is_tls, login } = entry.required("connection", found, stand_in)?;
+    if is_tls {
+        entry.note(
+            "with tls, the server's certificate is always checked; add its CA to the source entry below as caFile"
+                .into(),
+        );
+    }
+    if entry.around.namespace.is_none() {
+        entry
+            .note(format!("it has no namespace; pass -n, or put that in place of {UNKNOWN} in the source entry below"));
+    }
+    let (host, name) =
+        (if host.contains(':') { format!("[{host}]") } else { host }, utf8_percent_encode(&name, IN_A_NAME));
+    let (address, namespace) = (format!("postgres://{host}:{port}/{name}"), entry.around.namespace.unwrap_or(UNKNOWN));
+    let keys =
+        json!({"address": address, "tls": is_tls.then_some(true), "basicAuth": login, "namespaces": [namespace]});
+    Some(json!({
+        "type": "Postgres",
+        "postgres": {"source": entry.add(&address, keys), "query": query?, "target": target?},
+        "activation": activation,
+    }))
+}
+
+const IN_A_NAME: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
+
+/// It has TLS on, so that a guess sends no password in the clear.
+fn unknown(login: Value) -> Database {
+    Database { host: UNKNOWN_HOST.into(), port: "5432".into(), name: UNKNOWN.into(), is_tls: true, login }
+}
+
+/// A URL, or `key=value` pairs.
+fn of_connection(entry: &mut Entry, setting: &Setting) -> Database {
+    let password = entry.part_of("connection", setting, "password");
+    let read = |text: &str| {
+        let config: Config = text.replace("verify-full", "require").replace("verify-ca", "require").parse().ok()?;
+        let (Some(Host::Tcp(host)), Some(user)) = (config.get_hosts().first(), config.get_user()) else { return None };
+        let name = config.get_dbname().unwrap_or(user);
+        // A password with an unescaped @ or / in it would be taken for a part of the address.
+        (!host.contains('@') && !name.contains('@')).then(|| Database {
+            host: host.clone(),
+            port: config.get_ports().first().unwrap_or(&5432).to_string(),
+            name: name.into(),
+            is_tls: config.get_ssl_mode() == SslMode::Require,
+            login: json!({"username": user, "passwordFile": password}),
+        })
+    };
+    let known = if let Setting::Text(text) = setting { read(text) } else { None };
+    known.unwrap_or_else(|| {
+        entry.unknown("connection", setting, UNKNOWN_HOST);
+        unknown(json!({"usernameFile": entry.part_of("connection", setting, "username"), "passwordFile": password}))
+    })
+}
+
+fn of_parts(entry: &mut Entry) -> Option<Database> {
+    let host = entry.list(&["host"], UNKNOWN_HOST)?.into_iter().next()?;
+    let port = entry.list(&["port"], "5432").and_then(|ports| ports.into_iter().next()).unwrap_or("5432".into());
+    let name = entry.text("dbName", UNKNOWN).unwrap_or(UNKNOWN.into());
+    let is_tls =
+        entry.text("sslmode", "tls").is_some_and(|mode| !["disable", "allow", "prefer"].contains(&mode.as_str()));
+    let login = entry.login("userName", "password").unwrap_or_else(|| entry.unknown_login());
+    Some(Database { host, port, name, is_tls, login })
+}

@@ -1,0 +1,90 @@
+//! KEDA's `prometheus` trigger.
+
+use serde_json::{Map, Value, json};
+
+use super::entry::{Entry, timeout};
+use super::{Surroundings, aws};
+use crate::convert::fields::Place;
+use crate::convert::{Conversion, tidied};
+
+const PROMETHEUS_FIELDS: &str = "serverAddress query threshold activationThreshold namespace queryParameters customHeaders \
+                                 ignoreNullValues unsafeSsl timeout authModes authMode awsRegion identityOwner metricName cortexOrgID";
+
+pub fn metric(trigger: &Place, polling: i32, around: &mut Surroundings, out: &mut Conversion) -> Option<Value> {
+    let settings = trigger.get("metadata").only(PROMETHEUS_FIELDS, out);
+    let [address, query, _] = ["serverAddress", "query", "threshold"].map(|name| settings.get(name).required(out));
+    let target = trigger.total_target(settings.get("threshold").quantity(1, out), out)?;
+    let empty_is_zero = settings.get("ignoreNullValues").flag(out).unwrap_or(true);
+    if empty_is_zero {
+        out.notes.push(settings.remark(
+            "emptyResult: Zero keeps KEDA's default. Its risk is that a lost exporter or a wrong label reads as no load, \
+             and shrinks the workload; remove it if the series always exists. Unlike in KEDA, NaN and Inf are not zero",
+        ));
+    }
+    if settings.get("metricName").is_set() {
+        out.notes.push(settings.get("metricName").remark("left out, since KEDA no longer reads it either"));
+    }
+    // Unless it is cached, the HPA reads the metric every 15 s whatever KEDA's own interval is.
+    let is_cached = trigger.get("useCachedMetrics").flag(out) == Some(true);
+    let mut entry = source(trigger, &settings, out);
+    if settings.get("awsRegion").is_set() {
+        let mut signing = Entry::plain("prometheus", trigger, around, out);
+        entry["aws"] = tidied(aws::identity(&mut signing)?);
+        entry = signing.with_namespaces(entry);
+    } else if settings.get("identityOwner").is_set() {
+        out.notes.push(settings.get("identityOwner").remark("left out, since nothing is signed without awsRegion"));
+    }
+    let source = around.add_source("prometheus", &address?, entry.clone(), &entry.to_string());
+    Some(json!({
+        "type": "Prometheus",
+        "prometheus": {"source": source, "query": query, "emptyResult": empty_is_zero.then_some("Zero"), "target": target},
+        "activation": settings.get("activationThreshold").quantity(0, out),
+        "pollSeconds": (is_cached || polling < 15).then_some(polling),
+    }))
+}
+
+/// The entry for the operator's config. Its files are placeholders, since Secrets are never read.
+fn source(trigger: &Place, settings: &Place, out: &mut Conversion) -> Value {
+    let mut pairs = |name: &str, extra: (&str, &str)| {
+        let mut pairs = Map::new();
+        for pair in settings.get(name).text().iter().flat_map(|text| text.split(',')) {
+            match pair.split_once('=') {
+                Some((key, value)) => drop(pairs.insert(key.trim().into(), value.trim().into())),
+                None => out.faults.push(settings.get(name).remark("must be key=value pairs, separated by commas")),
+            }
+        }
+        pairs.extend(settings.get(extra.1).text().map(|value| (extra.0.to_owned(), value.into())));
+        (!pairs.is_empty()).then_some(pairs)
+    };
+    let (headers, parameters) = (
+        pairs("customHeaders", ("X-Scope-OrgID", "cortexOrgID")),
+        pairs("queryParameters", ("namespace", "namespace")),
+    );
+
+    let modes = settings.get("authModes").text().or(settings.get("authMode").text()).unwrap_or_default();
+    let uses = |mode| modes.split(',').any(|one| one.trim() == mode);
+    let (reference, secret) = (trigger.get("authenticationRef"), trigger.get("authenticationRef").get("name").text());
+    let file = |key| format!("/etc/trimtab-secrets/{}/{key}", secret.as_deref().unwrap_or("prometheus"));
+    if (reference.is_set() && !settings.get("awsRegion").is_set()) || !modes.is_empty() {
+        let note =
+            "credentials are not converted; give them to the operator, as files or headers in the source entry below";
+        out.notes.push(reference.remark(note));
+    }
+    if settings.get("unsafeSsl").flag(out) == Some(true) {
+        out.notes.push(
+            settings
+                .get("unsafeSsl")
+                .remark("certificates are always checked; add the server's CA to its source entry as caFile"),
+        );
+    }
+    tidied(json!({
+        "address": settings.get("serverAddress").text(),
+        "bearerTokenFile": uses("bearer").then(|| file("token")),
+        "basicAuth": (uses("basic") && !uses("bearer")).then(|| json!({"usernameFile": file("username"), "passwordFile": file("password")})),
+        "clientCertFile": uses("tls").then(|| file("tls.crt")),
+        "clientKeyFile": uses("tls").then(|| file("tls.key")),
+        "headers": headers,
+        "queryParameters": parameters,
+        "timeoutSeconds": timeout(settings, out),
+    }))
+}

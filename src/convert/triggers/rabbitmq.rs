@@ -1,0 +1,95 @@
+//! KEDA's `rabbitmq` trigger.
+
+use serde_json::{Value, json};
+
+use super::Surroundings;
+use super::entry::{Entry, UNKNOWN_HOST, decoded, timeout, with_from_env};
+use super::settings::Setting;
+use crate::convert::Conversion;
+use crate::convert::fields::Place;
+
+const FIELDS: &str = "queueName mode queueLength value activationValue protocol vhostName useRegex excludeUnacknowledged \
+                      pageSize operation timeout unsafeSsl";
+
+pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) -> Option<Value> {
+    let settings = trigger.get("metadata").only(&format!("{FIELDS} {}", with_from_env("host username password")), out);
+    if settings.get("mode").text().is_some_and(|mode| mode != "QueueLength") {
+        out.losses.push(settings.get("mode").remark(
+            "only a queue's length is read, so this trigger is left out; KEDA can stay for this one workload, or a \
+             Prometheus metric can take a rate from RabbitMQ's own metrics",
+        ));
+        return None;
+    }
+    let amount = ["value", "queueLength"].into_iter().find_map(|name| settings.get(name).quantity(1, out));
+    let target = trigger.total_target(amount.or(Some("20".into())), out);
+    let (name, activation) =
+        (settings.get("queueName").required(out), settings.get("activationValue").quantity(0, out));
+    let [is_pattern, is_waiting_only] =
+        ["useRegex", "excludeUnacknowledged"].map(|name| settings.get(name).flag(out) == Some(true));
+    let combine = match settings.get("operation").text().as_deref().filter(|_| is_pattern) {
+        None | Some("sum") => None,
+        Some("avg") => Some("Average"),
+        Some("max") => Some("Max"),
+        Some(_) => {
+            out.faults.push(settings.get("operation").remark("must be sum, avg or max"));
+            None
+        }
+    };
+    let page_size = settings.get("pageSize");
+    out.notes.extend(page_size.is_set().then(|| page_size.remark("left out, since all queues that match are read")));
+
+    let mut entry = Entry::new("rabbitmq", trigger, around, out);
+    let named_vhost = entry.of_metric("vhostName");
+    let (source, vhost) = source(entry, is_pattern || is_waiting_only, named_vhost.is_some())?;
+    let (name, vhost) = (name?, named_vhost.or(vhost).filter(|vhost| !["", "/"].contains(&vhost.as_str())));
+    Some(json!({
+        "type": "RabbitMQ",
+        "rabbitmq": {
+            "source": source,
+            if is_pattern { "queuePattern" } else { "queue" }: name,
+            "combine": combine,
+            "vhost": vhost,
+            "count": is_waiting_only.then_some("Waiting"),
+            "target": target?,
+        },
+        "activation": activation,
+    }))
+}
+
+/// The source's name, and the virtual host in its URL.
+fn source(mut entry: Entry, needs_http: bool, has_vhost: bool) -> Option<(String, Option<String>)> {
+    entry.cannot_use(
+        "oauthTokenURI workloadIdentityResource",
+        "RabbitMQ is reached with a password or a certificate; keep KEDA for this workload",
+    );
+    let host = entry.setting("host");
+    let host = entry.required("host", host, Some(Setting::Elsewhere("its TriggerAuthentication".into())))?;
+    let (url, own_login) = entry.url("host", &host);
+    let login = entry.login("username", "password").or(own_login).unwrap_or_else(|| {
+        json!({"usernameFile": entry.part_of("host", &host, "username"), "passwordFile": entry.part_of("host", &host, "password")})
+    });
+    let (address, vhost) = match url {
+        Some(mut url) => {
+            let path = url.path().to_owned();
+            let (before, vhost) = path.rsplit_once('/').unwrap_or_default();
+            url.set_path(if url.scheme().starts_with("http") { before } else { "" });
+            url.set_query(None);
+            (url.as_str().trim_end_matches('/').to_owned(), Some(decoded(vhost)))
+        }
+        None => {
+            if !has_vhost {
+                entry.note("if the URL in host ends in a virtual host, set that as the metric's vhost".into());
+            }
+            let is_http = needs_http || entry.setting("protocol") == Some(Setting::Text("http".into()));
+            (format!("{}://{UNKNOWN_HOST}", if is_http { "http" } else { "amqp" }), None)
+        }
+    };
+    if address.starts_with("amqp") {
+        entry.note("AMQP cannot tell what is in hand, so a busy pod can be stopped; prefer the management API's URL as the address".into());
+    }
+    let is_tls = entry.has_tls() || address.starts_with("amqps") || address.starts_with("https");
+    let address = if is_tls { address.replacen("amqp:", "amqps:", 1).replacen("http:", "https:", 1) } else { address };
+    let keys = json!({"address": address, "basicAuth": login, "timeoutSeconds": timeout(&entry.trigger.get("metadata"), entry.out)});
+    let keys = entry.with_certificates(keys, is_tls, ["ca", "cert", "key"]);
+    Some((entry.add(&address, keys), vhost))
+}

@@ -1,0 +1,83 @@
+//! KEDA's six Redis triggers: lists and streams, each on one server, on a cluster or behind sentinels.
+
+use serde_json::{Value, json};
+
+use super::Surroundings;
+use super::entry::{Entry, UNKNOWN, UNKNOWN_HOST, with_from_env};
+use crate::convert::Conversion;
+use crate::convert::fields::Place;
+
+pub const KINDS: [&str; 6] =
+    ["redis", "redis-cluster", "redis-sentinel", "redis-streams", "redis-cluster-streams", "redis-sentinel-streams"];
+const OF_LISTS: &str = "listName listLength activationListLength";
+const OF_STREAMS: &str = "stream consumerGroup streamLength pendingEntriesCount lagCount activationLagCount";
+/// Each of these may also end in `FromEnv`.
+const OF_SERVERS: &str =
+    "address addresses host hosts port ports username password sentinelMaster sentinelUsername sentinelPassword";
+
+pub fn metric(trigger: &Place, kind: &str, around: &mut Surroundings, out: &mut Conversion) -> Option<Value> {
+    let is_stream = kind.ends_with("-streams");
+    let servers = with_from_env(OF_SERVERS);
+    let own = if is_stream { OF_STREAMS } else { OF_LISTS };
+    let settings = trigger.get("metadata").only(&format!("{own} {servers} databaseIndex enableTLS unsafeSsl"), out);
+    let group = settings.get("consumerGroup").text().filter(|_| is_stream);
+    let (key, amount, activation) = match (is_stream, &group) {
+        (false, _) => ("listName", "listLength", "activationListLength"),
+        (true, None) => ("stream", "streamLength", "activationLagCount"),
+        (true, Some(_)) if settings.get("lagCount").text().is_some_and(|lag| lag != "0") => {
+            ("stream", "lagCount", "activationLagCount")
+        }
+        (true, Some(_)) => ("stream", "pendingEntriesCount", "activationLagCount"),
+    };
+    let unread =
+        ["streamLength", "lagCount", "pendingEntriesCount"].into_iter().filter(|name| is_stream && *name != amount);
+    let unread = unread.map(|name| settings.get(name)).filter(Place::is_set);
+    out.notes.extend(unread.map(|place| place.remark(format!("left out, since KEDA reads {amount} here"))));
+    if group.is_some() {
+        let kedas = if amount == "lagCount" { "only the unread ones" } else { "only those in hand" };
+        let note = format!("the value is the group's unread entries plus those in hand, where KEDA counts {kedas}");
+        out.notes.push(settings.get("consumerGroup").remark(note));
+    }
+    let amount = settings.get(amount).quantity(1, out).unwrap_or("5".into());
+    let (key, target) = (settings.get(key).required(out), trigger.total_target(Some(amount), out));
+    let source = source(Entry::new("redis", trigger, around, out), kind)?;
+    Some(json!({
+        "type": "Redis",
+        "redis": {"source": source, "key": key?, "group": group, "target": target?},
+        "activation": settings.get(activation).quantity(0, out),
+    }))
+}
+
+fn source(mut entry: Entry, kind: &str) -> Option<String> {
+    let settings = entry.trigger.get("metadata");
+    let is_tls = settings.get("enableTLS").flag(entry.out).unwrap_or_else(|| entry.has_tls());
+    let database =
+        settings.get("databaseIndex").count(entry.out).filter(|index| *index > 0 && !kind.contains("cluster"));
+    let (scheme, path) =
+        (if is_tls { "rediss" } else { "redis" }, database.map(|index| format!("/{index}")).unwrap_or_default());
+    let hosts = hosts(&mut entry).or_else(|| entry.is_unseen.then(|| vec![UNKNOWN_HOST.into()]));
+    entry.out.faults.extend(hosts.is_none().then(|| settings.remark("needs address, or host and port")));
+    let mut urls: Vec<_> = hosts?.iter().map(|host| format!("{scheme}://{host}{path}")).collect();
+    urls.truncate(if matches!(kind, "redis" | "redis-streams") { 1 } else { usize::MAX });
+
+    let sentinel = kind.contains("sentinel").then(|| {
+        let master = entry.text("sentinelMaster", UNKNOWN).unwrap_or(UNKNOWN.into());
+        json!({"master": master, "basicAuth": entry.login("sentinelUsername", "sentinelPassword")})
+    });
+    let keys = json!({
+        "address": urls.join(","),
+        "cluster": kind.contains("cluster").then_some(true),
+        "sentinel": sentinel,
+        "basicAuth": entry.login("username", "password"),
+    });
+    let keys = entry.with_certificates(keys, is_tls, ["ca", "cert", "key"]);
+    Some(entry.add(urls.first()?, keys))
+}
+
+/// Each as `host:port`.
+fn hosts(entry: &mut Entry) -> Option<Vec<String>> {
+    entry.list(&["address", "addresses"], UNKNOWN_HOST).or_else(|| {
+        let (hosts, ports) = (entry.list(&["host", "hosts"], UNKNOWN_HOST)?, entry.list(&["port", "ports"], "6379")?);
+        Some(hosts.iter().zip(ports.iter().cycle()).map(|(host, port)| format!("{host}:{port}")).collect())
+    })
+}

@@ -1,0 +1,195 @@
+//! AWS credentials and request signing. AWS's own libraries do both.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::{BehaviorVersion, Region};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SignatureLocation, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::Provider;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::{Builder, Connector};
+use reqwest::header::{CONTENT_TYPE, HeaderName};
+use reqwest::{Request, Url};
+use serde::Deserialize;
+use tokio::sync::OwnedMutexGuard;
+use tokio::task::JoinHandle;
+
+use super::access::{read_secret, refuse};
+use super::fault::{Fault, in_time};
+use super::web;
+use crate::lock::lock;
+
+/// Credentials are renewed this long before they expire. Those that never expire are looked up again this often.
+const MARGIN: Duration = Duration::from_secs(300);
+const LOOKUP_TIME: Duration = Duration::from_secs(20);
+/// After a lookup, no other is made for this long, so that a refusal does not become a flood of calls to STS.
+const LOOKUP_GAP: Duration = Duration::from_secs(5);
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Aws {
+    pub region: String,
+    role_arn: Option<String>,
+    /// In place of the usual chain of credentials.
+    access_key_id_file: Option<PathBuf>,
+    secret_access_key_file: Option<PathBuf>,
+    session_token_file: Option<PathBuf>,
+}
+
+pub struct Signer {
+    aws: Aws,
+    state: Arc<Mutex<State>>,
+    lookup: Arc<tokio::sync::Mutex<()>>,
+}
+
+#[derive(Default)]
+struct State {
+    credentials: Option<Credentials>,
+    fault: Option<Fault>,
+    looked_up: Option<SystemTime>,
+    is_refused: bool,
+}
+
+impl State {
+    fn valid(&self) -> Option<Credentials> {
+        self.credentials.clone().filter(|known| known.expiry().is_none_or(|end| end > SystemTime::now()))
+    }
+
+    fn needs_lookup(&self) -> bool {
+        let age = self.looked_up.and_then(|time| time.elapsed().ok()).unwrap_or(Duration::MAX);
+        let is_ending =
+            |known: &Credentials| known.expiry().map_or(age > MARGIN, |end| end < SystemTime::now() + MARGIN);
+        age > LOOKUP_GAP && (self.is_refused || self.credentials.as_ref().is_none_or(is_ending))
+    }
+}
+
+impl Signer {
+    pub fn new(aws: &Aws) -> Result<Self, String> {
+        let is_region = |one: char| one.is_ascii_lowercase() || one.is_ascii_digit() || one == '-';
+        let has_key = aws.access_key_id_file.is_some();
+        refuse([
+            (
+                aws.region.is_empty() || !aws.region.chars().all(is_region),
+                "aws.region must be a region, such as eu-west-1",
+            ),
+            (aws.role_arn.as_ref().is_some_and(|arn| !arn.starts_with("arn:")), "aws.roleArn must be a role's ARN"),
+            (
+                has_key != aws.secret_access_key_file.is_some() || (aws.session_token_file.is_some() && !has_key),
+                "set both aws.accessKeyIdFile and aws.secretAccessKeyFile, or neither",
+            ),
+        ])?;
+        Ok(Self { aws: aws.clone(), state: Arc::default(), lookup: Arc::default() })
+    }
+
+    /// Call when a server refuses a signature, since the keys may have been replaced.
+    pub fn doubt(&self) {
+        lock(&self.state).is_refused = true;
+    }
+
+    async fn credentials(&self) -> Result<Credentials, Fault> {
+        // While the old ones are good, nobody waits for new ones.
+        let good = Some(&*lock(&self.state)).filter(|state| !state.is_refused).and_then(State::valid);
+        if let Some(credentials) = good {
+            drop(self.lookup.clone().try_lock_owned().map(|turn| self.renew(turn)));
+            return Ok(credentials);
+        }
+        if let Some(lookup) = self.renew(self.lookup.clone().lock_owned().await) {
+            let _ = lookup.await;
+        }
+        let state = lock(&self.state);
+        state.valid().ok_or_else(|| state.fault.clone().unwrap_or(NO_CREDENTIALS.into()))
+    }
+
+    /// If that is due. It has a task of its own, because a slow caller is dropped and would otherwise start it over.
+    fn renew(&self, turn: OwnedMutexGuard<()>) -> Option<JoinHandle<()>> {
+        if !lock(&self.state).needs_lookup() {
+            return None;
+        }
+        let (aws, state) = (self.aws.clone(), self.state.clone());
+        Some(tokio::spawn(async move {
+            let (found, _turn) = (in_time(LOOKUP_TIME, look_up(aws)).await, turn);
+            let mut state = lock(&state);
+            (state.looked_up, state.is_refused) = (Some(SystemTime::now()), false);
+            match found {
+                Ok(credentials) => state.credentials = Some(credentials),
+                Err(Fault::Late(_)) => state.fault = Some(NO_CREDENTIALS.into()),
+                Err(fault) => state.fault = Some(fault),
+            }
+        }))
+    }
+
+    pub async fn sign(&self, request: &mut Request, service: &str) -> Result<(), Fault> {
+        self.sign_with(request, service, SigningSettings::default()).await
+    }
+
+    /// The same URL, with a signature in its query that is good for this long.
+    pub async fn presign(&self, url: Url, service: &str, lasts: Duration) -> Result<Url, Fault> {
+        let (mut request, mut settings) = (Request::new(reqwest::Method::GET, url), SigningSettings::default());
+        (settings.signature_location, settings.expires_in) = (SignatureLocation::QueryParams, Some(lasts));
+        self.sign_with(&mut request, service, settings).await?;
+        Ok(request.url().clone())
+    }
+
+    async fn sign_with(&self, request: &mut Request, service: &str, settings: SigningSettings) -> Result<(), Fault> {
+        const UNUSABLE: &str = "the request cannot be signed; check the AWS credentials";
+        let identity = self.credentials().await?.into();
+        let parameters = SigningParams::builder().identity(&identity).region(&self.aws.region).name(service);
+        let parameters = parameters.time(SystemTime::now()).settings(settings).build().map_err(|_| UNUSABLE)?;
+        // AWS reads a plus sign in a query as itself, where others read a space.
+        let query = request.url().query().map(|query| query.replace('+', "%20"));
+        request.url_mut().set_query(query.as_deref());
+        let is_signed = |name: &HeaderName| name == CONTENT_TYPE || name.as_str().starts_with("x-amz-");
+        let headers = request.headers().iter().filter(|(name, _)| is_signed(name));
+        let headers = headers.filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+        let body = SignableBody::Bytes(request.body().and_then(|body| body.as_bytes()).unwrap_or_default());
+        let signed = SignableRequest::new(request.method().as_str(), request.url().as_str(), headers, body)
+            .and_then(|signable| sign(signable, &parameters.into()));
+        let (signature, _) = signed.map_err(|_| UNUSABLE)?.into_parts();
+        for (name, value) in signature.headers() {
+            let (name, value) = web::header(name, value).ok_or(UNUSABLE)?;
+            request.headers_mut().insert(name, value);
+        }
+        for (name, value) in signature.params() {
+            request.url_mut().query_pairs_mut().append_pair(name, value);
+        }
+        Ok(())
+    }
+}
+
+const NO_CREDENTIALS: &str = "no AWS credentials could be had; give the operator's service account a role, with IRSA or \
+                              Pod Identity, or set aws.accessKeyIdFile";
+
+async fn look_up(aws: Aws) -> Result<Credentials, Fault> {
+    let client = Builder::new().build_with_connector_fn(|settings, components| {
+        let mut connector = Connector::builder().tls_provider(Provider::Rustls(CryptoMode::Ring));
+        connector.set_connector_settings(settings.cloned());
+        connector.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
+        connector.proxy_config(ProxyConfig::from_env()).build()
+    });
+    let mut loader =
+        aws_config::defaults(BehaviorVersion::latest()).region(Region::new(aws.region)).http_client(client);
+    if let Some((id, secret)) = aws.access_key_id_file.zip(aws.secret_access_key_file) {
+        let token = match &aws.session_token_file {
+            Some(path) => Some(read_secret(path).await?),
+            None => None,
+        };
+        let keys = Credentials::new(read_secret(&id).await?, read_secret(&secret).await?, token, None, "config file");
+        loader = loader.credentials_provider(keys);
+    }
+    let config = loader.load().await;
+    let own = config.credentials_provider().ok_or(NO_CREDENTIALS)?.provide_credentials().await;
+    let own = own.map_err(|_| NO_CREDENTIALS)?;
+    let Some(role) = aws.role_arn else { return Ok(own) };
+    let provider =
+        AssumeRoleProvider::builder(role).session_name("trimtab").configure(&config).build_from_provider(own);
+    let assumed = provider.await.provide_credentials().await;
+    assumed.map_err(|_| {
+        "aws.roleArn could not be assumed; check that its trust policy names the operator's own role".into()
+    })
+}

@@ -1,0 +1,171 @@
+//! A number in the JSON that some HTTP server gives.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::{Client, Url};
+use serde_json::Value;
+
+use super::access::{self, Certificates, CommonKeys, read_secret, server_config};
+use super::broker::SingleBroker;
+use super::fault::{Fault, in_time};
+use super::link::{Link, Recent};
+use super::{servers, web};
+use crate::api::quantity::parse_milli;
+use crate::api::{JsonPlace, QueueName};
+use crate::engine::Queue;
+use crate::lanes::Lanes;
+
+/// In MiB.
+const LARGEST_REPLY: usize = 1;
+/// Metrics with the same path come due together, and one reply serves all that ask within this time.
+const REPLY_LASTS: Duration = Duration::from_millis(500);
+
+server_config! {
+    pub struct ServerConfig {
+        address: String,
+        bearer_token_file: Option<PathBuf>,
+        #[serde(default)]
+        headers: BTreeMap<String, String>,
+        /// For API keys: headers whose values are in files.
+        #[serde(default)]
+        header_files: BTreeMap<String, PathBuf>,
+    }
+}
+
+pub struct Server {
+    config: ServerConfig,
+    address: Url,
+    client: Client,
+    lanes: Lanes,
+    /// By path.
+    replies: Recent<String, Link<Bytes>>,
+}
+
+impl servers::Server for Server {
+    type Config = ServerConfig;
+    const KEY: &str = "http";
+    const TITLE: &str = "HTTP";
+
+    fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
+        web::check_login(&config.basic_auth, &config.bearer_token_file)?;
+        if let Some(name) = config.header_files.keys().find(|name| web::header(name, "").is_none()) {
+            return Err(format!("headerFiles.{name} is not a valid HTTP header"));
+        }
+        let address =
+            access::url(&config.address, &["http", "https"], "an http or https URL, such as http://stats.shop")?;
+        let client = web::client(&address, certificates, &config.headers)?;
+        Ok(Self {
+            config: config.clone(),
+            address,
+            client,
+            lanes: Lanes::new(16),
+            replies: Recent::new(REPLY_LASTS * 4),
+        })
+    }
+
+    /// The address alone may well have no page, so most refusals show only that the server is there.
+    async fn check(&self) -> Result<(), String> {
+        match in_time(self.config.timeout(), self.send("")).await? {
+            (status @ (401 | 500..), _) => Err(web::refusal(status).into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl SingleBroker for Server {
+    type Name = JsonPlace;
+
+    fn name(name: &QueueName) -> Option<&JsonPlace> {
+        if let QueueName::Http(place) = name { Some(place) } else { None }
+    }
+
+    async fn read(&self, place: &JsonPlace, is_retry: bool) -> Result<Queue, Fault> {
+        let shared = self.replies.get(place.path.clone());
+        let get = || shared.get(|_, age| age < REPLY_LASTS, self.get(&place.path));
+        let (_, body) = self.lanes.run(is_retry, self.config.timeout(), get).await??;
+        Ok(Queue { waiting: number_at(&body, &place.steps)?, ..Queue::default() })
+    }
+}
+
+impl Server {
+    async fn get(&self, path: &str) -> Result<Bytes, Fault> {
+        match self.send(path).await? {
+            (200, body) => Ok(body),
+            (404, _) => Err(Fault::Queue("it has no such page (HTTP 404); check the path")),
+            (status, _) => Err(web::refusal(status)),
+        }
+    }
+
+    async fn send(&self, path: &str) -> Result<(u16, Bytes), Fault> {
+        let mut request = self.client.get(below(&self.address, path)).header("accept", "application/json");
+        for (name, file) in &self.config.header_files {
+            request = request.header(name, read_secret(file).await?);
+        }
+        web::send(
+            web::with_login(request, &self.config.basic_auth, &self.config.bearer_token_file).await?,
+            LARGEST_REPLY,
+        )
+        .await
+    }
+}
+
+/// Only the path and the query are set, so no text can change the host.
+fn below(address: &Url, path: &str) -> Url {
+    let (mut url, (path, query)) =
+        (address.clone(), path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query))));
+    if !path.is_empty() {
+        url.set_path(&format!("{}{path}", address.path().trim_end_matches('/')));
+    }
+    url.set_query(query);
+    url
+}
+
+fn number_at(body: &[u8], steps: &[String]) -> Result<f64, Fault> {
+    const ABSENT: Fault = Fault::Queue("its reply has nothing at valueAt, and unknown is not zero; check valueAt");
+    let reply: Value = serde_json::from_slice(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body))
+        .map_err(|_| Fault::Queue("its reply is not JSON, or is nested over 128 deep; check the path"))?;
+    let mut place = &reply;
+    for (at, step) in steps.iter().enumerate() {
+        place = match place {
+            Value::Array(items) if step == "#" && at + 1 == steps.len() => return Ok(items.len() as f64),
+            Value::Array(items) => step.parse().ok().and_then(|index: usize| items.get(index)),
+            _ => place.get(step),
+        }
+        .ok_or(ABSENT)?;
+    }
+    let number = place.as_f64().or_else(|| Some(parse_milli(place.as_str()?.trim()).ok()? as f64 / 1000.0));
+    super::broker::amount(
+        number.ok_or(Fault::Queue("what is at valueAt is not a number or a quantity; check valueAt"))?,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_below_the_address() {
+        let cases = [
+            ("http://a/base", "", "http://a/base"),
+            ("http://a/base/", "/x?q=1&r=/..", "http://a/base/x?q=1&r=/.."),
+            ("http://a/base", "?q=1", "http://a/base?q=1"),
+            ("http://a", "//b/x", "http://a//b/x"),
+            ("http://a", "/\\@b/x", "http://a//@b/x"),
+        ];
+        for (address, path, expected) in cases {
+            assert_eq!(below(&address.parse().unwrap(), path).as_str(), expected);
+        }
+    }
+
+    #[test]
+    fn only_a_number_of_zero_or_more_is_a_value() {
+        let body = br#"{"a": [{"n": 2.5}, "1k", null, -1, 1e300, "many", true], "0": 7}"#;
+        let at = |path: &str| number_at(body, &path.split('.').map(String::from).collect::<Vec<_>>()).ok();
+        assert_eq!(["a.0.n", "a.1", "a.#", "0"].map(at), [2.5, 1000.0, 7.0, 7.0].map(Some));
+        assert_eq!(["a", "a.2", "a.3", "a.4", "a.5", "a.6", "a.7", "a.#.n", "b"].map(at), [None; 9]);
+        assert!(number_at("[".repeat(100_000).as_bytes(), &[]).is_err());
+    }
+}

@@ -1,0 +1,210 @@
+//! From offsets to one group's lag. It does no I/O and is handed the time.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use kafka_protocol::protocol::StrBytes;
+
+use super::calls::{Commits, Offsets, Partition};
+use super::fault::UNANSWERED;
+use super::tail::{Skipped, Tail};
+use crate::api::KafkaGroup;
+use crate::engine::{Queue, Time};
+use crate::sources::fault::Fault;
+
+/// Only a lag up to this is examined for markers and aborted records.
+const LONGEST_TAIL: i64 = 100;
+/// Consumers usually commit every 5 s. After the first of these a tail is examined, and after the second it is stuck.
+const STILL_AFTER: Duration = Duration::from_secs(10);
+const STUCK_AFTER: Duration = Duration::from_secs(60);
+const NO_COMMIT: &str = "one pod stays, because a partition has no commit and a new consumer would skip what woke it; \
+                         set newGroup: Earliest if consumers start there";
+
+const UNKNOWN_GROUP: &str = "the group has no commit, so its lag is unknown; if this lasts, check group and topics";
+
+pub struct Facts {
+    pub starts: Offsets,
+    pub ends: Offsets,
+}
+
+/// What is left to read in a partition.
+#[derive(Clone, Copy, PartialEq)]
+struct Unread {
+    from: i64,
+    end: i64,
+    has_commit: bool,
+}
+
+impl Facts {
+    fn unread(&self, partition: &Partition, commits: &Commits) -> Result<Unread, Fault> {
+        let offset = |offsets: &Offsets| offsets.get(partition).cloned().unwrap_or(Err(UNANSWERED));
+        let (end, start) = (offset(&self.ends)?, offset(&self.starts)?);
+        let commit = commits.get(partition).copied();
+        if commit > Some(end) {
+            return Err(Fault::Queue(
+                "its commit is beyond the log's end; check the brokers' health, or reset its offsets",
+            ));
+        }
+        // Records that have expired are no work.
+        Ok(Unread { from: commit.unwrap_or(0).max(start).min(end), end, has_commit: commit.is_some() })
+    }
+}
+
+/// What earlier reads showed of one group.
+#[derive(Default)]
+pub struct Progress(HashMap<Partition, Position>);
+
+struct Position {
+    unread: Unread,
+    /// Since when it has had work and not moved.
+    since: Time,
+    /// The end of the tail that was last examined, and how many of its records are no work.
+    examined: Option<(i64, i64)>,
+}
+
+impl Position {
+    fn lag(&self) -> u64 {
+        let skipped = self.examined.filter(|(end, _)| *end <= self.unread.end).map_or(0, |(_, skipped)| skipped);
+        u64::try_from(self.unread.end - self.unread.from - skipped).unwrap_or(0)
+    }
+
+    fn tail(&self, partition: &Partition) -> Option<Tail> {
+        let Unread { from, end, .. } = self.unread;
+        let is_new = self.examined.is_none_or(|(examined, _)| examined != end);
+        (is_new && (1..=LONGEST_TAIL).contains(&(end - from))).then(|| Tail { partition: partition.clone(), from, end })
+    }
+}
+
+impl Progress {
+    /// Takes in a read, and returns the tails to examine. A partition whose commit is moving needs none.
+    pub fn advance(&mut self, partitions: &[Partition], commits: &Commits, facts: &Facts, now: Time) -> Vec<Tail> {
+        let mut tails = Vec::new();
+        for partition in partitions {
+            let Ok(unread) = facts.unread(partition, commits) else { continue };
+            let fresh = Position { unread, since: now, examined: None };
+            let Some(known) = self.0.get_mut(partition) else {
+                // At once, or an old marker would wake its workload whenever the operator starts.
+                tails.extend(fresh.tail(partition));
+                // The name is copied, since it would otherwise keep the whole reply in memory.
+                self.0.insert((StrBytes::from_string(partition.0.to_string()), partition.1), fresh);
+                continue;
+            };
+            if known.unread.from != unread.from {
+                *known = fresh;
+            } else if known.lag() == 0 {
+                known.since = now;
+            }
+            known.unread = unread;
+            tails.extend(known.tail(partition).filter(|_| now.since(known.since) >= STILL_AFTER));
+        }
+        tails
+    }
+
+    pub fn learn(&mut self, partitions: &[Partition], skipped: &Skipped) {
+        for partition in partitions {
+            if let Some(position) = self.0.get_mut(partition)
+                && let Some((tail, skipped)) = position.tail(partition).and_then(|tail| skipped.get_key_value(&tail))
+            {
+                position.examined = Some((tail.end, *skipped));
+            }
+        }
+    }
+}
+
+pub fn of(
+    group: &KafkaGroup,
+    partitions: &[Partition],
+    commits: &Commits,
+    facts: &Facts,
+    progress: &Progress,
+    now: Time,
+) -> Result<Queue, Fault> {
+    // It may be new, misspelt, or so long asleep that its commits have expired. Only a consumer can make the first one.
+    if partitions.is_empty() {
+        let needs_a_pod = Some("one pod stays, so that the group can make its first commit");
+        return Ok(Queue { partial: Some(UNKNOWN_GROUP), needs_a_pod, ..Queue::default() });
+    }
+    let (mut queue, mut faults) =
+        (Queue { partitions: u32::try_from(partitions.len()).ok(), ..Queue::default() }, Vec::new());
+    for partition in partitions {
+        match facts.unread(partition, commits).and_then(|_| progress.0.get(partition).ok_or(UNANSWERED)) {
+            Ok(position) if !position.unread.has_commit && !group.starts_at_earliest => {
+                queue.needs_a_pod = Some(NO_COMMIT)
+            }
+            Ok(position) if group.ignores_stuck && now.since(position.since) >= STUCK_AFTER => {
+                queue.stuck = queue.stuck.saturating_add(position.lag());
+            }
+            Ok(position) => queue.waiting += position.lag() as f64,
+            Err(fault) => faults.push(fault),
+        }
+    }
+    let is_unknown = !group.starts_at_earliest && !partitions.iter().any(|partition| commits.contains_key(partition));
+    queue.partial = (!faults.is_empty()).then_some("some partitions cannot be read; check the brokers' health");
+    queue.partial = queue.partial.or(is_unknown.then_some(UNKNOWN_GROUP));
+    if faults.len() == partitions.len() { Err(faults.pop().unwrap_or(UNANSWERED)) } else { Ok(queue) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One group on one topic, read at chosen times.
+    #[derive(Default)]
+    struct Rig(Progress);
+
+    impl Rig {
+        /// Each partition is its commit, its start and its end. Below zero stands for none, or for a failure.
+        fn read(&mut self, second: i64, offsets: &[[i64; 3]]) -> (Result<Queue, Fault>, usize) {
+            let (topics, numbers) = Default::default();
+            let group = KafkaGroup {
+                group: "g".into(),
+                topics,
+                partitions: numbers,
+                starts_at_earliest: true,
+                ignores_stuck: true,
+            };
+            let partitions: Vec<Partition> = (0..).zip(offsets).map(|(number, _)| ("t".into(), number)).collect();
+            let column = |at: usize| {
+                partitions.iter().cloned().zip(offsets.iter().map(move |row| row[at])).filter(|(_, one)| *one >= 0)
+            };
+            let known = |at| column(at).map(|(partition, offset)| (partition, Ok(offset))).collect();
+            let (commits, facts, now) =
+                (column(0).collect(), Facts { starts: known(1), ends: known(2) }, Time(second * 1000));
+            let tails = self.0.advance(&partitions, &commits, &facts, now);
+            (of(&group, &partitions, &commits, &facts, &self.0, now), tails.len())
+        }
+
+        fn counts(&mut self, second: i64, offsets: &[[i64; 3]]) -> (f64, u64) {
+            self.read(second, offsets).0.map(|queue| (queue.waiting, queue.stuck)).unwrap()
+        }
+    }
+
+    #[test]
+    fn a_partition_is_stuck_only_after_a_minute_with_work_and_no_commit() {
+        let mut rig = Rig::default();
+        assert_eq!(rig.counts(0, &[[5, 0, 500], [0, 0, 300], [7, 0, 7]]), (795.0, 0));
+        assert_eq!(rig.counts(59, &[[5, 0, 600], [1, 0, 300], [7, 0, 7]]), (894.0, 0));
+        assert_eq!(rig.counts(600, &[[5, 0, 700], [2, 0, 300], [7, 0, 207]]), (498.0, 695));
+        assert_eq!(rig.counts(601, &[[6, 0, 700], [2, 0, 300], [7, 0, 207]]), (1192.0, 0));
+    }
+
+    #[test]
+    fn expired_records_are_no_lag() {
+        assert_eq!(Rig::default().counts(0, &[[5, 400, 500], [-1, 290, 300]]), (110.0, 0));
+    }
+
+    #[test]
+    fn a_partition_that_cannot_be_read_is_never_zero() {
+        let queue = Rig::default().read(0, &[[0, 0, 5], [0, 0, -1]]).0.unwrap();
+        assert_eq!((queue.waiting, queue.partial.is_some(), queue.partitions), (5.0, true, Some(2)));
+        assert!(Rig::default().read(0, &[[0, -1, 5], [0, 0, -1], [900, 0, 7]]).0.is_err());
+    }
+
+    #[test]
+    fn only_a_short_tail_whose_commit_stands_still_is_fetched() {
+        let mut rig = Rig::default();
+        assert_eq!(rig.read(0, &[[0, 0, 5], [0, 0, 5], [0, 0, 500], [5, 0, 5]]).1, 2);
+        assert_eq!(rig.read(5, &[[0, 0, 6], [3, 0, 6], [0, 0, 500], [5, 0, 5]]).1, 0);
+        assert_eq!(rig.read(10, &[[0, 0, 6], [3, 0, 6], [0, 0, 500], [5, 0, 6]]).1, 1);
+    }
+}

@@ -1,0 +1,129 @@
+//! The lag of Kafka consumer groups. All groups that are due share each call, so the brokers see a few calls a second
+//! however many groups there are. Nothing about the cluster is cached, so a new leader is followed at the next read.
+
+mod calls;
+mod cluster;
+mod connection;
+mod fault;
+mod lag;
+mod login;
+mod requests;
+mod tail;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures_util::future::join;
+use kafka_protocol::protocol::StrBytes;
+
+use self::calls::{Commits, EARLIEST, LATEST, Partition};
+use self::cluster::Cluster;
+use self::connection::Dialer;
+use self::lag::{Facts, Progress};
+use self::login::{Login, Sasl};
+use super::access::{self, Certificates, CommonKeys, server_config};
+use super::aws::Aws;
+use super::broker::{BulkBroker, Pace};
+use super::fault::Fault;
+use super::link::Recent;
+use super::servers;
+use crate::api::{KafkaGroup, QueueName};
+use crate::clock;
+use crate::engine::Queue;
+use crate::lock::lock;
+
+const GROUPS_PER_SECOND: f64 = 5000.0;
+/// How far a group had got is forgotten when it has not been read for this long.
+const MEMORY_LASTS: Duration = Duration::from_secs(900);
+
+server_config! {
+    pub struct ServerConfig {
+        address: String,
+        #[serde(default)]
+        tls: bool,
+        sasl: Option<Sasl>,
+        aws: Option<Aws>,
+    }
+}
+
+pub struct Server {
+    cluster: Cluster,
+    pace: Pace,
+    /// By group.
+    progress: Recent<String, std::sync::Mutex<Progress>>,
+}
+
+impl servers::Server for Server {
+    type Config = ServerConfig;
+    const KEY: &str = "kafka";
+    const TITLE: &str = "Kafka";
+
+    fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
+        let seeds = config.address.split(',').map(access::host_and_port).collect::<Result<_, _>>()?;
+        let login = Login::new(config.sasl, &config.basic_auth, &config.aws)?;
+        let dialer = Dialer::new(certificates.client_config_if(config.tls)?, login);
+        // A read has several steps, and one broker that hangs must leave time for the others.
+        let cluster = Cluster::new(seeds, dialer, (config.timeout() / 2).max(Duration::from_secs(1)));
+        Ok(Self { cluster, pace: Pace::new(GROUPS_PER_SECOND), progress: Recent::new(MEMORY_LASTS) })
+    }
+
+    async fn check(&self) -> Result<(), String> {
+        calls::reach_every_broker(&self.cluster).await
+    }
+}
+
+impl BulkBroker for Server {
+    type Name = KafkaGroup;
+
+    fn name(name: &QueueName) -> Option<&KafkaGroup> {
+        if let QueueName::Kafka(group) = name { Some(group) } else { None }
+    }
+
+    async fn read(&self, groups: &[&KafkaGroup]) -> Vec<Result<Queue, Fault>> {
+        self.pace.wait_for(groups.len()).await;
+        self.lags(groups).await.unwrap_or_else(|fault| vec![Err(fault); groups.len()])
+    }
+}
+
+impl Server {
+    async fn lags(&self, groups: &[&KafkaGroup]) -> Result<Vec<Result<Queue, Fault>>, Fault> {
+        // Commits come first, so that none can be ahead of the end that is read after it.
+        let commits = calls::commits(&self.cluster, groups.iter().map(|one| one.group.as_str()).collect()).await?;
+        let commits_of =
+            |group: &KafkaGroup| commits.get(group.group.as_str()).unwrap_or(&fault::UNANSWERED_GROUP).as_ref();
+        let topics = groups.iter().filter_map(|group| Some(topics_of(group, commits_of(group).ok()?))).flatten();
+        let layout = calls::layout(&self.cluster, topics.collect()).await?;
+        let partitions_of = |group: &&KafkaGroup| {
+            let commits = commits_of(group).map_err(Fault::clone)?;
+            Ok((layout.partitions(topics_of(group, commits), &group.partitions)?, commits))
+        };
+        let plans: Vec<Result<(Vec<Partition>, &Commits), Fault>> = groups.iter().map(partitions_of).collect();
+
+        let all: BTreeSet<_> = plans.iter().flatten().flat_map(|(partitions, _)| partitions).collect();
+        let offsets = |time| calls::offsets(&self.cluster, &layout, &all, time);
+        let (ends, starts) = join(offsets(LATEST), offsets(EARLIEST)).await;
+        let (facts, now) = (Facts { ends, starts }, clock::now());
+
+        let progress: Vec<_> = groups.iter().map(|group| self.progress.get(group.group.clone())).collect();
+        let mut tails = BTreeSet::new();
+        for (plan, progress) in plans.iter().zip(&progress) {
+            if let Ok((partitions, commits)) = plan {
+                tails.extend(lock(progress).advance(partitions, commits, &facts, now));
+            }
+        }
+        let skipped = tail::skipped_records(&self.cluster, &layout, tails).await;
+        let lags = groups.iter().zip(plans).zip(&progress).map(|((group, plan), progress)| {
+            let ((partitions, commits), mut progress) = (plan?, lock(progress));
+            progress.learn(&partitions, &skipped);
+            lag::of(group, &partitions, commits, &facts, &progress, now)
+        });
+        Ok(lags.collect())
+    }
+}
+
+fn topics_of(group: &KafkaGroup, commits: &Commits) -> BTreeSet<StrBytes> {
+    match group.topics.is_empty() {
+        true => commits.keys().map(|(topic, _)| topic.clone()).collect(),
+        false => group.topics.iter().cloned().map(StrBytes::from_string).collect(),
+    }
+}

@@ -1,0 +1,102 @@
+//! JetStream consumers in NATS, through the client port or the monitoring port, as the address says.
+
+mod client;
+mod monitoring;
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use self::client::ClientPort;
+use self::monitoring::Monitoring;
+use super::access::{self, Certificates, server_config};
+use super::broker::{BulkBroker, Pace};
+use super::fault::Fault;
+use super::servers;
+use crate::api::{NatsConsumer, QueueName};
+use crate::engine::Queue;
+
+const CONSUMERS_PER_SECOND: f64 = 1000.0;
+const NO_STREAM: Fault = Fault::Queue("there is no such stream; check its name and the account");
+const NO_CONSUMER: Fault = Fault::Queue("the stream has no such consumer; check its name, and that it is durable");
+const NOT_NATS: &str = "its reply was not what NATS would send; check the address";
+
+server_config! {
+    pub struct ServerConfig {
+        address: String,
+        account: Option<String>,
+        bearer_token_file: Option<PathBuf>,
+        /// A `.creds` file, with a user's JWT and seed.
+        credentials_file: Option<PathBuf>,
+    }
+}
+
+pub struct Server {
+    port: Port,
+    pace: Pace,
+}
+
+enum Port {
+    Client(Box<ClientPort>),
+    Monitoring(Box<Monitoring>),
+}
+
+/// What both ports tell of a consumer.
+#[derive(Deserialize)]
+struct Counts {
+    num_pending: u64,
+    num_ack_pending: u64,
+}
+
+impl From<&Counts> for Queue {
+    fn from(counts: &Counts) -> Self {
+        Self { waiting: counts.num_pending as f64, in_hand: Some(counts.num_ack_pending), ..Self::default() }
+    }
+}
+
+impl servers::Server for Server {
+    type Config = ServerConfig;
+    const KEY: &str = "nats";
+    const TITLE: &str = "NATS";
+
+    fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
+        let wanted = "a nats:// or tls:// URL, such as nats://nats.shop:4222, or the monitoring port's http URL";
+        let url = |address| access::url(address, &["nats", "tls", "http", "https"], wanted);
+        let addresses: Vec<_> = config.address.split(',').map(url).collect::<Result<_, _>>()?;
+        let scheme = addresses.first().map(|first| first.scheme().to_owned()).unwrap_or_default();
+        access::refuse([(
+            addresses.iter().any(|one| one.scheme() != scheme),
+            "all addresses must have the same scheme",
+        )])?;
+        super::web::check_login(&config.basic_auth, &config.bearer_token_file)?;
+        let port = match scheme.starts_with("http") {
+            true => Port::Monitoring(Monitoring::new(config, addresses, certificates)?.into()),
+            false => Port::Client(ClientPort::new(config, addresses, certificates)?.into()),
+        };
+        Ok(Self { port, pace: Pace::new(CONSUMERS_PER_SECOND) })
+    }
+
+    async fn check(&self) -> Result<(), String> {
+        Ok(match &self.port {
+            Port::Client(port) => port.check().await,
+            Port::Monitoring(port) => port.check().await,
+        }?)
+    }
+}
+
+impl BulkBroker for Server {
+    type Name = NatsConsumer;
+
+    fn name(name: &QueueName) -> Option<&NatsConsumer> {
+        if let QueueName::Nats(consumer) = name { Some(consumer) } else { None }
+    }
+
+    async fn read(&self, names: &[&NatsConsumer]) -> Vec<Result<Queue, Fault>> {
+        self.pace.wait_for(names.len()).await;
+        let results = match &self.port {
+            Port::Client(port) => port.read(names).await,
+            Port::Monitoring(port) => port.read(names).await,
+        };
+        results.unwrap_or_else(|fault| vec![Err(fault); names.len()])
+    }
+}

@@ -1,0 +1,198 @@
+//! Servers that speak KEDA's external scaler protocol.
+
+mod protocol;
+mod push;
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, try_join};
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
+
+use self::protocol::{Amount, Client, ObjectRef};
+use self::push::Listener;
+use super::access::{self, Certificates, CommonKeys, refuse, server_config};
+use super::broker::{amount, answer};
+use super::error::FetchError;
+use super::fault::{Fault, in_time};
+use super::link::Recent;
+use super::servers::{self, Servers};
+use super::source::{Answer, Request, SingleCalls};
+use crate::api::{QueueName, ScaledObject};
+use crate::engine::Queue;
+use crate::lanes::Lanes;
+use crate::lock::lock;
+
+const TARGETS_LAST: Duration = Duration::from_secs(60);
+const MOST_METRICS: usize = 16;
+const UNUSED_LASTS: Duration = Duration::from_secs(900);
+/// A connection with an open call is pinged when it has been silent for this long, so that a dead one is replaced.
+const PING_PERIOD: Duration = Duration::from_secs(20);
+
+server_config! {
+    pub struct ServerConfig {
+        address: String,
+        #[serde(default)]
+        tls: bool,
+    }
+}
+
+pub struct Scalers {
+    servers: watch::Receiver<Servers<Server>>,
+    /// The requests whose scaler has pushed that there is work.
+    pushes: mpsc::UnboundedSender<Request>,
+    pushed: tokio::sync::Mutex<mpsc::UnboundedReceiver<Request>>,
+}
+
+pub struct Server {
+    endpoint: Endpoint,
+    /// Made at the first call, since that needs the runtime.
+    client: OnceLock<Client>,
+    /// A server limits the calls that are open on one connection, and streams must not use those up.
+    client_for_streams: OnceLock<Client>,
+    timeout: Duration,
+    lanes: Lanes,
+    objects: Recent<(Arc<str>, ScaledObject), Object>,
+}
+
+/// What is kept for one metric of one Autoscaler.
+#[derive(Default)]
+struct Object {
+    /// With the time at which they were read.
+    targets: Mutex<Option<(Instant, Vec<Amount>)>>,
+    listener: Listener,
+}
+
+impl Scalers {
+    pub fn new(servers: watch::Receiver<Servers<Server>>) -> Self {
+        let (pushes, pushed) = mpsc::unbounded_channel();
+        Self { servers, pushes, pushed: pushed.into() }
+    }
+}
+
+impl SingleCalls for Scalers {
+    async fn ask(&self, request: &Request, is_retry: bool) -> Result<Answer, FetchError> {
+        let queue = request.queue().ok_or_else(|| request.misrouted())?;
+        let QueueName::Scaler(wanted) = &queue.name else { return Err(request.misrouted()) };
+        let servers = self.servers.borrow().clone();
+        let server = servers.open_to(&queue.source, &request.namespace)?;
+        let object = server.objects.get((request.namespace.clone(), wanted.clone()));
+        let (client, reference) = (server.client(), reference(wanted, &request.namespace));
+        if wanted.is_push {
+            let client = server.client_for_streams.get_or_init(|| Client(server.endpoint.connect_lazy()));
+            object.listener.follow(client, &reference, (&request.namespace, queue), &self.pushes);
+        }
+        let read = server.lanes.run(is_retry, server.timeout, || object.read(&client, &reference, wanted)).await;
+        answer::<Server>(&queue.source, read.unwrap_or_else(|missed| Err(missed.into())))
+    }
+
+    fn news(&self) -> BoxFuture<'_, Option<Request>> {
+        Box::pin(async { self.pushed.lock().await.recv().await })
+    }
+}
+
+fn reference(wanted: &ScaledObject, namespace: &str) -> ObjectRef {
+    ObjectRef {
+        name: wanted.name.clone(),
+        namespace: namespace.into(),
+        metadata: wanted.metadata.iter().cloned().collect(),
+    }
+}
+
+impl servers::Server for Server {
+    type Config = ServerConfig;
+    const KEY: &str = "scaler";
+    const TITLE: &str = "Scaler";
+
+    fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
+        refuse([(config.basic_auth.is_some(), "a scaler takes no basicAuth; use a client certificate")])?;
+        let ((host, _), scheme) = (access::host_and_port(&config.address)?, if config.tls { "https" } else { "http" });
+        let endpoint = Endpoint::from_shared(format!("{scheme}://{}", config.address.trim()));
+        let mut endpoint = endpoint.map_err(|_| "address must be HOST:PORT")?.connect_timeout(config.timeout());
+        if certificates.client_config_if(config.tls)?.is_some() {
+            let tls = ClientTlsConfig::new().domain_name(host);
+            let tls = match &certificates.authority {
+                Some(pem) => tls.ca_certificate(Certificate::from_pem(pem)),
+                None => tls.with_native_roots(),
+            };
+            let tls = certificates.identity.iter().fold(tls, |tls, pem| tls.identity(Identity::from_pem(pem, pem)));
+            endpoint = endpoint.tls_config(tls).map_err(|_| "its certificates cannot be used; check their files")?;
+        }
+        let endpoint = endpoint.http2_keep_alive_interval(PING_PERIOD).keep_alive_timeout(config.timeout());
+        Ok(Self {
+            endpoint,
+            client: OnceLock::new(),
+            client_for_streams: OnceLock::new(),
+            timeout: config.timeout(),
+            lanes: Lanes::new(16),
+            objects: Recent::new(UNUSED_LASTS),
+        })
+    }
+
+    /// A scaler that refuses an object which it does not know has still answered.
+    async fn check(&self) -> Result<(), String> {
+        let object = ObjectRef { name: "trimtab-check".into(), namespace: "default".into(), ..ObjectRef::default() };
+        match in_time(self.timeout, async { Ok(self.client().targets(&object).await) }).await? {
+            Err(status)
+                if std::error::Error::source(&status).is_some() || status.code() == tonic::Code::Unimplemented =>
+            {
+                Err(Fault::from(status).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Server {
+    fn client(&self) -> Client {
+        self.client.get_or_init(|| Client(self.endpoint.connect_lazy())).clone()
+    }
+}
+
+impl Object {
+    async fn read(&self, client: &Client, reference: &ObjectRef, wanted: &ScaledObject) -> Result<Queue, Fault> {
+        let value = async {
+            let mut highest = 0.0_f64;
+            for target in self.targets(client, reference).await? {
+                let values = client.values(reference, &target.metric).await?;
+                if values.is_empty() {
+                    return Err(Fault::Queue("it gave no value, and unknown is not zero; check the scaler's logs"));
+                }
+                let total = values.iter().map(|value| amount(value.number())).sum::<Result<f64, _>>()?;
+                if wanted.is_in_pods && !(target.number() > 0.0 && target.number().is_finite()) {
+                    return Err(Fault::Queue("its target is not above zero; check metadata, or set target"));
+                }
+                // Rounded up, so that the least amount over a whole number of pods still asks for the next one.
+                highest = highest.max(if wanted.is_in_pods {
+                    (total * 1000.0 / target.number() - 1e-9).ceil() / 1000.0
+                } else {
+                    total
+                });
+            }
+            amount(highest)
+        };
+        let (waiting, is_active) = try_join(value, async { Ok(client.is_active(reference).await?) }).await?;
+        Ok(Queue { waiting, is_active: Some(self.listener.settle(is_active)), ..Queue::default() })
+    }
+
+    /// The last targets stand while they cannot be read again.
+    async fn targets(&self, client: &Client, reference: &ObjectRef) -> Result<Vec<Amount>, Fault> {
+        let known = lock(&self.targets).clone();
+        if let Some((_, targets)) = known.as_ref().filter(|(read, _)| read.elapsed() < TARGETS_LAST) {
+            return Ok(targets.clone());
+        }
+        // First, in case the call hangs.
+        lock(&self.targets).iter_mut().for_each(|(read, _)| *read = Instant::now());
+        let fresh = client.targets(reference).await.map_err(Fault::from).and_then(|targets| {
+            let is_usable = (1..=MOST_METRICS).contains(&targets.len());
+            is_usable
+                .then_some(targets)
+                .ok_or(Fault::Queue("it must name from 1 to 16 metrics; check metadata, and its logs"))
+        });
+        let targets = fresh.or_else(|fault| known.map(|(_, targets)| targets).ok_or(fault))?;
+        *lock(&self.targets) = Some((Instant::now(), targets.clone()));
+        Ok(targets)
+    }
+}

@@ -1,0 +1,87 @@
+//! `StreamIsActive`: a scaler's own word that there is work, ahead of the next read.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+
+use super::protocol::{Client, ObjectRef};
+use crate::api::{Query, QueueQuery};
+use crate::lock::lock;
+use crate::sources::source::{Request, Subject};
+
+const CHECK_PERIOD: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Listener {
+    heard: Arc<Heard>,
+    task: Mutex<Option<JoinHandle<()>>>,
+}
+
+#[derive(Default)]
+struct Heard {
+    /// Whether work has been pushed since the last read.
+    has_work: AtomicBool,
+    /// Whether the hub knows of work already, so that more pushes need not hurry it.
+    is_known: AtomicBool,
+}
+
+impl Listener {
+    /// Opens the stream unless it is open, so one that broke is opened again at the next read. It is closed when no
+    /// Autoscaler has this query any more.
+    pub fn follow(
+        &self,
+        client: &Client,
+        reference: &ObjectRef,
+        (namespace, query): (&Arc<str>, &Arc<QueueQuery>),
+        pushes: &UnboundedSender<Request>,
+    ) {
+        let mut task = lock(&self.task);
+        if task.as_ref().is_some_and(|task| !task.is_finished()) {
+            return;
+        }
+        let (client, reference, heard, pushes) =
+            (client.clone(), reference.clone(), self.heard.clone(), pushes.clone());
+        let (namespace, query) = (namespace.clone(), Arc::downgrade(query));
+        *task = Some(tokio::spawn(async move {
+            let listen = async {
+                let mut stream = client.follow(&reference).await.ok()?;
+                loop {
+                    if !stream.message().await.ok()??.is_active {
+                        continue;
+                    }
+                    heard.has_work.store(true, Ordering::Relaxed);
+                    if !heard.is_known.swap(true, Ordering::Relaxed) {
+                        let subject = Subject::Metric(Query::Queue(query.upgrade()?), None);
+                        pushes.send(Request { namespace: namespace.clone(), subject }).ok()?;
+                    }
+                }
+            };
+            let outlive = async {
+                while query.strong_count() > 0 {
+                    sleep(CHECK_PERIOD).await;
+                }
+            };
+            tokio::select! {
+                None::<()> = listen => {}
+                () = outlive => {}
+            }
+        }));
+    }
+
+    /// Whether there is work, given what `IsActive` has just said.
+    pub fn settle(&self, is_active: bool) -> bool {
+        let has_work = self.heard.has_work.swap(false, Ordering::Relaxed) || is_active;
+        self.heard.is_known.store(has_work, Ordering::Relaxed);
+        has_work
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        lock(&self.task).iter().for_each(JoinHandle::abort);
+    }
+}

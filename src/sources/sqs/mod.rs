@@ -1,0 +1,137 @@
+//! Queues in Amazon SQS. Each is one signed call, since SQS has no call for several.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, RequestBuilder, Url};
+use serde_json::{Value, json};
+
+use super::access::{self, Certificates, CommonKeys, refuse, server_config};
+use super::aws::{Aws, Signer};
+use super::broker::SingleBroker;
+use super::fault::{Fault, in_time};
+use super::link::{Link, Recent};
+use super::{servers, web};
+use crate::api::{QueueName, SqsName};
+use crate::engine::Queue;
+use crate::lanes::Lanes;
+
+const WAITING: &str = "ApproximateNumberOfMessages";
+const IN_FLIGHT: &str = "ApproximateNumberOfMessagesNotVisible";
+const DELAYED: &str = "ApproximateNumberOfMessagesDelayed";
+const NO_QUEUE: Fault = Fault::Queue("there is no such queue; check its name, its account and aws.region");
+const NOT_ALLOWED: Fault =
+    Fault::Queue("its role may not read this queue; allow it sqs:GetQueueUrl and sqs:GetQueueAttributes");
+const NOT_SQS: &str = "its reply was not what SQS would send; check the address";
+
+server_config! {
+    pub struct ServerConfig {
+        aws: Aws,
+        address: Option<String>,
+    }
+}
+
+pub struct Server {
+    address: Url,
+    client: Client,
+    signer: Signer,
+    timeout: Duration,
+    lanes: Lanes,
+    /// By account and name.
+    urls: Recent<(Option<String>, String), Link<String>>,
+}
+
+impl servers::Server for Server {
+    type Config = ServerConfig;
+    const KEY: &str = "sqs";
+    const TITLE: &str = "SQS";
+
+    fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
+        refuse([(config.basic_auth.is_some(), "SQS takes no basicAuth; its credentials are under aws")])?;
+        let (signer, region) = (Signer::new(&config.aws)?, &config.aws.region);
+        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        let address = config.address.clone().unwrap_or_else(|| format!("https://sqs.{region}.{domain}"));
+        let address = access::url(&address, &["http", "https"], "an http or https URL")?;
+        let client = web::client(&address, certificates, &BTreeMap::new())?;
+        let (lanes, urls) = (Lanes::new(16), Recent::new(Duration::from_secs(3600)));
+        Ok(Self { address, client, signer, timeout: config.timeout(), lanes, urls })
+    }
+
+    /// Asks for a queue that nobody has. Being refused that queue still shows that the signature works.
+    async fn check(&self) -> Result<(), String> {
+        match in_time(self.timeout, self.call("GetQueueUrl", json!({"QueueName": "trimtab-check"}))).await {
+            Ok(_) | Err(Fault::Queue(_)) => Ok(()),
+            Err(fault) => Err(fault.into()),
+        }
+    }
+}
+
+impl SingleBroker for Server {
+    type Name = SqsName;
+
+    fn name(name: &QueueName) -> Option<&SqsName> {
+        if let QueueName::Sqs(name) = name { Some(name) } else { None }
+    }
+
+    async fn read(&self, name: &SqsName, is_retry: bool) -> Result<Queue, Fault> {
+        self.lanes.run(is_retry, self.timeout, || self.count(name)).await?
+    }
+}
+
+impl Server {
+    async fn count(&self, name: &SqsName) -> Result<Queue, Fault> {
+        let known = self.urls.get((name.account.clone(), name.queue.clone()));
+        let (since, url) = known.get(|_, _| true, self.url_of(name)).await?;
+        // The URL is only a name in the request, which goes to the source's own address.
+        let asked = json!({"QueueUrl": url, "AttributeNames": [WAITING, IN_FLIGHT, DELAYED]});
+        let reply = self.call("GetQueueAttributes", asked).await;
+        if matches!(reply, Err(Fault::Queue(_))) {
+            known.discard(since);
+        }
+        let reply = reply?;
+        let number = |name: &str| {
+            let number = reply["Attributes"][name].as_str().and_then(|text| text.parse::<u64>().ok());
+            number.ok_or(Fault::Queue("its reply lacks a count, and unknown is not zero; check the address"))
+        };
+        let delayed = if name.counts_delayed { number(DELAYED)? } else { 0 };
+        Ok(Queue {
+            waiting: number(WAITING)? as f64 + delayed as f64,
+            in_hand: Some(number(IN_FLIGHT)?),
+            ..Queue::default()
+        })
+    }
+
+    async fn url_of(&self, name: &SqsName) -> Result<String, Fault> {
+        let mut asked = json!({"QueueName": name.queue});
+        if let Some(account) = &name.account {
+            asked["QueueOwnerAWSAccountId"] = account.as_str().into();
+        }
+        Ok(self.call("GetQueueUrl", asked).await?["QueueUrl"].as_str().ok_or(NOT_SQS)?.to_owned())
+    }
+
+    async fn call(&self, action: &str, body: Value) -> Result<Value, Fault> {
+        let request = self.client.post(self.address.clone()).header(CONTENT_TYPE, "application/x-amz-json-1.0");
+        let request = request.header("x-amz-target", format!("AmazonSQS.{action}")).body(body.to_string());
+        let mut request = request.build().map_err(|error| Fault::of_network(&error))?;
+        self.signer.sign(&mut request, "sqs").await?;
+        let (status, body) = web::send(RequestBuilder::from_parts(self.client.clone(), request), 1).await?;
+        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let says =
+            |words: &[&str]| words.iter().any(|word| reply["__type"].as_str().is_some_and(|kind| kind.contains(word)));
+        match status {
+            200 if reply.is_object() => Ok(reply),
+            200 => Err(NOT_SQS.into()),
+            _ if says(&["QueueDoesNotExist", "NonExistentQueue"]) => Err(NO_QUEUE),
+            _ if says(&["AccessDenied"]) => Err(NOT_ALLOWED),
+            _ if says(&["Throttl"]) => Err("it is throttling requests; raise pollSeconds".into()),
+            _ if matches!(status, 401 | 403)
+                || says(&["Signature", "Token", "Expired", "Security", "Unrecognized"]) =>
+            {
+                self.signer.doubt();
+                Err("it refuses the signature; check the AWS credentials, aws.region and the node's clock".into())
+            }
+            _ => Err(web::refusal(status)),
+        }
+    }
+}
