@@ -141,8 +141,9 @@ impl Signer {
         let identity = self.credentials().await?.into();
         let parameters = SigningParams::builder().identity(&identity).region(&self.aws.region).name(service);
         let parameters = parameters.time(SystemTime::now()).settings(settings).build().map_err(|_| UNUSABLE)?;
-        // AWS reads a plus sign in a query as itself, where others read a space.
-        let query = request.url().query().map(|query| query.replace('+', "%20"));
+        // The query is sent in the very form that is signed, so that no server can read it another way.
+        let query =
+            request.url().query().map(|query| query.replace('+', "%20").replace('*', "%2A").replace("%7E", "~"));
         request.url_mut().set_query(query.as_deref());
         let is_signed = |name: &HeaderName| name == CONTENT_TYPE || name.as_str().starts_with("x-amz-");
         let headers = request.headers().iter().filter(|(name, _)| is_signed(name));

@@ -80,7 +80,9 @@ fn the_last_message_in_hand_keeps_its_worker_awake() {
     let (site, _operator) = site("rabbitmq-example", &sources(&rabbit, "example", "%2F"));
     example(&site, "rabbitmq");
     site.await_history("web", &[0, 1]);
-    assert_eq!(site.status("web")["decision"]["metrics"][0]["answers"], "0 waiting, 1 in hand");
+    site.await_status("web", "the counts", |status| {
+        text(status, "/decision/metrics/0/answers") == "0 waiting, 1 in hand"
+    });
     app.finish_all();
     site.await_history("web", &[0, 1, 0]);
 }

@@ -83,6 +83,7 @@ fn rabbitmq_finds_its_virtual_host_and_keeps_its_password_out() {
         ("amqp://me:hunter2@a:5672", "amqp://a:5672", Value::Null),
         ("amqps://me:hunter2@a/%2F", "amqps://a", Value::Null),
         ("amqp://me:hunter2@a/a%20b?heartbeat=5", "amqp://a", "a b".into()),
+        ("amqp://me:hunter2@a//team/prod", "amqp://a", "/team/prod".into()),
         ("https://me:hunter2@a/rabbit/shop", "https://a/rabbit", "shop".into()),
         ("amqp://me:1/hunter2@a/shop", "amqp://fill-in.invalid", Value::Null),
     ];
@@ -155,4 +156,27 @@ fn what_cannot_be_carried_over_is_a_loss_and_prints_no_credential() {
     for (kind, metadata) in cases {
         assert_eq!(trigger(kind, metadata.clone(), Value::Null).conversion.losses.len(), 1, "{metadata}");
     }
+}
+
+#[test]
+fn a_prometheus_trigger_prints_no_inline_credential() {
+    let metadata = json!({
+        "serverAddress": "https://me:hunter2@a/", "customHeaders": "Authorization=Bearer hunter2,X-Team=shop",
+        "queryParameters": "token=hunter2", "query": "up", "threshold": "1",
+    });
+    let entry = whole("prometheus", metadata, Value::Null).1;
+    assert_eq!([&entry["address"], &entry["basicAuth"]["username"]], ["https://a/", "me"]);
+    assert_eq!(entry["headers"], json!({"Authorization": "fill-in", "X-Team": "shop"}));
+}
+
+#[test]
+fn what_keda_would_not_have_used_is_not_used() {
+    let (block, entry) =
+        whole("kafka", json!({"bootstrapServers": "a", "consumerGroup": "g", "partitionLimitation": "0"}), Value::Null);
+    assert_eq!((&block["partitions"], &entry["address"]), (&Value::Null, &json!("a:9092")));
+    let metadata = json!({"host": "dev", "dbName": "shop", "query": "SELECT 1", "targetQueryValue": "1"});
+    assert_eq!(
+        whole("postgresql", metadata, secrets("host userName password")).1["address"],
+        "postgres://fill-in.invalid:5432/shop"
+    );
 }

@@ -8,6 +8,8 @@ use super::settings::Setting;
 use crate::convert::Conversion;
 use crate::convert::fields::Place;
 
+const UNKNOWN_ROLE: &str = "arn:fill-in";
+
 pub fn fields() -> String {
     format!(
         "awsRegion awsEndpoint identityOwner {}",
@@ -21,11 +23,13 @@ pub fn identity(entry: &mut Entry) -> Option<Value> {
     let region = entry.required("awsRegion", region, Some(UNKNOWN.into()))?;
     let identity = entry.pod_identity().clone();
     let owner = entry.trigger.get("metadata").get("identityOwner").text();
-    let is_operators = owner.as_deref() == Some("operator");
-    let role = identity["roleArn"]
-        .as_str()
-        .map(String::from)
-        .or_else(|| entry.text("awsRoleArn", "arn:fill-in").filter(|_| !is_operators));
+    let is_operators = owner.as_deref() == Some("operator") && identity["provider"] != "aws";
+    let role = identity["roleArn"].as_str().map(String::from);
+    let mut role = if is_operators { role } else { role.or_else(|| entry.text("awsRoleArn", UNKNOWN_ROLE)) };
+    if !identity["externalID"].is_null() {
+        let why = "externalID is not sent; let the role's trust policy name the operator's own role without one";
+        entry.out.losses.push(entry.trigger.remark(why));
+    }
     let key = ["awsAccessKeyID", "awsAccessKeyId"].into_iter().find(|name| entry.setting(name).is_some());
     let key = key
         .filter(|_| role.is_none() && !is_operators && identity["provider"].as_str().is_none_or(|one| one == "none"));
@@ -35,8 +39,16 @@ pub fn identity(entry: &mut Entry) -> Option<Value> {
     entry.is_private |= role.is_some() || is_workloads;
     match (&role, &files) {
         (_, Some(_)) => {}
-        (Some(_), _) => entry.note("the operator assumes this role, so its trust policy must name the operator's own role".into()),
-        _ if is_workloads => entry.note("KEDA assumed the role of the workload's service account; set that as aws.roleArn in the source entry below".into()),
+        (Some(_), _) => {
+            entry.note("the operator assumes this role, so its trust policy must name the operator's own role".into())
+        }
+        _ if is_workloads => {
+            entry.places += "the workload's role";
+            entry.note(format!(
+                "KEDA assumed the role of the workload's service account; put that in place of {UNKNOWN_ROLE} below"
+            ));
+            role = Some(UNKNOWN_ROLE.into());
+        }
         _ => entry.note("it uses the operator's own AWS role; give that the rights that KEDA's had".into()),
     }
     let [id, secret, token] = files.unwrap_or_default();

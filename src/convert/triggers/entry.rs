@@ -11,6 +11,7 @@ use crate::convert::{Conversion, tidied};
 /// Reserved, so that an entry which was not filled in reaches no server.
 pub const UNKNOWN_HOST: &str = "fill-in.invalid";
 pub const UNKNOWN: &str = "fill-in";
+pub const NO_PASSWORD: &str = "/dev/null";
 
 pub struct Entry<'a, 'b> {
     /// Its key in the config file.
@@ -19,7 +20,7 @@ pub struct Entry<'a, 'b> {
     pub around: &'a mut Surroundings<'b>,
     pub out: &'a mut Conversion,
     /// Where the values are that the entry lacks. Two servers that are both unknown must not share a name.
-    places: String,
+    pub places: String,
     /// Whether KEDA gave what it holds to this namespace alone.
     pub is_private: bool,
     /// Whether the trigger names a TriggerAuthentication that is not in the input.
@@ -29,13 +30,6 @@ pub struct Entry<'a, 'b> {
 /// The keys, and each of them with `FromEnv` at its end.
 pub fn with_from_env(keys: &str) -> String {
     format!("{keys} {}FromEnv", keys.replace(' ', "FromEnv "))
-}
-
-/// Whether a setting's name suggests that its value is a credential.
-pub fn sounds_secret(name: &str) -> bool {
-    let name = name.to_lowercase().replace(['-', '_'], "");
-    let words = ["passw", "pwd", "secret", "token", "apikey", "accesskey", "credential", "signature", "connection"];
-    words.iter().any(|word| name.contains(word)) || ["key", "pass", "auth", "sig", "code"].contains(&name.as_str())
 }
 
 /// `timeoutSeconds`, from KEDA's `timeout` in milliseconds or with a unit.
@@ -78,7 +72,7 @@ impl<'a, 'b> Entry<'a, 'b> {
             entry.out.notes.push(reference.remark(note));
         }
         let provider = entry.pod_identity()["provider"].as_str().unwrap_or("none").to_owned();
-        if provider != "none" && !(provider.starts_with("aws") && ["sqs", "kafka"].contains(&kind)) {
+        if provider != "none" && !(provider.starts_with("aws") && ["sqs", "kafka", "prometheus"].contains(&kind)) {
             entry
                 .out
                 .losses
@@ -93,7 +87,7 @@ impl<'a, 'b> Entry<'a, 'b> {
     }
 
     /// Adds it to those that the config needs, and returns its name.
-    pub fn add(self, address: &str, entry: Value) -> String {
+    pub fn add(mut self, address: &str, entry: Value) -> String {
         let entry = self.with_namespaces(entry);
         let owner = format!("{}/{}", self.around.namespace.unwrap_or_default(), self.around.workload());
         let identity =
@@ -101,9 +95,14 @@ impl<'a, 'b> Entry<'a, 'b> {
         self.around.add_source(self.kind, address, entry, &identity)
     }
 
-    pub fn with_namespaces(&self, mut entry: Value) -> Value {
-        if self.is_private && entry["namespaces"].is_null() {
-            entry["namespaces"] = json!(self.around.namespace.map(|namespace| [namespace]));
+    fn with_namespaces(&mut self, mut entry: Value) -> Value {
+        if self.is_private {
+            entry["namespaces"] = json!([self.around.namespace.unwrap_or(UNKNOWN)]);
+            if self.around.namespace.is_none() {
+                self.note(format!(
+                    "it has no namespace; pass -n, or put that in place of {UNKNOWN} under namespaces below"
+                ));
+            }
         }
         tidied(entry)
     }
@@ -127,8 +126,9 @@ impl<'a, 'b> Entry<'a, 'b> {
         match self.setting(name)? {
             Setting::Text(text) => Some(text),
             hidden => {
-                let why =
-                    format!("{name} is in {}; give its file with -f too, or write it in the trigger", hidden.place());
+                let is_variable = matches!(hidden, Setting::Elsewhere(_));
+                let way = if is_variable { ", or give its workload with -f too" } else { "" };
+                let why = format!("{name} is in {}; write it in the trigger itself{way}", hidden.place());
                 self.out.losses.push(self.trigger.remark(why));
                 Some(UNKNOWN.into())
             }
@@ -169,9 +169,16 @@ impl<'a, 'b> Entry<'a, 'b> {
             self.unknown(name, setting, UNKNOWN_HOST);
             return (None, None);
         };
-        let login = url.password().map(
-            |_| json!({"username": decoded(url.username()), "passwordFile": self.part_of(name, setting, "password")}),
-        );
+        let login = match (url.username(), url.password()) {
+            ("", None) => None,
+            // A name with no password is a token.
+            (_, None) => {
+                Some(json!({"usernameFile": self.part_of(name, setting, "username"), "passwordFile": NO_PASSWORD}))
+            }
+            (user, _) => {
+                Some(json!({"username": decoded(user), "passwordFile": self.part_of(name, setting, "password")}))
+            }
+        };
         let _ = (url.set_username(""), url.set_password(None));
         url.set_fragment(None);
         (Some(url), login)
@@ -257,7 +264,12 @@ impl<'a, 'b> Entry<'a, 'b> {
     pub fn file_for(&mut self, name: &str, setting: &Setting) -> String {
         let (secret, key) = match setting {
             Setting::Secret { name, key } => (name.clone(), key.as_str()),
-            _ => (format!("{}-{}", self.around.workload(), self.kind), name),
+            _ => {
+                // Two triggers of one workload may have two passwords.
+                let position: String = self.trigger.remark("").path.chars().filter(char::is_ascii_digit).collect();
+                let suffix = if position == "0" { String::new() } else { format!("-{position}") };
+                (format!("{}-{}{suffix}", self.around.workload(), self.kind), name)
+            }
         };
         // The copies from all namespaces end up side by side.
         let secret = self.around.namespace.map_or(secret.clone(), |namespace| format!("{namespace}-{secret}"));
@@ -272,4 +284,9 @@ impl<'a, 'b> Entry<'a, 'b> {
     pub fn note(&mut self, note: String) {
         self.out.notes.push(self.trigger.remark(note));
     }
+}
+
+/// For clients that have a usual port.
+pub fn with_port(host: &str, port: u16) -> String {
+    if host.rsplit(']').next().is_some_and(|rest| rest.contains(':')) { host.into() } else { format!("{host}:{port}") }
 }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Surroundings;
-use super::entry::{Entry, UNKNOWN_HOST, sounds_secret};
+use super::credential::may_be_credential;
+use super::entry::{Entry, UNKNOWN_HOST, with_port};
 use crate::convert::Conversion;
 use crate::convert::fields::Place;
 
@@ -20,12 +21,11 @@ pub fn metric(trigger: &Place, kind: &str, around: &mut Surroundings, out: &mut 
     let mut metadata = serde_json::Map::new();
     for name in settings.value.as_object().into_iter().flat_map(|keys| keys.keys()) {
         let (place, text) = (settings.get(name), settings.get(name).text().unwrap_or_default());
-        let is_amount = text.parse::<f64>().is_ok() && !name.to_lowercase().contains("pass");
         if name.ends_with("FromEnv") {
             out.losses.push(
                 place.remark("a workload's variables are not sent to a scaler; give the scaler that value itself"),
             );
-        } else if (sounds_secret(name) && !is_amount) || (text.contains("://") && text.contains('@')) {
+        } else if may_be_credential(name, &text) {
             out.losses.push(
                 place.remark("left out, since it may be a credential; if it is none, add it to the metric's metadata"),
             );
@@ -37,7 +37,7 @@ pub fn metric(trigger: &Place, kind: &str, around: &mut Surroundings, out: &mut 
 
     let mut entry = Entry::new("scaler", trigger, around, out);
     let hosts = entry.list(&["scalerAddress"], &format!("{UNKNOWN_HOST}:9090"));
-    let address = entry.required("scalerAddress", hosts, None)?.into_iter().next()?;
+    let address = with_port(entry.required("scalerAddress", hosts, None)?.first()?, 443);
     let is_tls = is_tls || ["caCert", "tlsClientCert"].iter().any(|name| entry.setting(name).is_some());
     let keys = json!({"address": address, "tls": is_tls.then_some(true)});
     let keys = entry.with_certificates(keys, is_tls, ["caCert", "tlsClientCert", "tlsClientKey"]);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Surroundings;
 use super::aws;
-use super::entry::{Entry, UNKNOWN_HOST, with_from_env};
+use super::entry::{Entry, UNKNOWN_HOST, with_from_env, with_port};
 use super::settings::Setting;
 use crate::convert::Conversion;
 use crate::convert::fields::Place;
@@ -65,13 +65,16 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
     let mut entry = Entry::new("kafka", trigger, around, out);
     let group = entry.of_metric("consumerGroup");
     let (group, topics) = (entry.required("consumerGroup", group, None), entry.of_metric("topic"));
+    if topics.is_none() && partitions.is_some() {
+        entry.out.notes.push(limitation.remark("left out, since KEDA ignores it without a topic too"));
+    }
     Some(json!({
         "type": "Kafka",
         "kafka": {
             "source": source(entry)?,
             "group": group?,
             "topics": topics.as_ref().map(|topics| topics.split(',').map(str::trim).collect::<Vec<_>>()),
-            "partitions": partitions,
+            "partitions": partitions.filter(|_| topics.is_some()),
             "newGroup": is_earliest.then_some("Earliest"),
             "capAtPartitions": is_uncapped.then_some(false),
             "spreadEvenly": spreads_evenly.then_some(true),
@@ -98,7 +101,11 @@ fn numbers(text: &str) -> Option<Vec<i32>> {
 fn source(mut entry: Entry) -> Option<String> {
     let servers = entry.list(&["bootstrapServers"], &format!("{UNKNOWN_HOST}:9092"));
     let servers = entry.required("bootstrapServers", servers, None)?;
-    let is_msk = entry.setting("saslTokenProvider") == Some(Setting::Text("aws_msk_iam".into()));
+    let servers: Vec<_> = servers.iter().map(|server| with_port(server, 9092)).collect();
+    let is_msk = match entry.setting("saslTokenProvider") {
+        Some(Setting::Text(provider)) => provider == "aws_msk_iam",
+        hidden => hidden.is_some() && entry.setting("awsRegion").is_some(),
+    };
     let sasl = match entry.setting("sasl") {
         None => None,
         Some(Setting::Text(name)) => match name.as_str() {

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Surroundings;
-use super::entry::{Entry, sounds_secret, timeout};
+use super::credential::may_be_credential;
+use super::entry::{Entry, NO_PASSWORD, timeout};
 use super::settings::Setting;
 use crate::convert::Conversion;
 use crate::convert::fields::Place;
@@ -35,7 +36,7 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
 
     let mut entry = Entry::new("http", trigger, around, out);
     let (url, login) = entry.url("url", &Setting::Text(url?));
-    let Some(url) = url.filter(|url| !url.query_pairs().any(|(name, _)| sounds_secret(&name))) else {
+    let Some(url) = url.filter(|url| !url.query_pairs().any(|(name, value)| may_be_credential(&name, &value))) else {
         let why = "it is no URL, or seems to hold a credential, which an Autoscaler must not; send that in a header";
         entry.out.losses.push(settings.get("url").remark(format!("{why}. This trigger is left out")));
         return None;
@@ -65,10 +66,16 @@ fn source(mut entry: Entry, address: &str, own_login: Option<Value>) -> String {
             headers.insert(entry.text(name, usual).unwrap_or(usual.into()), file.into());
         }
     }
+    let login = match (uses("bearer"), uses("basic")) {
+        (true, _) => None,
+        (_, true) => (entry.login("username", "password"))
+            .or_else(|| Some(json!({"usernameFile": entry.file("username")?, "passwordFile": NO_PASSWORD}))),
+        _ => own_login,
+    };
     let keys = json!({
         "address": address,
         "bearerTokenFile": uses("bearer").then(|| entry.file("token").or_else(|| entry.file("bearerToken"))),
-        "basicAuth": uses("basic").then(|| entry.login("username", "password")).flatten().or(own_login),
+        "basicAuth": login,
         "headerFiles": (!headers.is_empty()).then_some(headers),
         "timeoutSeconds": timeout(&entry.trigger.get("metadata"), entry.out),
     });

@@ -1,6 +1,7 @@
 //! KEDA's triggers. Here are cpu, memory and cron; each that names a server has a file of its own.
 
 mod aws;
+mod credential;
 mod entry;
 mod external;
 mod kafka;

@@ -13,6 +13,9 @@ use crate::convert::fields::Place;
 
 const FIELDS: &str = "query targetQueryValue activationTargetQueryValue host port userName dbName sslmode";
 
+const TRIED_TLS: &str =
+    "KEDA used TLS if the server offered it; for that, add tls: true and caFile to the source entry below";
+
 struct Database {
     host: String,
     port: String,
@@ -40,15 +43,11 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
                 .into(),
         );
     }
-    if entry.around.namespace.is_none() {
-        entry
-            .note(format!("it has no namespace; pass -n, or put that in place of {UNKNOWN} in the source entry below"));
-    }
+    entry.is_private = true;
     let (host, name) =
         (if host.contains(':') { format!("[{host}]") } else { host }, utf8_percent_encode(&name, IN_A_NAME));
-    let (address, namespace) = (format!("postgres://{host}:{port}/{name}"), entry.around.namespace.unwrap_or(UNKNOWN));
-    let keys =
-        json!({"address": address, "tls": is_tls.then_some(true), "basicAuth": login, "namespaces": [namespace]});
+    let address = format!("postgres://{host}:{port}/{name}");
+    let keys = json!({"address": address, "tls": is_tls.then_some(true), "basicAuth": login});
     Some(json!({
         "type": "Postgres",
         "postgres": {"source": entry.add(&address, keys), "query": query?, "target": target?},
@@ -66,23 +65,38 @@ fn unknown(login: Value) -> Database {
 /// A URL, or `key=value` pairs.
 fn of_connection(entry: &mut Entry, setting: &Setting) -> Database {
     let password = entry.part_of("connection", setting, "password");
-    let read = |text: &str| {
-        let config: Config = text.replace("verify-full", "require").replace("verify-ca", "require").parse().ok()?;
-        let (Some(Host::Tcp(host)), Some(user)) = (config.get_hosts().first(), config.get_user()) else { return None };
-        let name = config.get_dbname().unwrap_or(user);
-        // A password with an unescaped @ or / in it would be taken for a part of the address.
-        (!host.contains('@') && !name.contains('@')).then(|| Database {
-            host: host.clone(),
-            port: config.get_ports().first().unwrap_or(&5432).to_string(),
-            name: name.into(),
-            is_tls: config.get_ssl_mode() == SslMode::Require,
-            login: json!({"username": user, "passwordFile": password}),
-        })
+    let parse = |text: &str| text.replace("verify-full", "require").replace("verify-ca", "require").parse().ok();
+    let config: Option<Config> = if let Setting::Text(text) = setting { parse(text) } else { None };
+    let Some((database, config)) = config.and_then(|config| Some((known(&config, &password)?, config))) else {
+        entry.unknown("connection", setting, &format!("{UNKNOWN_HOST}:5432/{UNKNOWN}"));
+        return unknown(
+            json!({"usernameFile": entry.part_of("connection", setting, "username"), "passwordFile": password}),
+        );
     };
-    let known = if let Setting::Text(text) = setting { read(text) } else { None };
-    known.unwrap_or_else(|| {
-        entry.unknown("connection", setting, UNKNOWN_HOST);
-        unknown(json!({"usernameFile": entry.part_of("connection", setting, "username"), "passwordFile": password}))
+    if config.get_options().is_some() {
+        let why =
+            "options in connection are left out, so the query may see other tables; set them with ALTER ROLE instead";
+        entry.out.losses.push(entry.trigger.remark(why));
+    }
+    if config.get_hosts().len() > 1 {
+        entry.note("only the first host in connection is used; name a Service that follows a failover".into());
+    }
+    if config.get_ssl_mode() == SslMode::Prefer {
+        entry.note(TRIED_TLS.into());
+    }
+    database
+}
+
+fn known(config: &Config, password_file: &str) -> Option<Database> {
+    let (Some(Host::Tcp(host)), Some(user)) = (config.get_hosts().first(), config.get_user()) else { return None };
+    let name = config.get_dbname().unwrap_or(user);
+    // A password with an unescaped @ or / in it would be taken for a part of the address.
+    (!host.contains('@') && !name.contains('@')).then(|| Database {
+        host: host.clone(),
+        port: config.get_ports().first().unwrap_or(&5432).to_string(),
+        name: name.into(),
+        is_tls: config.get_ssl_mode() == SslMode::Require,
+        login: json!({"username": user, "passwordFile": password_file}),
     })
 }
 
@@ -90,8 +104,21 @@ fn of_parts(entry: &mut Entry) -> Option<Database> {
     let host = entry.list(&["host"], UNKNOWN_HOST)?.into_iter().next()?;
     let port = entry.list(&["port"], "5432").and_then(|ports| ports.into_iter().next()).unwrap_or("5432".into());
     let name = entry.text("dbName", UNKNOWN).unwrap_or(UNKNOWN.into());
-    let is_tls =
-        entry.text("sslmode", "tls").is_some_and(|mode| !["disable", "allow", "prefer"].contains(&mode.as_str()));
+    let is_tls = match entry.setting("sslmode") {
+        Some(Setting::Text(mode)) if mode == "disable" => false,
+        Some(Setting::Text(mode)) if mode.starts_with("verify") || mode == "require" => true,
+        None | Some(Setting::Text(_)) => {
+            entry.note(TRIED_TLS.into());
+            false
+        }
+        Some(hidden) => {
+            entry.note(format!(
+                "sslmode is in {}; if it says disable, remove tls from the source entry below",
+                hidden.place()
+            ));
+            true
+        }
+    };
     let login = entry.login("userName", "password").unwrap_or_else(|| entry.unknown_login());
     Some(Database { host, port, name, is_tls, login })
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::entry::{Entry, timeout};
+use super::credential::may_be_credential;
+use super::entry::{Entry, UNKNOWN, UNKNOWN_HOST, timeout};
+use super::settings::Setting;
 use super::{Surroundings, aws};
 use crate::convert::fields::Place;
 use crate::convert::{Conversion, tidied};
@@ -26,15 +28,34 @@ pub fn metric(trigger: &Place, polling: i32, around: &mut Surroundings, out: &mu
     }
     // Unless it is cached, the HPA reads the metric every 15 s whatever KEDA's own interval is.
     let is_cached = trigger.get("useCachedMetrics").flag(out) == Some(true);
-    let mut entry = source(trigger, &settings, out);
-    if settings.get("awsRegion").is_set() {
-        let mut signing = Entry::plain("prometheus", trigger, around, out);
-        entry["aws"] = tidied(aws::identity(&mut signing)?);
-        entry = signing.with_namespaces(entry);
-    } else if settings.get("identityOwner").is_set() {
+    let (is_signed, mut address) = (around.setting(trigger, "awsRegion").is_some(), address?);
+    let has_identity = around.authentication(trigger).is_some_and(|spec| spec["podIdentity"].is_object());
+    if !is_signed && settings.get("identityOwner").is_set() {
         out.notes.push(settings.get("identityOwner").remark("left out, since nothing is signed without awsRegion"));
     }
-    let source = around.add_source("prometheus", &address?, entry.clone(), &entry.to_string());
+    let mut keys = source(trigger, &settings, is_signed, out);
+    let mut entry =
+        if is_signed || has_identity { Entry::new } else { Entry::plain }("prometheus", trigger, around, out);
+    if address.contains(['@', '?']) {
+        let (url, login) = entry.url("serverAddress", &Setting::Text(address));
+        address = url.filter(|url| url.query().is_none()).map_or(format!("https://{UNKNOWN_HOST}"), String::from);
+        keys["address"] = address.as_str().into();
+        if keys["bearerTokenFile"].is_null() && keys["basicAuth"].is_null() {
+            keys["basicAuth"] = json!(login);
+        }
+    }
+    if is_signed {
+        keys["aws"] = aws::identity(&mut entry)?;
+    }
+    if ["headers", "queryParameters"]
+        .iter()
+        .flat_map(|key| keys[key].as_object())
+        .flatten()
+        .any(|(_, value)| value == UNKNOWN)
+    {
+        entry.places += &settings.remark("").path;
+    }
+    let source = entry.add(&address, keys);
     Some(json!({
         "type": "Prometheus",
         "prometheus": {"source": source, "query": query, "emptyResult": empty_is_zero.then_some("Zero"), "target": target},
@@ -44,11 +65,19 @@ pub fn metric(trigger: &Place, polling: i32, around: &mut Surroundings, out: &mu
 }
 
 /// The entry for the operator's config. Its files are placeholders, since Secrets are never read.
-fn source(trigger: &Place, settings: &Place, out: &mut Conversion) -> Value {
+fn source(trigger: &Place, settings: &Place, is_signed: bool, out: &mut Conversion) -> Value {
     let mut pairs = |name: &str, extra: (&str, &str)| {
         let mut pairs = Map::new();
         for pair in settings.get(name).text().iter().flat_map(|text| text.split(',')) {
             match pair.split_once('=') {
+                Some((key, value)) if may_be_credential(key, value) => {
+                    let note = format!(
+                        "{} may be a credential; put its value in place of {UNKNOWN} in the source entry below",
+                        key.trim()
+                    );
+                    out.notes.push(settings.get(name).remark(note));
+                    pairs.insert(key.trim().into(), UNKNOWN.into());
+                }
                 Some((key, value)) => drop(pairs.insert(key.trim().into(), value.trim().into())),
                 None => out.faults.push(settings.get(name).remark("must be key=value pairs, separated by commas")),
             }
@@ -65,7 +94,7 @@ fn source(trigger: &Place, settings: &Place, out: &mut Conversion) -> Value {
     let uses = |mode| modes.split(',').any(|one| one.trim() == mode);
     let (reference, secret) = (trigger.get("authenticationRef"), trigger.get("authenticationRef").get("name").text());
     let file = |key| format!("/etc/trimtab-secrets/{}/{key}", secret.as_deref().unwrap_or("prometheus"));
-    if (reference.is_set() && !settings.get("awsRegion").is_set()) || !modes.is_empty() {
+    if (reference.is_set() && !is_signed) || !modes.is_empty() {
         let note =
             "credentials are not converted; give them to the operator, as files or headers in the source entry below";
         out.notes.push(reference.remark(note));

@@ -65,14 +65,19 @@ fn source(mut entry: Entry, needs_http: bool, has_vhost: bool) -> Option<(String
     let host = entry.setting("host");
     let host = entry.required("host", host, Some(Setting::Elsewhere("its TriggerAuthentication".into())))?;
     let (url, own_login) = entry.url("host", &host);
-    let login = entry.login("username", "password").or(own_login).unwrap_or_else(|| {
-        json!({"usernameFile": entry.part_of("host", &host, "username"), "passwordFile": entry.part_of("host", &host, "password")})
+    let (has_tls, is_hidden) = (entry.has_tls(), url.is_none());
+    let has_certificate =
+        has_tls && entry.setting("cert").is_some() && url.as_ref().is_some_and(|url| url.scheme() == "amqps");
+    let login = entry.login("username", "password").or(own_login).or_else(|| match is_hidden {
+        true => Some(json!({"usernameFile": entry.part_of("host", &host, "username"), "passwordFile": entry.part_of("host", &host, "password")})),
+        false => (!has_certificate).then(|| entry.unknown_login()),
     });
     let (address, vhost) = match url {
         Some(mut url) => {
             let path = url.path().to_owned();
-            let (before, vhost) = path.rsplit_once('/').unwrap_or_default();
-            url.set_path(if url.scheme().starts_with("http") { before } else { "" });
+            let parts = if url.scheme().starts_with("http") { path.rsplit_once('/') } else { path.split_once('/') };
+            let (before, vhost) = parts.unwrap_or_default();
+            url.set_path(before);
             url.set_query(None);
             (url.as_str().trim_end_matches('/').to_owned(), Some(decoded(vhost)))
         }
@@ -81,14 +86,14 @@ fn source(mut entry: Entry, needs_http: bool, has_vhost: bool) -> Option<(String
                 entry.note("if the URL in host ends in a virtual host, set that as the metric's vhost".into());
             }
             let is_http = needs_http || entry.setting("protocol") == Some(Setting::Text("http".into()));
-            (format!("{}://{UNKNOWN_HOST}", if is_http { "http" } else { "amqp" }), None)
+            let (scheme, secure) = (if is_http { "http" } else { "amqp" }, if has_tls { "s" } else { "" });
+            (format!("{scheme}{secure}://{UNKNOWN_HOST}"), None)
         }
     };
     if address.starts_with("amqp") {
         entry.note("AMQP cannot tell what is in hand, so a busy pod can be stopped; prefer the management API's URL as the address".into());
     }
-    let is_tls = entry.has_tls() || address.starts_with("amqps") || address.starts_with("https");
-    let address = if is_tls { address.replacen("amqp:", "amqps:", 1).replacen("http:", "https:", 1) } else { address };
+    let is_tls = address.starts_with("amqps") || address.starts_with("https");
     let keys = json!({"address": address, "basicAuth": login, "timeoutSeconds": timeout(&entry.trigger.get("metadata"), entry.out)});
     let keys = entry.with_certificates(keys, is_tls, ["ca", "cert", "key"]);
     Some((entry.add(&address, keys), vhost))

@@ -71,13 +71,19 @@ impl Surroundings<'_> {
         let (settings, container) =
             (trigger.get("metadata"), &self.object["spec"]["scaleTargetRef"]["envSourceContainerName"]);
         let from_env = || Some(self.variable(&settings.get(&format!("{name}FromEnv")).text()?, container));
-        settings
-            .get(name)
-            .text()
-            .map(Setting::Text)
-            .or_else(|| self.parameter(trigger, name))
-            .or_else(from_env)
-            .filter(|found| *found != Setting::Text(String::new()))
+        let (written, parameter) = (settings.get(name).text().map(Setting::Text), self.parameter(trigger, name));
+        // Where a setting is in two places, each of KEDA's scalers has its own order.
+        let kind = trigger.value["type"].as_str().unwrap_or_default();
+        let found = match kind {
+            "postgresql" | "nats-jetstream" => parameter.or(written).or_else(from_env),
+            _ if kind.starts_with("redis")
+                && ["host", "port", "username", "password"].contains(&name.trim_end_matches('s')) =>
+            {
+                written.or_else(from_env).or(parameter)
+            }
+            _ => written.or(parameter).or_else(from_env),
+        };
+        found.filter(|found| *found != Setting::Text(String::new()))
     }
 
     fn parameter(&self, trigger: &Place, name: &str) -> Option<Setting> {
