@@ -7,7 +7,7 @@ use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -33,10 +33,11 @@ pub(crate) fn reference_hpa() -> PathBuf {
 }
 
 fn versioned_tool(name: &str, version: Option<String>) -> PathBuf {
-    static FOUND: Mutex<BTreeMap<String, Result<PathBuf, String>>> = Mutex::new(BTreeMap::new());
+    type Found = OnceLock<Result<PathBuf, String>>;
+    static FOUND: Mutex<BTreeMap<String, Arc<Found>>> = Mutex::new(BTreeMap::new());
     let key = format!("{name} {version:?}");
-    let found =
-        FOUND.lock().entry(key).or_insert_with(|| obtain(name, version).map_err(|error| format!("{error:#}"))).clone();
+    let place = FOUND.lock().entry(key).or_default().clone();
+    let found = place.get_or_init(|| obtain(name, version).map_err(|error| format!("{error:#}"))).clone();
     found.unwrap_or_else(|why| {
         let installer = if name == "metrics-server" { "Go" } else { "micromamba" };
         panic!(
@@ -88,7 +89,7 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
         other => other.into(),
     };
     let cache = cache()?;
-    let lock = File::create(cache.join("lock"))?;
+    let lock = File::create(cache.join(format!("{packages}.lock")))?;
     lock.lock()?;
 
     let folder = cache.join(packages.replace('=', "-"));
@@ -118,7 +119,7 @@ pub fn conda_programs(package: &str) -> PathBuf {
 }
 
 /// The folder of the jars of Apache Kafka, from Maven Central.
-pub(crate) fn kafka_jars() -> PathBuf {
+pub fn kafka_jars() -> PathBuf {
     const PROJECT: &str = "<project><modelVersion>4.0.0</modelVersion><groupId>e2e</groupId><artifactId>e2e</artifactId>\
         <version>1</version><dependencies>\
         <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>4.2.0</version></dependency>\
@@ -173,6 +174,9 @@ fn from_conda(packages: &str, folder: &Path) -> Result<()> {
     let Some(conda) = ["micromamba", "mamba", "conda"].into_iter().flat_map(on_path).next() else {
         bail!("neither micromamba nor conda is on PATH");
     };
+    // Two installs at once could unpack the same package.
+    let lock = File::create(cache()?.join("conda.lock"))?;
+    lock.lock()?;
     let _ = fs::remove_dir_all(folder);
     let mut create = Command::new(conda);
     create.args(["create", "-y", "-q", "--override-channels", "-c", "conda-forge", packages, "-p"]).arg(folder);

@@ -33,7 +33,7 @@ use std::sync::LazyLock;
 use reqwest::blocking::Client;
 
 pub use api::Api;
-pub use binaries::{conda_programs, kubernetes_minor, tool};
+pub use binaries::{conda_programs, kafka_jars, kubernetes_minor, tool};
 pub use cluster::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER};
 pub use operator::{Operator, release_binary, trimtab, trimtab_binary};
 pub use process::{Process, Scratch, free_port, output, try_output};

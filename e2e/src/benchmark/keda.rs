@@ -35,6 +35,7 @@ pub fn start(cluster: &Cluster) -> Vec<Process> {
     let launch = |name: &str, flags: &[String]| {
         let mut command = Command::new(folder.join(name));
         command.env("KUBECONFIG", &kubeconfig).env("WATCH_NAMESPACE", "").env("POD_NAMESPACE", "keda");
+        command.env("KEDA_CLUSTER_OBJECT_NAMESPACE", "keda");
         command.arg("--cert-dir").arg(cluster.scratch.path("keda")).args(flags);
         Process::start(&mut command, cluster.scratch.path(&format!("keda/{name}.log")))
     };
@@ -59,9 +60,9 @@ pub fn start(cluster: &Cluster) -> Vec<Process> {
             .map(|role| format!("--{role}-kubeconfig={}", kubeconfig.display())),
     );
     let adapter = launch("adapter", &flags);
-    eventually("KEDA's adapter to listen", || {
+    eventually("KEDA to listen", || {
         holds!(
-            std::net::TcpStream::connect(("127.0.0.1", serving)).is_ok(),
+            [service, serving].iter().all(|port| std::net::TcpStream::connect(("127.0.0.1", *port)).is_ok()),
             "{}\n{}",
             adapter.log_tail(),
             operator.log_tail()

@@ -151,7 +151,11 @@ fn kinds_of(requests: &[String]) -> BTreeMap<String, usize> {
         let [verb, group, resource, part] =
             ["/verb", "/objectRef/apiGroup", "/objectRef/resource", "/objectRef/subresource"]
                 .map(|at| text(&entry, at));
-        let resource = if group == "metrics.k8s.io" { "pod metrics" } else { resource };
+        let resource = match group {
+            "metrics.k8s.io" => "pod metrics",
+            "external.metrics.k8s.io" => "external metrics",
+            _ => resource,
+        };
         *kinds.entry(format!("{verb} {resource}/{part}").trim_end_matches('/').to_owned()).or_default() += 1;
     }
     kinds

@@ -2,12 +2,10 @@
 
 use kafka_protocol::ResponseError;
 
-use super::calls::Commits;
 use crate::sources::fault::Fault;
 
 pub const NOT_KAFKA: &str = "its reply was not what Kafka would send; check the address, tls and sasl";
 pub const UNANSWERED: Fault = Fault::Queue("a broker left it out of its reply; check the cluster's health");
-pub static UNANSWERED_GROUP: Result<Commits, Fault> = Err(UNANSWERED);
 pub const NO_LEADER: Fault = Fault::Queue("its partitions have no leader at the moment; check the cluster's health");
 
 pub fn checked(code: i16) -> Result<(), Fault> {

@@ -89,8 +89,8 @@ impl Server {
     async fn lags(&self, groups: &[&KafkaGroup]) -> Result<Vec<Result<Queue, Fault>>, Fault> {
         // Commits come first, so that none can be ahead of the end that is read after it.
         let commits = calls::commits(&self.cluster, groups.iter().map(|one| one.group.as_str()).collect()).await?;
-        let commits_of =
-            |group: &KafkaGroup| commits.get(group.group.as_str()).unwrap_or(&fault::UNANSWERED_GROUP).as_ref();
+        let unanswered = Err(fault::UNANSWERED);
+        let commits_of = |group: &KafkaGroup| commits.get(group.group.as_str()).unwrap_or(&unanswered).as_ref();
         let topics = groups.iter().filter_map(|group| Some(topics_of(group, commits_of(group).ok()?))).flatten();
         let layout = calls::layout(&self.cluster, topics.collect()).await?;
         let partitions_of = |group: &&KafkaGroup| {
