@@ -38,6 +38,8 @@ pub struct Report {
     pub notices: Vec<Notice>,
     /// Each metric's reading over its target.
     pub ratios: Vec<f64>,
+    /// Whether every metric is a queue.
+    pub is_of_queues: bool,
     /// Whether a window, `zero.idleSeconds` or a busy pod is holding a change back; `None` if this reconcile cannot tell.
     pub holding: Option<bool>,
 }
@@ -52,7 +54,10 @@ pub enum Urgency {
 
 impl Report {
     pub fn of(checked: &Checked, old: &Status, finding: Finding, zero_is_ours: bool, now: Time) -> Self {
-        let mut report = Self { status: old.clone(), notices: Vec::new(), ratios: Vec::new(), holding: Some(false) };
+        let is_of_queues =
+            checked.sources.iter().all(|source| matches!(source.query, Some(crate::api::Query::Queue(_))));
+        let (notices, ratios, is_of_queues) = (Vec::new(), Vec::new(), is_of_queues && !checked.sources.is_empty());
+        let mut report = Self { status: old.clone(), notices, ratios, is_of_queues, holding: Some(false) };
         match finding {
             Finding::Unreadable(cause) => {
                 report.describe_spec(checked, &[]);

@@ -127,6 +127,17 @@ fn readings_that_keep_moving_do_not_starve_a_steady_one() {
 }
 
 #[test]
+fn a_queue_that_only_wobbles_is_seldom_written_to_status_and_one_that_moves_is_soon() {
+    let metric =
+        json!({"type": "Redis", "redis": {"key": "jobs", "target": {"type": "AverageValue", "averageValue": 100}}});
+    let mut rig = Rig::shop(2, 200.0, json!({"minReplicas": 2, "maxReplicas": 2, "metrics": [metric]}));
+    let before = rig.run(40).app().statuses.len();
+    (0..36).for_each(|round| _ = rig.load(195.0 + f64::from(round % 11)).run(10));
+    assert_eq!(rig.app().statuses.len() - before, 2);
+    assert_eq!(rig.load(170.0).run(45).app().status()["targets"].as_str().map(|text| &text[..1]), Some("8"));
+}
+
+#[test]
 fn a_spec_that_is_edited_during_a_rescale_is_not_stamped_with_the_old_decision() {
     for error in [None, Fate::refused(403).error] {
         let mut rig = Rig::shop(2, 1000.0, at_once());
