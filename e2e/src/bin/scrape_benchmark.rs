@@ -50,7 +50,7 @@ fn main() {
             Part::Noise => noise::run(&cluster, Duration::from_secs(60 * arguments.minutes)),
             Part::Cost => cost::run(&cluster, arguments.workloads.into(), start),
             Part::Busy => {
-                let busy::Outcome { scale_downs, removed, busy_at_last_look, busy_at_deletion, busy_share } =
+                let busy::Outcome { scale_downs, removed, busy_at_last_look, busy_at_deletion, busy_share, .. } =
                     busy::run(&cluster.site("busy"), 200);
                 format!(
                     "{scale_downs} scale-downs removed {removed} pods, while {:.0}% of all answers were \"busy\". \

@@ -24,6 +24,9 @@ pub struct Outcome {
     pub removed: usize,
     /// Of the removed pods, those that last told the operator that they were busy, or that it never asked.
     pub busy_at_last_look: usize,
+    /// Those that the operator must have known to be busy when it decided. On a loaded machine a look can reach a pod after
+    /// that, or its answer can still be on the way, and neither is the operator's fault.
+    pub known_busy: usize,
     /// And those that were in a job when they were deleted.
     pub busy_at_deletion: usize,
     /// The share of all answers that were "busy".
@@ -83,17 +86,23 @@ pub fn run(site: &Site, scale_downs: usize) -> Outcome {
     let (audit, mut workers) = (site.cluster.audit(OPERATOR_USER), workers.lock());
     let mut outcome = Outcome { scale_downs: made(), ..Outcome::default() };
     for name in &names {
-        let is_rescale = |entry: &&Value| {
-            entry["verb"] == "update"
-                && ["namespace", "name", "subresource"].map(|part| text(&entry["objectRef"], &format!("/{part}")))
-                    == [&*site.namespace, name, "scale"]
+        let updates = |subresource| -> Vec<Timestamp> {
+            let is_wanted = |entry: &&Value| {
+                entry["verb"] == "update"
+                    && ["namespace", "name", "subresource"].map(|part| text(&entry["objectRef"], &format!("/{part}")))
+                        == [&*site.namespace, name, subresource]
+            };
+            audit.iter().filter(is_wanted).flat_map(|entry| text(entry, "/requestReceivedTimestamp").parse()).collect()
         };
-        let writes = audit.iter().filter(is_rescale).flat_map(|entry| text(entry, "/requestReceivedTimestamp").parse());
-        let writes: Vec<Timestamp> = writes.collect();
+        let (writes, statuses) = (updates("scale"), updates("status"));
         for (pod, deleted) in apps.departures(name) {
             let written = writes.iter().filter(|at| **at < deleted).max().expect("a scale-down removed it");
             let worker = workers.get_mut(&pod).expect("every pod was looked at");
             let last_look = worker.looks.iter().copied().rfind(|look| look < written);
+            // A decision is recorded in status before it is carried out, and only one look is under way at a time.
+            let decided = statuses.iter().filter(|at| *at < written).max().expect("it was recorded first");
+            let at_hand: Vec<_> = worker.looks.iter().copied().filter(|look| look < decided).rev().take(2).collect();
+            outcome.known_busy += usize::from(at_hand.into_iter().all(|look| worker.is_busy(look)));
             outcome.removed += 1;
             outcome.busy_at_last_look += usize::from(last_look.is_none_or(|look| worker.is_busy(look)));
             outcome.busy_at_deletion += usize::from(worker.is_busy(deleted));

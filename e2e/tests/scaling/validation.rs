@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::site;
 
 fn one(kind: &str, block: Value) -> Value {
-    json!({"metrics": [{"type": kind, kind[..1].to_lowercase() + &kind[1..]: block}]})
+    let key = if kind == "ContainerResource" { "containerResource".into() } else { kind.to_lowercase() };
+    json!({"metrics": [{"type": kind, key: block}]})
 }
 
 /// Each spec, with a word of the refusal that names the field, or `None` if it is valid.
