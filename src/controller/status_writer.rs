@@ -27,6 +27,8 @@ pub struct StatusWriter {
     ratios: Vec<f64>,
     stored_ratios: Vec<f64>,
     is_of_queues: bool,
+    /// Whether the message of a condition has changed since status was stored.
+    has_new_message: bool,
     /// Fingerprints of the stored memory and of our attempts since. Any other is the work of another leader.
     known_memories: Vec<u64>,
     /// True while a stabilization window holds a change back.
@@ -72,6 +74,7 @@ impl StatusWriter {
 
     pub fn update(&mut self, Report { status, ratios, is_of_queues, holding, .. }: Report) {
         self.is_of_queues = is_of_queues;
+        self.has_new_message |= is_of_queues && self.latest.conditions != status.conditions;
         let was_held = self.latest.decision.as_ref().is_some_and(|one| one.held_until.or(one.sleeps_at).is_some());
         let starts_holding = holding == Some(true) && !self.holding && !was_held;
         self.pending = self.pending.max(urgency(&self.latest, &status, starts_holding));
@@ -96,7 +99,7 @@ impl StatusWriter {
         // A busy queue's length is never the same twice, so small moves alone would use up the whole budget.
         let is_comparable =
             self.ratios.len() == self.stored_ratios.len() && self.ratios.iter().all(|one| one.is_finite());
-        let only_wobbles = self.is_of_queues && is_comparable && !moved;
+        let only_wobbles = self.is_of_queues && is_comparable && !moved && !self.has_new_message;
         let changed = self.pending.map(|urgency| match urgency {
             Urgency::AtOnce => (Time(0), Priority::Status),
             Urgency::Readings if only_wobbles => (after(180), Priority::Routine),
@@ -128,7 +131,7 @@ impl StatusWriter {
         self.in_flight = false;
         let Err(error) = result else {
             (self.pending, self.stored_at, self.stored_ratios) = (None, now, self.ratios.clone());
-            (self.conflicts, self.retry) = Default::default();
+            (self.conflicts, self.retry, self.has_new_message) = Default::default();
             self.known_memories = vec![fingerprint(&self.latest.memory)];
             return None;
         };

@@ -74,7 +74,6 @@ fn in_a_cluster_only_the_consumers_leader_is_believed() {
     let routes = ports.map(|port| format!("nats://127.0.0.1:{port}"));
     let mut servers =
         ports.map(|port| Nats::start(&format!("cluster {{name: e2e, listen: 127.0.0.1:{port}, routes: {routes:?}}}")));
-    servers.iter().for_each(|server| server.process.await_log("metadata leader"));
     servers[0].fill("jobs", 3, 10, 3);
     let leader = eventually("a leader", || {
         let info = servers[0].request("$JS.API.CONSUMER.INFO.jobs.workers", Value::Null);
