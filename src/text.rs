@@ -15,6 +15,11 @@ pub fn replicas(count: i32) -> String {
     format!("{count} replica{}", if count == 1 { "" } else { "s" })
 }
 
+/// `1 pod`, `2 pods`.
+pub fn count_of(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// `4m10s`, `2h`.
 pub fn span(seconds: u64) -> String {
     let two_units = |large: u64, unit, small: u64, small_unit| match seconds % large / small {
@@ -63,6 +68,13 @@ pub fn yaml_options(text: &str) -> serde_saphyr::Options {
         budget.enforce_alias_anchor_ratio = false;
     }
     options
+}
+
+pub fn to_yaml(object: &serde_json::Value) -> Result<String, String> {
+    let mut options = serde_saphyr::SerializerOptions::default();
+    // Folding would break a query across lines at arbitrary places.
+    options.folded_wrap_chars = 1 << 20;
+    serde_saphyr::to_string_with_options(object, options).map_err(|error| error.to_string())
 }
 
 /// A YAML error, with the likely cause where that is something that does not show in an editor.

@@ -23,7 +23,7 @@ rules:
     verbs: [update]
   - apiGroups: [trimtab.dev]
     resources: [forecastmodels]
-    verbs: [get, create, patch]
+    verbs: [get, list, watch, create, patch]
   # The only way in which a workload is ever written. The wildcard admits custom resources as targets.
   - apiGroups: ["*"]
     resources: ["*/scale"]

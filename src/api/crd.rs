@@ -22,6 +22,11 @@ fn column(name: &str, kind: &str, path: &str) -> Value {
     json!({"name": name, "type": kind, "jsonPath": path})
 }
 
+/// Shown with `-o wide`.
+fn wide_column(name: &str, kind: &str, path: &str) -> Value {
+    json!({"name": name, "type": kind, "priority": 1, "jsonPath": path})
+}
+
 fn crd(kind: &str, plural: &str, short_names: &[&str], mut version: Value) -> Value {
     (version["name"], version["served"], version["storage"]) = ("v1".into(), true.into(), true.into());
     let (list, singular) = (format!("{kind}List"), kind.to_lowercase());
@@ -40,8 +45,7 @@ fn crd(kind: &str, plural: &str, short_names: &[&str], mut version: Value) -> Va
 
 fn autoscaler_crd() -> Value {
     let wide = |name, condition, field| {
-        let path = format!(".status.conditions[?(@.type==\"{condition}\")].{field}");
-        json!({"name": name, "type": "string", "priority": 1, "jsonPath": path})
+        wide_column(name, "string", &format!(".status.conditions[?(@.type==\"{condition}\")].{field}"))
     };
     let version = json!({
         "subresources": {"status": {}},
@@ -56,6 +60,9 @@ fn autoscaler_crd() -> Value {
             wide("Scaling", "AbleToScale", "reason"),
             wide("Metrics", "ScalingActive", "reason"),
             wide("Blocked", "ScalingBlocked", "reason"),
+            wide_column("Desired", "integer", ".status.desiredReplicas"),
+            wide_column("Paused", "string", ".status.pause"),
+            wide_column("Agreement", "number", ".status.shadow.agreementPercent"),
         ],
         "schema": {"openAPIV3Schema": {
             "type": "object",
@@ -65,7 +72,9 @@ fn autoscaler_crd() -> Value {
             "properties": {"spec": schema_of::<Spec>(), "status": schema_of::<Status>()},
         }},
     });
-    crd(KIND, PLURAL, &["asc"], version)
+    let mut crd = crd(KIND, PLURAL, &["asc"], version);
+    crd["spec"]["names"]["categories"] = json!(["all"]);
+    crd
 }
 
 fn model_crd() -> Value {

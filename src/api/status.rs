@@ -40,6 +40,12 @@ pub struct Status {
     /// The TARGETS column of kubectl get.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub targets: String,
+    /// The pause that is in force, as the PAUSED column of kubectl get -o wide shows it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub pause: String,
+    /// For a shadow: how well its decisions have matched the actual count since its spec was last edited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shadow: Option<Box<ShadowStatus>>,
     /// The reasoning behind desiredReplicas.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decision: Option<DecisionStatus>,
@@ -141,6 +147,13 @@ pub struct MetricStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<QueueReading>")]
     pub scaler: Option<Box<MetricReading>>,
+}
+
+impl MetricStatus {
+    pub fn is_of_queue(&self) -> bool {
+        let Self { redis, kafka, rabbitmq, sqs, nats, postgres, http, scaler, .. } = self;
+        [redis, kafka, rabbitmq, sqs, nats, postgres, http, scaler].iter().any(|block| block.is_some())
+    }
 }
 
 // The part of `MetricReading` that queues use. Eight whole copies would make the CRD much larger.
@@ -298,4 +311,24 @@ pub struct RescaleStatus {
     pub to: i32,
     /// Why.
     pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ShadowStatus {
+    /// The metadata.generation that these figures are about.
+    pub observed_generation: i64,
+    /// For how long it had a count of its own. The first 15 s of each difference are left out.
+    pub observed_seconds: i32,
+    /// For how much of that time its count was the actual one.
+    pub agreed_seconds: i32,
+    /// The same as a percentage, rounded down. Absent until something has been observed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agreement_percent: Option<f64>,
+    /// Its count less the actual one, where they were furthest apart.
+    pub worst_gap: i32,
+    /// How often the actual count grew.
+    pub growths: i32,
+    /// The sum, over those growths, of how much sooner it had asked for more.
+    pub sooner_seconds: i32,
 }

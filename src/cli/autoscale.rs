@@ -135,7 +135,7 @@ impl Autoscale {
                     _ => cluster.explain(&error),
                 })?;
             }
-            self.change.report(object.clone(), "created")?;
+            self.change.report(vec![(object.clone(), "created".into())])?;
             // One silence is enough to wait for.
             is_served = is_served && !matches!(ask_operator(&cluster.api, &object).await, Answer::Silent);
         }

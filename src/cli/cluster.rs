@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kube::api::{ApiResource, GetParams, ListParams};
+use kube::api::{ApiResource, ListParams, Patch, PatchParams};
 use serde_json::Value;
 
 use crate::cluster::{Api, ApiError, Connection, RequestCounts, autoscalers, calls};
@@ -28,14 +28,34 @@ pub fn namespace(text: &str) -> Result<String, String> {
     is_valid.then(|| name.to_owned()).ok_or_else(|| "a namespace is named with a-z, 0-9 and inner dashes".into())
 }
 
-/// `web`, or `autoscaler/web` as kubectl prints it.
-pub fn object_name(text: &str) -> Result<String, String> {
-    let (kind, name) = text.split_once('/').unwrap_or(("asc", text));
-    if !["asc", "autoscaler", "autoscalers"].contains(&kind.trim_end_matches(".trimtab.dev").to_lowercase().as_str()) {
-        return Err("give the Autoscaler's own name; kubectl get autoscalers lists them".into());
-    }
-    let is_valid = !name.trim_matches('.').is_empty() && !name.contains(['/', '%']);
-    is_valid.then(|| name.to_owned()).ok_or_else(|| "that is not a name".into())
+/// How many objects a command works on at a time.
+pub const AT_ONCE: usize = 16;
+
+pub fn name_of(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+pub fn namespace_of(object: &Value) -> &str {
+    object["metadata"]["namespace"].as_str().unwrap_or_default()
+}
+
+/// `shop/web`.
+pub fn full_name(object: &Value) -> String {
+    format!("{}/{}", namespace_of(object), name_of(object))
+}
+
+/// An Autoscaler's condition that has this reason.
+pub fn condition<'a>(object: &'a Value, reason: &str) -> Option<&'a Value> {
+    object["status"]["conditions"].as_array()?.iter().find(|one| one["reason"] == reason)
+}
+
+pub fn is_shadow(object: &Value) -> bool {
+    object["spec"]["mode"] == "Shadow"
+}
+
+/// Returns true if the Autoscaler writes nothing, as a shadow or because it waits for a rival.
+pub fn is_bystander(object: &Value) -> bool {
+    is_shadow(object) || condition(object, "ConflictingAutoscaler").is_some()
 }
 
 pub struct Cluster {
@@ -70,11 +90,11 @@ impl Cluster {
         }
     }
 
-    pub async fn autoscaler(&self, name: &str) -> Result<Value, String> {
-        self.api
-            .call(calls(&autoscalers(), Some(&self.namespace)).get(name, &GetParams::default()))
-            .await
-            .map_err(|error| self.explain(&error))
+    /// Applies a merge patch to an Autoscaler.
+    pub async fn patch(&self, object: &Value, patch: Value, params: &PatchParams) -> Result<Value, String> {
+        let call =
+            calls(&autoscalers(), Some(namespace_of(object))).patch(name_of(object), params, &Patch::Merge(patch));
+        self.api.call(call).await.map_err(|error| format!("{}: {}", full_name(object), self.explain(&error)))
     }
 
     /// Each item gets the `apiVersion` and `kind` that lists of built-in objects leave out.

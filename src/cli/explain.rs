@@ -10,27 +10,23 @@ use kube::runtime::watcher::watch_object;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::cluster::{Cluster, ClusterFlags, object_name};
-use super::output::{Format, has_colour, tell, try_print};
-use super::ping::{Answer, ask_operator};
+use super::cluster::{Cluster, ClusterFlags};
+use super::output::{Format, has_colour, outcome, tell, try_print};
+use super::ping::{Answer, MOST_ASKED, ask_operator};
+use super::selection::{Found, Selection};
 use crate::cluster::autoscalers;
 use crate::explain::{Explanation, Tone};
 
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
-/// Each costs three writes, and a few are enough to tell whether an operator is running.
-const MOST_ASKED: usize = 5;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 /// Say why a workload has this many replicas, and what would change that
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  trimtab explain web\n  trimtab explain web -n shop --watch")]
+#[command(after_help = "With no name, it explains all in the namespace.\n\nExamples:\n  trimtab explain web\n  \
+                        trimtab explain deployment/web -n shop --watch")]
 pub struct Explain {
-    /// The Autoscaler [default: all in the namespace]
-    #[arg(value_parser = object_name)]
-    name: Option<String>,
-    /// Look in every namespace
-    #[arg(short = 'A', long)]
-    all_namespaces: bool,
+    #[command(flatten)]
+    selection: Selection,
     /// Keep following it
     #[arg(short, long)]
     watch: bool,
@@ -46,25 +42,26 @@ impl Explain {
     pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
         let cluster = flags.connect().await?;
         let redraws = self.watch && self.output.is_none() && std::io::stdout().is_terminal();
-        let objects = kube::Api::<DynamicObject>::namespaced_with(
+        let api = kube::Api::<DynamicObject>::namespaced_with(
             cluster.api.unbounded_client(),
             &cluster.namespace,
             &autoscalers(),
         );
-        let mut changes = self.single().map(|name| Box::pin(watch_object(objects, name)));
-        let (mut shown, mut found) = (None, self.find(&cluster).await);
-        if let Some(objects) = found.as_mut().ok().filter(|_| !self.read_only) {
-            refresh(&cluster, objects).await;
+        let mut changes = self.selection.single().map(|name| Box::pin(watch_object(api, name)));
+        let Found { mut objects, faults } = self.selection.autoscalers(&cluster).await?;
+        if !self.read_only {
+            refresh(&cluster, &mut objects).await;
         }
+        faults.iter().filter(|_| self.watch).for_each(|fault| tell("warning", fault));
+        let (mut shown, mut found) = (None, Ok::<_, String>(objects));
         loop {
             match &found {
-                Err(fault) if shown.is_none() => return Err(fault.clone()),
                 Err(fault) if shown.as_ref() != Some(&found) => tell("warning", &format!("{fault} (retrying)")),
                 // On a terminal the ages keep running; a pipe gets only what has changed.
                 Ok(objects) if redraws || shown.as_ref() != Some(&found) => {
                     let start = if redraws { CLEAR_SCREEN } else { shown.as_ref().map_or("", |_| self.separator()) };
                     if !try_print(&format!("{start}{}", self.render(objects)?))? || !self.watch {
-                        return Ok(());
+                        return outcome(&faults);
                     }
                 }
                 _ => {}
@@ -80,30 +77,9 @@ impl Explain {
                 // A plain read says what went wrong, and also serves those who may get and not watch.
                 _ => {
                     sleep(if changes.is_some() { WATCH_PERIOD } else { 5 * WATCH_PERIOD }).await;
-                    found = self.find(&cluster).await;
+                    found = self.selection.autoscalers(&cluster).await.map(|found| found.objects);
                 }
             }
-        }
-    }
-
-    /// The name, if it stands for one object.
-    fn single(&self) -> Option<&str> {
-        self.name.as_deref().filter(|_| !self.all_namespaces)
-    }
-
-    async fn find(&self, cluster: &Cluster) -> Result<Vec<Value>, String> {
-        if let Some(name) = self.single() {
-            return Ok(vec![cluster.autoscaler(name).await?]);
-        }
-        let mut all =
-            cluster.list(&autoscalers(), self.all_namespaces).await.map_err(|error| cluster.explain(&error))?;
-        all.retain(|object| self.name.as_ref().is_none_or(|name| object["metadata"]["name"] == **name));
-        let place =
-            if self.all_namespaces { "any namespace".into() } else { format!("namespace {}", cluster.namespace) };
-        if all.is_empty() {
-            Err(format!("found no such Autoscaler in {place}; trimtab autoscale creates one"))
-        } else {
-            Ok(all)
         }
     }
 
@@ -128,7 +104,7 @@ impl Explain {
             facts
         };
         match objects {
-            [one] if self.single().is_some() => format.one(&facts(one)),
+            [one] if self.selection.single().is_some() => format.one(&facts(one)),
             all => format.many(&all.iter().map(facts).collect::<Vec<_>>()),
         }
     }

@@ -1,7 +1,9 @@
 //! `trimtab manifests`.
 
+use super::output::{print, tell};
 use crate::api::crd_yaml;
 
+const USUAL_NAMESPACE: &str = "trimtab-system";
 const NAMESPACE: &str = include_str!("../../config/base/namespace.yaml");
 const RBAC: &str = include_str!("../../config/base/rbac.yaml");
 const OPERATOR: &str = include_str!("../../config/base/operator.yaml");
@@ -23,14 +25,30 @@ pub struct Manifests {
     /// Let the operator patch pods, so that pods.busy can make idle pods go first
     #[arg(long, conflicts_with = "crds_only")]
     patch_pods: bool,
+    /// With -n, print that Namespace too. It admits only restricted pods, so it should hold nothing else
+    #[arg(long, conflicts_with = "crds_only")]
+    create_namespace: bool,
 }
 
 impl Manifests {
-    pub fn execute(self) -> Result<(), String> {
+    pub fn execute(self, namespace: Option<String>) -> Result<(), String> {
         let crd = crd_yaml().map_err(|error| format!("cannot render the CRD: {error}"))?;
         let operator = OPERATOR.replace(&format!("image: {IMAGE}"), &format!("image: \"{}\"", self.image));
         let rbac = if self.patch_pods { RBAC.replace(READ_PODS, PATCH_PODS) } else { RBAC.into() };
-        super::output::print(&if self.crds_only { crd } else { [NAMESPACE, &crd, &rbac, &operator].join("---\n") })
+        if self.crds_only {
+            return print(&crd);
+        }
+        let Some(namespace) = namespace.filter(|namespace| namespace != USUAL_NAMESPACE) else {
+            return print(&[NAMESPACE, &crd, &rbac, &operator].join("---\n"));
+        };
+        // Quoted, since YAML would read a name such as `123` or `no` as something else.
+        let [own, rbac, operator] = [NAMESPACE, &rbac, &operator]
+            .map(|text| text.replace(&format!(": {USUAL_NAMESPACE}\n"), &format!(": \"{namespace}\"\n")));
+        // Applying or deleting a Namespace that others use too would harm them.
+        if !self.create_namespace {
+            tell("note", &format!("namespace {namespace} must exist; --create-namespace prints it too"));
+        }
+        print(&[own, crd, rbac, operator][usize::from(!self.create_namespace)..].join("---\n"))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod autoscale;
 mod cluster;
+mod compare;
 mod convert;
 mod explain;
 mod manifests;
@@ -9,10 +10,14 @@ mod output;
 mod pause;
 mod ping;
 mod preflight;
+mod promote;
+mod rivals;
 mod run;
+mod selection;
 mod simulate;
 mod sources;
 mod validate;
+mod values;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -43,6 +48,8 @@ enum Command {
     Pause(pause::Pause),
     Resume(pause::Resume),
     Convert(convert::Convert),
+    Compare(compare::Compare),
+    Promote(promote::Promote),
     Validate(validate::Validate),
     Simulate(Box<simulate::Simulate>),
     Sources(sources::Sources),
@@ -91,10 +98,12 @@ fn execute() -> Result<(), String> {
             Command::Pause(pause) => pause.execute(cluster).await,
             Command::Resume(resume) => resume.execute(cluster).await,
             Command::Convert(convert) => convert.execute(cluster).await,
+            Command::Compare(compare) => compare.execute(cluster).await,
+            Command::Promote(promote) => promote.execute(cluster).await,
             Command::Validate(validate) => validate.execute(),
-            Command::Simulate(simulate) => simulate.execute().await,
+            Command::Simulate(simulate) => simulate.execute(cluster).await,
             Command::Sources(sources) => sources.execute().await,
-            Command::Manifests(manifests) => manifests.execute(),
+            Command::Manifests(manifests) => manifests.execute(cluster.namespace),
             Command::Run(run) => {
                 let signals = early.unwrap_or_else(Signals::catch);
                 run.execute(cluster, signals.map_err(|error| format!("cannot catch signals: {error}"))?).await
@@ -113,7 +122,7 @@ fn execute() -> Result<(), String> {
 
 fn parse() -> Cli {
     let program = std::env::args_os().next().unwrap_or_default();
-    let is_plugin = Path::new(&program).file_name().is_some_and(|name| name == "kubectl-trimtab");
+    let is_plugin = Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-trimtab");
     let command = Cli::command().bin_name(if is_plugin { "kubectl trimtab" } else { "trimtab" });
     Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }

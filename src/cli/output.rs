@@ -8,7 +8,7 @@ use kube::core::request;
 use serde_json::{Value, json};
 
 use crate::cluster::with_query;
-use crate::text::clipped;
+use crate::text::{clipped, to_yaml};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -45,12 +45,7 @@ impl Format {
             Self::Json => {
                 serde_json::to_string_pretty(object).map(|json| json + "\n").map_err(|error| error.to_string())
             }
-            Self::Yaml => {
-                let mut options = serde_saphyr::SerializerOptions::default();
-                // Folding would break a query across lines at arbitrary places.
-                options.folded_wrap_chars = 1 << 20;
-                serde_saphyr::to_string_with_options(object, options).map_err(|error| error.to_string())
-            }
+            Self::Yaml => to_yaml(object),
         };
         // JSON may hold the C1 control codes as they are, and some terminals obey those.
         let escape = |one: char| {
@@ -105,20 +100,48 @@ impl ChangeFlags {
         call.body(object.to_string().into()).map_err(request::Error::BuildRequest)
     }
 
-    pub fn report(&self, mut object: Value, what_happened: &str) -> Result<(), String> {
-        object
-            .get_mut("metadata")
-            .and_then(Value::as_object_mut)
-            .map(|metadata| metadata.shift_remove("managedFields"));
+    /// `autoscaler.trimtab.dev/web created`, as kubectl says it.
+    pub fn line(&self, object: &Value, what_happened: &str) -> String {
         let dry_run = match self.dry_run {
             DryRun::None => "",
             DryRun::Client => " (dry run)",
             DryRun::Server => " (server dry run)",
         };
-        let line = format!(
-            "autoscaler.trimtab.dev/{} {what_happened}{dry_run}",
-            object["metadata"]["name"].as_str().unwrap_or_default()
-        );
-        print(&self.output.map_or(Ok(clipped(&line, 1000) + "\n"), |format| format.one(&object))?)
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
+        clipped(&format!("autoscaler.trimtab.dev/{name} {what_happened}{dry_run}"), 1000) + "\n"
     }
+
+    /// Takes each object with what happened to it.
+    pub fn report(&self, changed: Vec<(Value, String)>) -> Result<(), String> {
+        let Some(format) = self.output else {
+            let namespace = |at: usize| &changed[at].0["metadata"]["namespace"];
+            let spans_namespaces = (1..changed.len()).any(|at| namespace(at) != namespace(0));
+            let line = |(object, what): &(Value, String)| match object["metadata"]["namespace"].as_str() {
+                Some(namespace) if spans_namespaces => format!("{namespace}: {}", self.line(object, what)),
+                _ => self.line(object, what),
+            };
+            return print(&changed.iter().map(line).collect::<String>());
+        };
+        let mut objects: Vec<_> = changed.into_iter().map(|(object, _)| object).collect();
+        for metadata in objects.iter_mut().filter_map(|object| object.get_mut("metadata")?.as_object_mut()) {
+            metadata.shift_remove("managedFields");
+        }
+        print(&if let [one] = objects.as_slice() { format.one(one) } else { format.many(&objects) }?)
+    }
+}
+
+/// The end of a command that went on past its failures.
+pub fn outcome(faults: &[String]) -> Result<(), String> {
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("\nerror: ")) }
+}
+
+/// Columns as kubectl prints them. The first row holds the headings.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        clipped(cells.join("   ").trim_end(), 4000) + "\n"
+    };
+    rows.iter().map(line).collect()
 }

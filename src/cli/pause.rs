@@ -1,25 +1,26 @@
 //! `trimtab pause` and `trimtab resume`.
 
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use jiff::{Span, Timestamp, tz::TimeZone};
-use kube::api::Patch;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::cluster::{ClusterFlags, object_name};
-use super::output::{ChangeFlags, DryRun, tell};
-use super::ping::{Answer, ask_until};
+use super::cluster::{AT_ONCE, ClusterFlags, condition, full_name, is_bystander, name_of};
+use super::output::{ChangeFlags, DryRun, outcome, tell};
+use super::ping::{Answer, MOST_ASKED, ask_until};
+use super::selection::{Found, Selection};
 use crate::api::{PAUSED, PAUSED_REASON, PAUSED_UNTIL};
 use crate::clock;
-use crate::cluster::{autoscalers, calls};
 
 /// Freeze the count, pin it, or block one direction; it replaces any earlier pause
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  trimtab pause web\n  trimtab pause web --replicas 60 --for 2h --reason incident-1234"
+    after_help = "Examples:\n  trimtab pause web\n  trimtab pause deployment/web --replicas 60 --for 2h --reason incident-1234\n  \
+                  trimtab pause -l team=shop -A --direction scale-down --for 1d"
 )]
 pub struct Pause {
-    /// The Autoscaler
-    #[arg(value_parser = object_name)]
-    name: String,
+    #[command(flatten)]
+    selection: Selection,
     /// Pin this count at once, whatever the bounds
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(0..))]
     replicas: Option<i32>,
@@ -41,11 +42,10 @@ pub struct Pause {
 
 /// End a pause
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  trimtab resume web")]
+#[command(after_help = "Examples:\n  trimtab resume web api\n  trimtab resume --all")]
 pub struct Resume {
-    /// The Autoscaler
-    #[arg(value_parser = object_name)]
-    name: String,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     change: ChangeFlags,
 }
@@ -60,82 +60,87 @@ impl Pause {
         let until = self.lasting.or(self.until).map(|until| format!(" until {until}")).unwrap_or_default();
         // The end goes inside the pause's own annotation, and an earlier pause's end and reason are removed.
         let values = [Some(value + &until), None, self.reason];
-        annotate(&flags, &self.name, values, self.replicas, &self.change, &(what + &until)).await
+        annotate(&flags, &self.selection, values, self.replicas, &self.change, &(what + &until)).await
     }
 }
 
 impl Resume {
     pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
-        annotate(&flags, &self.name, [None, None, None], None, &self.change, "resumed").await
+        annotate(&flags, &self.selection, [None, None, None], None, &self.change, "resumed").await
     }
 }
 
 async fn annotate(
     flags: &ClusterFlags,
-    name: &str,
+    selection: &Selection,
     values: [Option<String>; 3],
     pin: Option<i32>,
     change: &ChangeFlags,
     what: &str,
 ) -> Result<(), String> {
+    selection.check_is_deliberate()?;
     let cluster = flags.connect().await?;
-    let changes: serde_json::Map<_, _> =
+    let Found { objects, mut faults } = selection.autoscalers(&cluster).await?;
+    let changes: Map<_, _> =
         [PAUSED, PAUSED_UNTIL, PAUSED_REASON].map(String::from).into_iter().zip(values.map(Value::from)).collect();
-    if change.dry_run == DryRun::Client {
-        let mut object = cluster.autoscaler(name).await?;
-        let mut annotations = object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
-        annotations.extend(changes);
-        annotations.retain(|_, value| !value.is_null());
-        object
-            .get_mut("metadata")
-            .and_then(Value::as_object_mut)
-            .map(|metadata| metadata.insert("annotations".into(), annotations.into()));
-        return change.report(object, what);
-    }
-    let patch = Patch::Merge(json!({"metadata": {"annotations": changes}}));
-    let call = calls(&autoscalers(), Some(&cluster.namespace)).patch(name, &change.patch_params(), &patch);
-    let object: Value = cluster.api.call(call).await.map_err(|error| cluster.explain(&error))?;
+    let patch = async |object: Value| match change.dry_run {
+        DryRun::Client => Ok(annotated(object, &changes)),
+        _ => cluster.patch(&object, json!({"metadata": {"annotations": changes}}), &change.patch_params()).await,
+    };
+    // All are patched before any is asked about, since in an incident the pause itself is what cannot wait.
+    let results: Vec<_> = stream::iter(objects).map(patch).buffered(AT_ONCE).collect().await;
+    let mut objects: Vec<_> =
+        results.into_iter().filter_map(|one| one.map_err(|fault| faults.push(fault)).ok()).collect();
+
     // The operator answers before it writes the scale, so a pin also waits to hear how that went.
     let is_final = |latest: &Value| {
         pin.is_none_or(|pin| latest["status"]["desiredReplicas"] == pin)
             || is_bystander(latest)
             || fault(latest).is_some()
     };
-    let answer = if change.dry_run == DryRun::None {
-        ask_until(&cluster.api, &object, is_final).await
-    } else {
-        Answer::NotAsked
-    };
-    let pause = changes[PAUSED].as_str();
-    let object = match answer {
-        Answer::Served(latest) => latest,
-        Answer::Silent => {
-            if pause.is_some_and(|pause| pause.contains(" until ")) {
-                let lasting = format!("until it is upgraded or you run trimtab resume {name}");
-                tell("warning", &format!("given a pause with an end, an older operator freezes the count {lasting}"));
-            }
-            return change.report(object, &format!("annotated, and will be {what} once an operator serves it"));
+    let asked = objects.iter().take(if change.dry_run == DryRun::None { MOST_ASKED } else { 0 });
+    let answers = join_all(asked.map(|object| ask_until(&cluster.api, object, is_final))).await;
+    let is_silent: Vec<_> = answers.iter().map(|answer| matches!(answer, Answer::Silent)).collect();
+    for (object, answer) in objects.iter_mut().zip(answers) {
+        if let Answer::Served(latest) = answer {
+            *object = latest;
         }
-        Answer::NotAsked | Answer::Failed => object,
+    }
+    // Those that were not asked about share the fate of those that were.
+    let is_nobody_there = !is_silent.is_empty() && !is_silent.contains(&false);
+    let report = |(position, object): (usize, Value)| {
+        let is_silent = is_silent.get(position).copied().unwrap_or(is_nobody_there);
+        changes[PAUSED].as_str().inspect(|pause| warn_if_it_holds_nothing(&object, pause, is_silent));
+        (
+            object,
+            if is_silent { format!("annotated, and will be {what} once an operator serves it") } else { what.into() },
+        )
     };
-    if let Some(fault) = pause.and(fault(&object)) {
-        tell("warning", &format!("the pause cannot set the count for now: {fault}"));
-    }
-    if is_bystander(&object) && pause.is_some() {
-        tell(
-            "warning",
-            "this Autoscaler is a shadow or waits for another, so the pause does not hold the count; see trimtab explain",
-        );
-    }
-    change.report(object, what)
+    change.report(objects.into_iter().enumerate().map(report).collect())?;
+    outcome(&faults)
 }
 
-fn condition<'a>(object: &'a Value, reason: &str) -> Option<&'a Value> {
-    object["status"]["conditions"].as_array()?.iter().find(|one| one["reason"] == reason)
+fn annotated(mut object: Value, changes: &Map<String, Value>) -> Value {
+    let mut annotations = object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    annotations.extend(changes.clone());
+    annotations.retain(|_, value| !value.is_null());
+    let metadata = object.get_mut("metadata").and_then(Value::as_object_mut);
+    metadata.map(|metadata| metadata.insert("annotations".into(), annotations.into()));
+    object
 }
 
-fn is_bystander(object: &Value) -> bool {
-    object["spec"]["mode"] == "Shadow" || condition(object, "ConflictingAutoscaler").is_some()
+fn warn_if_it_holds_nothing(object: &Value, pause: &str, is_silent: bool) {
+    let warning = if is_silent {
+        let lasting = format!("until it is upgraded or you run trimtab resume {}", name_of(object));
+        pause
+            .contains(" until ")
+            .then(|| format!("given a pause with an end, an older operator freezes the count {lasting}"))
+    } else if is_bystander(object) {
+        Some("it is a shadow or waits for another, so the pause does not hold the count; see trimtab explain".into())
+    } else {
+        fault(object).map(|fault| format!("the pause cannot set the count for now: {fault}"))
+    };
+    warning.inspect(|warning| tell("warning", &format!("{warning} ({})", full_name(object))));
 }
 
 /// Why the target's scale cannot be read or written.

@@ -11,6 +11,8 @@ use crate::api::PING;
 use crate::cluster::{Api, autoscalers, calls};
 
 const PATIENCE: Duration = Duration::from_secs(5);
+/// Each question costs three writes, and a few are enough to tell whether an operator is running.
+pub const MOST_ASKED: usize = 5;
 const POLL_PERIOD: Duration = Duration::from_millis(100);
 
 pub enum Answer {

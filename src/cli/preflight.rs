@@ -91,6 +91,20 @@ async fn pod_spec(cluster: &Cluster, namespace: &str, resource: &ApiResource, na
     Value::Null
 }
 
+/// The spec of one of the target's pods, or null if that cannot be read.
+pub async fn pod_of(cluster: &Cluster, target: &TargetRef) -> Value {
+    match read_target(cluster, &Discovery::new(cluster.api.clone()), &cluster.namespace, target).await {
+        Ok((resource, selector, _)) => pod_spec(cluster, &cluster.namespace, &resource, &target.name, &selector).await,
+        Err(_) => Value::Null,
+    }
+}
+
+/// Those that keep running: ordinary containers and sidecars.
+pub fn containers_of(pod: &Value) -> Vec<&Value> {
+    let [ordinary, init] = ["containers", "initContainers"].map(|key| pod[key].as_array().into_iter().flatten());
+    ordinary.chain(init.filter(|container| container["restartPolicy"] == "Always")).collect()
+}
+
 fn list(value: &Value) -> Vec<Value> {
     value.as_array().cloned().unwrap_or_default()
 }
@@ -110,8 +124,7 @@ fn check_port(pod: &Value, target: &TargetRef, spec: &Value, found: &mut Finding
 }
 
 fn check_requests(pod: &Value, target: &TargetRef, spec: &Value, found: &mut Findings) {
-    let sidecars = list(&pod["initContainers"]).into_iter().filter(|container| container["restartPolicy"] == "Always");
-    let containers: Vec<_> = list(&pod["containers"]).into_iter().chain(sidecars).collect();
+    let containers = containers_of(pod);
     for metric in list(&spec["metrics"]).iter().filter(|metric| metric["resource"]["target"]["type"] == "Utilization") {
         let resource = metric["resource"]["name"].as_str().unwrap_or_default();
         // A limit alone becomes the request too.

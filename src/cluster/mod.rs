@@ -20,7 +20,9 @@ pub use discovery::{Discovery, METRICS_GROUP};
 pub use error::{ApiError, retry_after};
 pub use list::{ListParser, next_item};
 pub use object::{MetadataObject, Object, is_older};
-pub use path::{Scope, autoscalers, calls, covers, escape, hpas, pods, resource, with_query};
+pub use path::{
+    Scope, autoscalers, calls, covers, escape, forecast_models, hpas, pods, resource, scaled_objects, with_query,
+};
 pub use pod_wire::{PodObject, Trouble};
 pub use scale::Scale;
 pub use workload::{WorkloadObject, built_in};

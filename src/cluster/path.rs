@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request, Resource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::api::model::{MODEL_KIND, MODEL_PLURAL};
 use crate::api::{GROUP, KIND, PLURAL};
 
 /// One namespace, or all of them.
@@ -45,8 +46,16 @@ pub fn autoscalers() -> ApiResource {
     resource(GROUP, "v1", KIND, PLURAL)
 }
 
+pub fn forecast_models() -> ApiResource {
+    resource(GROUP, "v1", MODEL_KIND, MODEL_PLURAL)
+}
+
 pub fn hpas() -> ApiResource {
     ApiResource::erase::<HorizontalPodAutoscaler>(&())
+}
+
+pub fn scaled_objects() -> ApiResource {
+    resource("keda.sh", "v1alpha1", "ScaledObject", "scaledobjects")
 }
 
 pub fn pods() -> ApiResource {

@@ -9,7 +9,9 @@ mod reconcile;
 mod removal;
 mod report;
 mod rescale;
+mod shadow;
 mod status_writer;
+mod urgency;
 mod warnings;
 
 pub use effects::{Priority, Rescaled, Write, WriteReply};

@@ -56,6 +56,8 @@ enum InFlight {
 pub struct ModelSync {
     stored: Stored,
     was_ever_read: bool,
+    /// True from when we read or saved a record, until we find that it has gone.
+    had_record: bool,
     in_flight: Option<InFlight>,
     retry: Retry,
     /// How much the stored model has learned.
@@ -122,21 +124,27 @@ impl ModelSync {
             (Ok(object), InFlight::Save(saved)) => {
                 self.stored = Stored::At(object.metadata.resource_version);
                 (self.saved, self.retry, self.set_aside) = (saved, Retry::default(), None);
+                self.had_record = true;
                 None
             }
             (Ok(object), InFlight::Read) => {
                 (self.stored, self.was_ever_read) = (Stored::At(object.metadata.resource_version), true);
+                self.had_record = true;
                 self.adopt(ModelSpec::deserialize(object.spec.unwrap_or_default()).unwrap_or_default(), name, memory)
             }
             (Err(error), InFlight::Read) if error.code() == Some(404) => {
                 (self.stored, self.was_ever_read) = (Stored::Absent, true);
-                None
+                std::mem::take(&mut self.had_record).then(|| {
+                    (memory.forecaster, self.saved, self.set_aside) = Default::default();
+                    let message = format!("{MODEL_KIND} {name} was deleted, so the forecast learns anew");
+                    Notice::normal("ForecastReset", message)
+                })
             }
             (Err(error), call) => {
                 self.retry = self.retry.after(&error, BACKOFF, now);
                 // Someone else wrote or deleted it, so it is read again first.
                 if error.code() == Some(409) || (error.code() == Some(404) && self.stored != Stored::Absent) {
-                    self.stored = Stored::Unread;
+                    self.read_again();
                     return None;
                 }
                 let remedy = match error.code() {
@@ -170,6 +178,10 @@ impl ModelSync {
                 Some(Notice::warning("ForecastModelSetAside", message))
             }
         }
+    }
+
+    pub fn read_again(&mut self) {
+        self.stored = Stored::Unread;
     }
 
     pub fn end_backoff(&mut self) {

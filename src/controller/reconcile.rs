@@ -10,12 +10,13 @@ use super::model_sync::{ModelReply, ModelSync};
 use super::observe::{Decided, Observed, Observer};
 use super::report::{Finding, Report, Written, rests_at_a_bound, why};
 use super::rescale::{Attempt, Ending, Rescaling};
+use super::shadow::Shadow;
 use super::status_writer::StatusWriter;
 use super::warnings::{Notice, RecentWarnings};
 use crate::api::status::Status;
 use crate::api::{API_VERSION, KIND};
 use crate::backoff::Retry;
-use crate::engine::{Memory, Rescale, Time, decide};
+use crate::engine::{Decision, Memory, Rescale, Time, decide};
 use crate::readings::Readings;
 use crate::world::{Autoscaler, Id, World};
 
@@ -36,6 +37,7 @@ pub enum Trigger {
     Steered(Result<(), String>),
     ModelTurn,
     ModelReplied(Box<ModelReply>),
+    ModelDeleted,
 }
 
 /// What one Autoscaler's reconciles hand on to each other.
@@ -53,6 +55,8 @@ pub struct State {
     status: StatusWriter,
     /// While the spec has a forecast.
     model: Option<Box<ModelSync>>,
+    /// While the spec is a shadow's.
+    shadow: Option<Box<Shadow>>,
     warnings: RecentWarnings,
     is_stopping: bool,
 }
@@ -109,6 +113,7 @@ pub fn reconcile(state: &mut State, trigger: Trigger, world: &World, readings: &
         Trigger::Steered(result) => run.state.steering_refusal = result.err(),
         Trigger::ModelTurn => run.start_model_call(),
         Trigger::ModelReplied(reply) => run.finish_model_call(*reply),
+        Trigger::ModelDeleted => run.state.model.iter_mut().for_each(|model| model.read_again()),
     }
     // The reply to a write brings a reconcile of its own.
     if !run.state.status.is_in_flight() {
@@ -134,6 +139,7 @@ impl Reconcile<'_> {
     /// Returns the rescale that is wanted. Any other decision goes straight into the status.
     fn evaluate(&mut self, world: &World, readings: &Readings) -> Option<(Decided, Rescale)> {
         let decided = self.decide(world, readings)?;
+        self.gather_evidence(Some(&decided.decision));
         let (decision, now) = (&decided.decision, self.now);
         if let Some(attempt) = self.state.rescaling.observe(&decided.scale, now) {
             self.tell(Ending::Landed(attempt, None));
@@ -169,10 +175,12 @@ impl Reconcile<'_> {
             Observed::Target { key, scale, observation, look, blockage } => (key, scale, observation, look, blockage),
             Observed::Unknown => {
                 self.state.status.stop_refreshing();
+                self.gather_evidence(None);
                 return None;
             }
             Observed::Unreadable(cause) => {
                 self.state.memory.iter_mut().for_each(|(_, memory)| memory.lapse(now));
+                self.gather_evidence(None);
                 self.report(Finding::Unreadable(&cause));
                 return None;
             }
@@ -203,6 +211,11 @@ impl Reconcile<'_> {
         let decision = if rests_at_a_bound(status.latest()) { decision.without_idle_hold() } else { decision };
         let (checked, target, scale) = (autoscaler.checked.clone(), key.clone(), scale.clone());
         Some(Decided { checked, target, scale, decision, blockage })
+    }
+
+    fn gather_evidence(&mut self, decision: Option<&Decision>) {
+        let stored = self.state.status.latest().shadow.as_deref();
+        Shadow::follow(&mut self.state.shadow, (&self.autoscaler.checked.policy, stored), decision, self.now);
     }
 
     /// Starts the write that is due if its turn has come, and otherwise asks for a turn.
@@ -303,6 +316,7 @@ impl Reconcile<'_> {
     fn report(&mut self, finding: Finding) {
         let zero_is_ours = self.state.memory.as_ref().is_some_and(|(_, memory)| memory.zero_is_ours());
         let mut report = Report::of(&self.autoscaler.checked, self.state.status(), finding, zero_is_ours, self.now);
+        report.status.shadow = self.state.shadow.as_deref().map(Shadow::status);
         report.notices.drain(..).for_each(|notice| self.notify(notice));
         self.state.status.update(report);
     }

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::effects::Priority;
-use super::report::{Report, Urgency, urgency};
+use super::report::Report;
 use super::rescale::WRITE_BACKOFF;
+use super::urgency::{Urgency, urgency};
 use super::warnings::fingerprint;
 use crate::api::status::Status;
 use crate::backoff::Retry;
@@ -26,9 +27,6 @@ pub struct StatusWriter {
     /// Each metric's reading over its target: in the latest status, and in the stored one.
     ratios: Vec<f64>,
     stored_ratios: Vec<f64>,
-    is_of_queues: bool,
-    /// Whether the message of a condition has changed since status was stored.
-    has_new_message: bool,
     /// Fingerprints of the stored memory and of our attempts since. Any other is the work of another leader.
     known_memories: Vec<u64>,
     /// True while a stabilization window holds a change back.
@@ -72,9 +70,7 @@ impl StatusWriter {
         self.known_memories.contains(&fingerprint(&stored.memory))
     }
 
-    pub fn update(&mut self, Report { status, ratios, is_of_queues, holding, .. }: Report) {
-        self.is_of_queues = is_of_queues;
-        self.has_new_message |= is_of_queues && self.latest.conditions != status.conditions;
+    pub fn update(&mut self, Report { status, ratios, holding, .. }: Report) {
         let was_held = self.latest.decision.as_ref().is_some_and(|one| one.held_until.or(one.sleeps_at).is_some());
         let starts_holding = holding == Some(true) && !self.holding && !was_held;
         self.pending = self.pending.max(urgency(&self.latest, &status, starts_holding));
@@ -96,14 +92,14 @@ impl StatusWriter {
     pub fn due(&self) -> impl Iterator<Item = (Time, Priority)> {
         let after = |seconds| self.stored_at + Duration::from_secs(seconds);
         let moved = self.ratios.iter().zip(&self.stored_ratios).any(|(new, old)| (new - old).abs() > 0.1);
-        // A busy queue's length is never the same twice, so small moves alone would use up the whole budget.
         let is_comparable =
             self.ratios.len() == self.stored_ratios.len() && self.ratios.iter().all(|one| one.is_finite());
-        let only_wobbles = self.is_of_queues && is_comparable && !moved && !self.has_new_message;
         let changed = self.pending.map(|urgency| match urgency {
             Urgency::AtOnce => (Time(0), Priority::Status),
-            Urgency::Readings if only_wobbles => (after(180), Priority::Routine),
-            Urgency::Readings => (after(15), if moved { Priority::Moved } else { Priority::Routine }),
+            Urgency::QueueLengths if is_comparable && !moved => (after(180), Priority::Routine),
+            Urgency::QueueLengths | Urgency::Readings => {
+                (after(15), if moved { Priority::Moved } else { Priority::Routine })
+            }
             Urgency::Timestamps => (after(300), Priority::Routine),
         });
         // A new leader resumes a window only from a recent status.
@@ -131,7 +127,7 @@ impl StatusWriter {
         self.in_flight = false;
         let Err(error) = result else {
             (self.pending, self.stored_at, self.stored_ratios) = (None, now, self.ratios.clone());
-            (self.conflicts, self.retry, self.has_new_message) = Default::default();
+            (self.conflicts, self.retry) = Default::default();
             self.known_memories = vec![fingerprint(&self.latest.memory)];
             return None;
         };

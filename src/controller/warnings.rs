@@ -18,6 +18,10 @@ pub struct Notice {
 }
 
 impl Notice {
+    pub fn normal(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { is_warning: false, reason, message: message.into() }
+    }
+
     pub fn warning(reason: &'static str, message: impl Into<String>) -> Self {
         Self { is_warning: true, reason, message: message.into() }
     }

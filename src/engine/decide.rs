@@ -18,7 +18,7 @@ use super::{
 pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time) -> (Decision, Memory) {
     let rival = seen.rival.clone().filter(|_| !policy.shadow);
     memory.catch_up(policy, seen, policy.shadow || rival.is_some(), now);
-    let pause = policy.pause.as_ref().filter(|pause| pause.until.is_none_or(|until| now < until));
+    let pause = policy.pause_at(now);
     if pause.is_some() || memory.bystander {
         memory.displaced = None;
     }

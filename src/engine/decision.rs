@@ -118,6 +118,8 @@ pub struct Hold {
     pub direction: Direction,
     /// When the recommendation that holds the count leaves its window.
     pub until: Time,
+    /// True if no metric made that recommendation. A new window starts full, at the count that it finds.
+    pub is_assumed: bool,
 }
 
 /// What one metric contributed.

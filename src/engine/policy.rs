@@ -14,6 +14,13 @@ pub struct Policy {
     pub rules: Result<Rules, String>,
 }
 
+impl Policy {
+    /// The pause, unless it has ended.
+    pub fn pause_at(&self, now: Time) -> Option<&Pause> {
+        self.pause.as_ref().filter(|pause| pause.until.is_none_or(|until| now < until))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub bounds: Bounds,

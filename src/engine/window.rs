@@ -61,7 +61,9 @@ impl Windows {
         let oldest = |list: &[Past], window| list.iter().copied().find(|past| now.since(past.ended) < window);
         let ceiling = oldest(&self.highs, down).filter(|past| past.advice.replicas > raw.replicas);
         let floor = oldest(&self.lows, up).filter(|past| past.advice.replicas < raw.replicas);
-        let hold = |direction, past: Past, window| Some(Hold { direction, until: past.ended + window });
+        let hold = |direction, past: Past, window| {
+            Some(Hold { direction, until: past.ended + window, is_assumed: past.advice.by.is_none() })
+        };
 
         match (pacing, floor, ceiling) {
             // Not capped by the current count: a past spike keeps driving growth after the load has gone.

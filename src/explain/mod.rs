@@ -2,6 +2,7 @@
 
 mod chart;
 mod forecast;
+mod shadow;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use self::shadow::ShadowRecord;
 use crate::api::status::{Condition, DecisionStatus, ProposalStatus, Status};
 use crate::api::{Annotations, Checked, check};
 use crate::engine::{Settings, Time};
@@ -59,6 +61,10 @@ impl Explanation {
         let forecast = checked.policy.rules.as_ref().ok().and_then(|rules| rules.forecast);
         if let Some((rules, status)) = forecast.zip(decision.forecast.as_deref()) {
             out.forecast(&rules, status);
+        }
+        if checked.policy.shadow && status.shadow.is_some() {
+            out.section("Evidence");
+            ShadowRecord::of(object).sentences().iter().for_each(|text| out.say(Tone::Plain, &format!("  {text}")));
         }
         out.rescales(&status, now);
         out

@@ -1,15 +1,19 @@
 //! Manifests in files: reading them as people save them, and checking Autoscalers with no cluster.
 
+mod edit;
 mod read;
 mod schema;
 mod tree;
 mod validate;
 
 use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
 
+pub use edit::{Edit, edited};
 #[cfg(test)]
 pub use read::parse;
-pub use read::{contents, read};
+pub use read::{contents, files_in, read};
 pub use schema::unknown_field;
 use serde_json::Value;
 pub use validate::{METADATA_FIELDS, doubts, validate};
@@ -22,6 +26,7 @@ use crate::text::clipped;
 pub struct Document {
     /// A file's name, or an object's in the cluster.
     pub origin: String,
+    pub path: Option<Arc<Path>>,
     pub value: Value,
     lines: Lines,
 }
@@ -45,7 +50,7 @@ pub fn field(path: &str, key: &str) -> String {
 
 impl Document {
     pub fn unfiled(origin: String, value: Value) -> Self {
-        Self { origin, value, lines: Lines::default() }
+        Self { origin, path: None, value, lines: Lines::default() }
     }
 
     pub fn text(&self, pointer: &str) -> &str {
@@ -54,6 +59,10 @@ impl Document {
 
     pub fn kind(&self) -> &str {
         self.text("/kind")
+    }
+
+    fn line(&self) -> Option<u32> {
+        self.lines.of("")
     }
 
     /// `file:line: path: message`, on the line of the field or of the nearest one above it.

@@ -24,42 +24,50 @@ const TEMPLATE: &str = "this is an unrendered Helm template; render it first: he
 /// A folder stands for its `.yaml`, `.yml` and `.json` files, and `-` for stdin. An error spoils only its own file.
 pub fn read(paths: &[PathBuf], recursive: bool) -> Vec<Result<Document, String>> {
     let mut documents = Vec::new();
-    for path in paths {
-        read_path(path, true, recursive, &mut documents);
+    for named in paths {
+        for file in files_in(named, recursive) {
+            // A folder may hold other YAML, such as a values file.
+            match file.and_then(|file| Ok((read_file(&file)?, file == *named))) {
+                Ok((all, is_named)) => {
+                    documents.extend(all.into_iter().filter(|one| is_named || is_object(one)).map(typed))
+                }
+                Err(fault) => documents.push(Err(fault)),
+            }
+        }
     }
     documents
 }
 
-fn read_path(path: &Path, is_named: bool, recursive: bool, out: &mut Vec<Result<Document, String>>) {
-    let origin = if path == "-" { "stdin".to_owned() } else { clipped(&path.to_string_lossy(), 500) };
-    if path.is_dir() {
-        match path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-            Ok(mut entries) => {
-                entries.sort_by_key(std::fs::DirEntry::path);
-                for entry in entries {
-                    // Links to folders are not followed, since they can form a loop.
-                    let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                    let extension = entry.path().extension().map(|extension| extension.to_ascii_lowercase());
-                    let is_manifest =
-                        extension.is_some_and(|one| ["yaml", "yml", "json"].iter().any(|known| one == *known));
-                    if (is_folder && recursive) || (is_manifest && entry.path().is_file()) {
-                        read_path(&entry.path(), false, recursive, out);
-                    }
-                }
-            }
-            Err(error) => out.push(Err(format!("{origin}: {error}"))),
-        }
-        return;
+/// The path itself, or the manifests in it if it is a folder.
+pub fn files_in(path: &Path, recursive: bool) -> Vec<Result<PathBuf, String>> {
+    if !path.is_dir() {
+        return vec![Ok(path.into())];
     }
-    match contents(path)
-        .and_then(|bytes| decode(&bytes))
-        .map_err(|fault| format!("{origin}: {fault}"))
-        .and_then(|text| parse(&origin, &text))
-    {
-        // A folder may hold other YAML, such as a values file.
-        Ok(documents) => out.extend(documents.into_iter().filter(|one| is_named || is_object(one)).map(typed)),
-        Err(fault) => out.push(Err(fault)),
-    }
+    let mut entries = match path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Ok(entries) => entries,
+        Err(error) => return vec![Err(format!("{}: {error}", origin_of(path)))],
+    };
+    entries.sort_by_key(std::fs::DirEntry::path);
+    entries.retain(|entry| {
+        // Links to folders are not followed, since they can form a loop.
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        let extension = entry.path().extension().map(|extension| extension.to_ascii_lowercase());
+        let is_manifest = extension.is_some_and(|one| ["yaml", "yml", "json"].iter().any(|known| one == *known));
+        (is_folder && recursive) || (is_manifest && entry.path().is_file())
+    });
+    entries.iter().flat_map(|entry| files_in(&entry.path(), recursive)).collect()
+}
+
+fn origin_of(path: &Path) -> String {
+    if path == "-" { "stdin".to_owned() } else { clipped(&path.to_string_lossy(), 500) }
+}
+
+fn read_file(path: &Path) -> Result<Vec<Document>, String> {
+    let (origin, shared) = (origin_of(path), Some(path.into()));
+    let text = contents(path).and_then(|bytes| decode(&bytes)).map_err(|fault| format!("{origin}: {fault}"))?;
+    let mut documents = parse(&origin, &text)?;
+    documents.iter_mut().for_each(|document| document.path.clone_from(&shared));
+    Ok(documents)
 }
 
 /// The bytes of a file, or of stdin for `-`.
@@ -139,7 +147,7 @@ pub fn parse(origin: &str, text: &str) -> Result<Vec<Document>, String> {
         let (line, Node { value, lines }) = (line_numbers(line_of(&node)), node.value);
         let mut lines = lines.into_iter().map(&line_numbers);
         let opened = open_lists(value, line, &mut lines, &None, &mut |value, lines| {
-            documents.push(Document { origin: origin.into(), value, lines });
+            documents.push(Document { origin: origin.into(), path: None, value, lines });
             (documents.len() <= MOST_OBJECTS).then_some(())
         });
         opened.ok_or_else(|| format!("{origin}: it holds more than the limit of {MOST_OBJECTS} objects; split it"))?;

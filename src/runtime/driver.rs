@@ -42,6 +42,7 @@ pub struct Driver {
     inbox: mpsc::Receiver<Message>,
     questions: mpsc::Receiver<Question>,
     target_watches: HashMap<GroupKind, JoinSet<()>>,
+    model_watches: Option<JoinSet<()>>,
     last_turn: (Instant, Time),
     last_tidy: Instant,
 }
@@ -54,7 +55,16 @@ impl Driver {
         questions: mpsc::Receiver<Question>,
     ) -> Self {
         let (last_turn, last_tidy) = ((Instant::now(), clock::now()), Instant::now());
-        Self { fleet, outside, inbox, questions, target_watches: HashMap::default(), last_turn, last_tidy }
+        Self {
+            fleet,
+            outside,
+            inbox,
+            questions,
+            target_watches: HashMap::default(),
+            model_watches: None,
+            last_turn,
+            last_tidy,
+        }
     }
 
     pub async fn run(&mut self) {
@@ -135,6 +145,10 @@ impl Driver {
                     spawn(sender, async move { Message::Written(id, Box::new(writer.write(write).await)) })
                 }
                 Task::Model(id, object, call) => {
+                    // A cluster with no forecast needs no such watch.
+                    self.model_watches.get_or_insert_with(|| {
+                        scopes.iter().map(|scope| Watch::new(&writer.api, scope, sender).run_for_models()).collect()
+                    });
                     spawn(sender, async move { Message::ModelReplied(id, Box::new(writer.model(object, call).await)) });
                 }
                 Task::Steer(owner, patches) => spawn(sender, async move {

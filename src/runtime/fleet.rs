@@ -124,6 +124,7 @@ impl Fleet {
                 self.forget(id, now);
                 self.states.remove(&id);
             }
+            Change::ModelDeleted(id) => _ = self.reconcile(id, Trigger::ModelDeleted, now),
             Change::Target(key) => self.dirty.extend(autoscalers.of_target(&key).map(|one| one.id)),
             Change::CustomTarget(key) => self.readings.ask_now(&Request::scale_of(&key), now),
             Change::TargetWatch(kind) => {

@@ -15,7 +15,7 @@ use super::message::Message;
 use super::watch_stream::{Item, Part, events};
 use crate::api::{GroupKind, PLURAL};
 use crate::backoff::Backoff;
-use crate::cluster::{Api, ApiError, Discovery, Object, Scope, built_in};
+use crate::cluster::{Api, ApiError, Discovery, Object, Scope, built_in, forecast_models};
 use crate::world::{Health, Update, Watched};
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), cap: Duration::from_secs(8) };
@@ -31,8 +31,8 @@ pub struct Watch {
     api: Api,
     scope: Scope,
     out: Sender<Message>,
-    /// True if the scales of this kind are polled when we may not watch it.
-    is_optional: bool,
+    /// What happens instead if we may not watch it. `None` where the operator cannot work without.
+    fallback: Option<&'static str>,
     failures: u32,
     /// When we last logged a failure, and its HTTP code.
     complained: Option<(Instant, Option<u16>)>,
@@ -40,14 +40,7 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(api: &Api, scope: &Scope, out: &Sender<Message>) -> Self {
-        Self {
-            api: api.clone(),
-            scope: scope.clone(),
-            out: out.clone(),
-            is_optional: false,
-            failures: 0,
-            complained: None,
-        }
+        Self { api: api.clone(), scope: scope.clone(), out: out.clone(), fallback: None, failures: 0, complained: None }
     }
 
     /// For a collection that the operator cannot work without.
@@ -61,8 +54,15 @@ impl Watch {
         }
     }
 
+    pub async fn run_for_models(mut self) {
+        self.fallback = Some("a deleted one is noticed only at its next save");
+        loop {
+            self.follow::<_, _, true>(&forecast_models(), Watched::ForecastModels).await;
+        }
+    }
+
     pub async fn run_for_targets(mut self, kind: GroupKind, discovery: Arc<Discovery>) {
-        self.is_optional = true;
+        self.fallback = Some("each target's /scale is polled instead");
         let wrap = |update| Watched::Workloads(kind.clone(), update);
         loop {
             let error = match discovery.find(&kind, true).await {
@@ -138,14 +138,15 @@ impl Watch {
 
     async fn back_off(&mut self, resource: &ApiResource, error: &ApiError) {
         let (code, plural) = (error.code(), &resource.plural);
-        let is_polled = self.is_optional && matches!(code, Some(403 | 405));
-        let is_repeat =
-            self.complained.is_some_and(|(at, last)| last == code && (is_polled || at.elapsed() < COMPLAINT_PERIOD));
-        if !is_repeat && code != Some(410) && !(self.is_optional && code == Some(404)) {
+        let fallback = self.fallback.filter(|_| matches!(code, Some(403 | 405)));
+        let is_repeat = self
+            .complained
+            .is_some_and(|(at, last)| last == code && (fallback.is_some() || at.elapsed() < COMPLAINT_PERIOD));
+        if !is_repeat && code != Some(410) && !(self.fallback.is_some() && code == Some(404)) {
             self.complained = Some((Instant::now(), code));
-            match is_polled {
-                true => info!("may not list and watch {plural}, so each target's /scale is polled instead"),
-                false => warn!(
+            match fallback {
+                Some(fallback) => info!("may not list and watch {plural}, so {fallback}"),
+                None => warn!(
                     namespace = self.scope.as_deref(),
                     "cannot watch {plural}: {error}; {} (retrying)",
                     self.remedy(plural, code)
@@ -153,7 +154,7 @@ impl Watch {
             }
         }
         self.failures = self.failures.saturating_add(1);
-        let delay = if is_polled { FORBIDDEN_RETRY } else { BACKOFF.delay(self.failures) };
+        let delay = if fallback.is_some() { FORBIDDEN_RETRY } else { BACKOFF.delay(self.failures) };
         sleep(delay.max(error.retry_after().unwrap_or_default())).await;
     }
 

@@ -12,9 +12,9 @@ use tokio::time::timeout;
 use super::leader::Mandate;
 use super::message::{ObjectName, Written};
 use super::steering;
-use crate::api::GROUP;
-use crate::api::model::{MODEL_KIND, MODEL_PLURAL};
-use crate::cluster::{Api, ApiError, Discovery, MetadataObject, Scale, autoscalers, calls, pods, resource, scale};
+use crate::cluster::{
+    Api, ApiError, Discovery, MetadataObject, Scale, autoscalers, calls, forecast_models, pods, scale,
+};
 use crate::controller::{Attempt, ModelCall, ModelReply, ScaleOutcome, Write, WriteReply};
 use crate::engine::Cause;
 
@@ -92,7 +92,7 @@ impl Writer {
     }
 
     pub async fn model(&self, ObjectName { namespace, name, .. }: ObjectName, call: ModelCall) -> ModelReply {
-        let calls = calls(&resource(GROUP, "v1", MODEL_KIND, MODEL_PLURAL), Some(&namespace));
+        let calls = calls(&forecast_models(), Some(&namespace));
         let call = match call {
             ModelCall::Read => calls.get(&name, &GetParams::default()),
             ModelCall::Create(object) => {

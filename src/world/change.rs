@@ -19,6 +19,8 @@ pub enum Change {
     /// It was created or updated, and has this stored status. The world keeps no copy of that.
     Autoscaler(Id, Box<Status>),
     AutoscalerDeleted(Id),
+    /// Its `ForecastModel` was deleted.
+    ModelDeleted(Id),
     /// Its scale changed, or the autoscalers that claim it did.
     Target(Arc<TargetKey>),
     /// An object of a custom kind changed, so its `/scale` is worth reading again.

@@ -28,7 +28,7 @@ pub use self::pods::PodIndex;
 pub use self::view::{Lookup, View};
 use self::workloads::Workloads;
 use crate::api::GroupKind;
-use crate::cluster::{PodObject, Scale, Scope, WorkloadObject};
+use crate::cluster::{MetadataObject, PodObject, Scale, Scope, WorkloadObject};
 
 /// An update from one of the watches.
 pub enum Watched {
@@ -36,6 +36,8 @@ pub enum Watched {
     Hpas(Update<HpaObject>),
     Pods(Update<PodObject>),
     Workloads(GroupKind, Update<WorkloadObject>),
+    /// Only their deletions matter, so they are not cached.
+    ForecastModels(Update<MetadataObject>),
 }
 
 pub struct World {
@@ -64,6 +66,13 @@ impl World {
             Watched::Workloads(kind, update) => {
                 if self.workloads.get_mut(&kind).is_some_and(|cache| cache.apply(&scope, update, &mut changes)) {
                     changes.push(Change::TargetWatch(kind));
+                }
+                false
+            }
+            Watched::ForecastModels(update) => {
+                if let Update::Deleted { namespace, name } = update {
+                    let owner = self.autoscalers().named(&namespace.into(), &name.into());
+                    changes.extend(owner.map(|owner| Change::ModelDeleted(owner.id)));
                 }
                 false
             }

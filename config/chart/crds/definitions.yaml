@@ -12,6 +12,8 @@ spec:
     singular: autoscaler
     shortNames:
     - asc
+    categories:
+    - all
   scope: Namespaced
   versions:
   - subresources:
@@ -51,6 +53,18 @@ spec:
       type: string
       priority: 1
       jsonPath: .status.conditions[?(@.type=="ScalingBlocked")].reason
+    - name: Desired
+      type: integer
+      priority: 1
+      jsonPath: .status.desiredReplicas
+    - name: Paused
+      type: string
+      priority: 1
+      jsonPath: .status.pause
+    - name: Agreement
+      type: number
+      priority: 1
+      jsonPath: .status.shadow.agreementPercent
     schema:
       openAPIV3Schema:
         type: object
@@ -2801,6 +2815,53 @@ spec:
               targets:
                 type: string
                 description: The TARGETS column of kubectl get.
+              pause:
+                type: string
+                description: >-
+                  The pause that is in force, as the PAUSED column of kubectl get -o wide shows
+                  it.
+              shadow:
+                type: object
+                properties:
+                  observedGeneration:
+                    type: integer
+                    format: int64
+                    description: The metadata.generation that these figures are about.
+                    default: 0
+                  observedSeconds:
+                    type: integer
+                    format: int32
+                    description: >-
+                      For how long it had a count of its own. The first 15 s of each difference are
+                      left out.
+                    default: 0
+                  agreedSeconds:
+                    type: integer
+                    format: int32
+                    description: For how much of that time its count was the actual one.
+                    default: 0
+                  agreementPercent:
+                    type: number
+                    format: double
+                    description: >-
+                      The same as a percentage, rounded down. Absent until something has been
+                      observed.
+                  worstGap:
+                    type: integer
+                    format: int32
+                    description: Its count less the actual one, where they were furthest apart.
+                    default: 0
+                  growths:
+                    type: integer
+                    format: int32
+                    description: How often the actual count grew.
+                    default: 0
+                  soonerSeconds:
+                    type: integer
+                    format: int32
+                    description: The sum, over those growths, of how much sooner it had asked for more.
+                    default: 0
+                description: "For a shadow: how well its decisions have matched the actual count since its spec was last edited."
               decision:
                 type: object
                 properties:

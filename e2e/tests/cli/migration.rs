@@ -104,9 +104,9 @@ fn a_live_workload_is_taken_over_with_no_change_in_its_count() {
     });
     // The HPA's window now holds pods that the load no longer needs, and the takeover must not drop them.
     site.load("web", 50.0);
-    apply("convert web");
+    run(&site, "promote web").unwrap();
     site.await_condition("web", "AbleToScale=False/ConflictingAutoscaler");
-    site.delete("HorizontalPodAutoscaler", "web");
+    assert!(run(&site, "promote web --delete-rival").unwrap().contains("kind: HorizontalPodAutoscaler"));
     site.await_condition("web", "AbleToScale=True/ScaleDownStabilized");
     site.await_reads(2);
     assert_eq!(site.history("web"), [2, 4]);

@@ -4,6 +4,7 @@ mod connecting;
 mod files;
 mod live;
 mod migration;
+mod on_call;
 mod simulate;
 
 use std::process::{Command, Stdio};

@@ -74,6 +74,11 @@ fn grows_ahead_of_a_ramp_and_keeps_its_model_across_a_crash() {
     let resumed = await_forecast(&site, "the forecast to resume", |forecast| forecast["learnedSeconds"].is_i64());
     assert!(resumed["learnedSeconds"].as_i64() >= model["spec"]["learnedSeconds"].as_i64(), "{resumed}");
 
+    CLUSTER.api.delete(&model_path(&site));
+    site.await_event("web", "ForecastReset");
+    await_forecast(&site, "it to learn anew", |forecast| forecast["learnedSeconds"].as_i64() < Some(30));
+    let model = await_saved(&site);
+
     let owner = CLUSTER.api.get(&site.path("Autoscaler", "web"))["metadata"]["uid"].take();
     assert_eq!(model["metadata"]["ownerReferences"][0]["uid"], owner);
     site.delete("Autoscaler", "web");

@@ -3,6 +3,7 @@
 mod jobs;
 mod report;
 mod source;
+mod specs;
 
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -10,34 +11,39 @@ use std::time::Duration;
 
 use self::jobs::replay_all;
 use self::source::Source;
+use self::specs::Spec;
 use super::Files;
+use super::cluster::ClusterFlags;
 use super::output::{Format, print, tell};
+use super::selection::{Name, name};
+use super::values::duration;
 use crate::api::check;
 use crate::api::quantity::parse_milli;
-use crate::convert::{Converter, is_autoscaler};
 use crate::engine::Settings;
-use crate::manifest::{Document, read, validate};
 use crate::simulate::plot::{svg, terminal};
 use crate::simulate::{Candidate, Demand, Frontier, Plant, Replay, variants};
-use crate::text::clipped;
 
 const MOST_SPECS: usize = 50;
 
 /// Replay a load trace through the operator's own engine, for one spec or several side by side
 #[derive(clap::Args)]
 #[command(
-    after_help = "-f takes Autoscalers, HPAs and ScaledObjects. No cluster is needed.\n\nExamples:\n  \
+    after_help = "-f takes Autoscalers, HPAs and ScaledObjects. With it, no cluster is needed.\n\nExamples:\n  \
                   trimtab simulate -f hpa.yaml -f forecast.yaml --trace load.csv --request 500m --startup 3m --skip 2d\n  \
-                  trimtab simulate -f hpa.yaml --trace load.csv --peak-pods 40 --sweep --goal 99.5 --plot frontier.svg",
-    mut_arg("filename", |files| files.required(true))
+                  trimtab simulate -f hpa.yaml --trace load.csv --peak-pods 40 --sweep --goal 99.5 --plot frontier.svg\n  \
+                  trimtab simulate deployment/web -f proposal.yaml --trace load.csv",
+    mut_arg("filename", |files| files.required_unless_present("names"))
 )]
 pub struct Simulate {
+    /// An Autoscaler in the cluster, by its own name or its target's, as in deployment/web
+    #[arg(value_name = "NAME", value_parser = name)]
+    names: Vec<Name>,
     #[command(flatten)]
     files: Files,
-    /// Each pod's CPU request. Demand above the Ready pods' requests counts as under-provisioned [default: 1]
+    /// Each pod's CPU request. Demand above the Ready pods' requests counts as under-provisioned [default: the workload's, or 1]
     #[arg(long, value_name = "CORES", value_parser = amount)]
     request: Option<i64>,
-    /// Each pod's CPU limit, at which its measured usage stops [default: none]
+    /// Each pod's CPU limit, at which its measured usage stops [default: the workload's, or none]
     #[arg(long, value_name = "CORES", value_parser = amount)]
     limit: Option<i64>,
     /// From a pod's creation until it is Ready
@@ -69,10 +75,11 @@ pub struct Simulate {
 }
 
 impl Simulate {
-    pub async fn execute(self) -> Result<(), String> {
-        let plant = self.plant()?;
+    pub async fn execute(self, cluster: ClusterFlags) -> Result<(), String> {
         self.check_outputs()?;
-        let (candidates, labels) = self.candidates(&plant)?;
+        let specs = specs::gather(&self.names, &self.files, &cluster).await?;
+        let plant = self.plant(&specs)?;
+        let (candidates, labels) = self.candidates(specs, &plant)?;
         let trace = self.source.trace().await?;
         trace.remark_on_gaps().iter().for_each(|remark| tell("note", remark));
         let mut demand = trace.demand(self.skip)?;
@@ -102,9 +109,16 @@ impl Simulate {
         print(&self.output.map_or(Ok(text), |format| format.one(&figures.into()))?)
     }
 
-    fn plant(&self) -> Result<Plant, String> {
-        let request = self.request.unwrap_or(1000);
-        if self.limit.is_some_and(|limit| limit < request) {
+    fn plant(&self, specs: &[Spec]) -> Result<Plant, String> {
+        let found = specs.iter().find_map(Spec::cpu_of_pod).filter(|_| self.request.is_none());
+        if found.is_none() && self.request.is_none() && !self.names.is_empty() {
+            return Err(
+                "found no CPU request to go by in the workload; pass --request with what one pod can take".into()
+            );
+        }
+        let (request, limit) = found.unwrap_or((self.request.unwrap_or(1000), None));
+        let limit = self.limit.or(limit);
+        if limit.is_some_and(|limit| limit < request) {
             return Err(
                 "--limit is below --request, which Kubernetes does not allow; raise it, or lower --request".into()
             );
@@ -112,7 +126,7 @@ impl Simulate {
         if self.startup > Duration::from_secs(3600) {
             return Err("--startup is longer than the limit of 1h; check its unit".into());
         }
-        Ok(Plant { request, limit: self.limit, startup: self.startup })
+        Ok(Plant { request, limit, startup: self.startup })
     }
 
     fn check_outputs(&self) -> Result<(), String> {
@@ -145,14 +159,11 @@ impl Simulate {
     }
 
     /// Also returns a label for each, which tells apart those of the same name.
-    fn candidates(&self, plant: &Plant) -> Result<(Vec<Candidate>, Vec<String>), String> {
+    fn candidates(&self, specs: Vec<Spec>, plant: &Plant) -> Result<(Vec<Candidate>, Vec<String>), String> {
         let (mut candidates, mut origins) = (Vec::new(), Vec::new());
-        for document in read(&self.files.paths, self.files.recursive) {
-            let document = document?;
-            let Some(spec) = spec_of(&document)? else { continue };
-            let (name, policy) =
-                (clipped(document.text("/metadata/name"), 253), check(&spec, "", 1, &Settings::STOCK).policy);
-            let about = |text: &str| format!("{}: {name}: {text}", document.origin);
+        for Spec { origin, name, spec, .. } in specs {
+            let policy = check(&spec.to_string(), "", 1, &Settings::STOCK).policy;
+            let about = |text: &str| format!("{origin}: {name}: {text}");
             let (candidate, notes) = Candidate::new(name.clone(), policy, plant).map_err(|fault| about(&fault))?;
             if self.request.is_none() && !candidate.is_on_cpu() {
                 return Err(about(
@@ -161,7 +172,7 @@ impl Simulate {
             }
             notes.iter().for_each(|note| tell("note", &about(note)));
             candidates.push(candidate);
-            origins.push(document.origin);
+            origins.push(origin);
         }
         let label = |(candidate, origin): (&Candidate, &String)| {
             let is_shared = candidates.iter().filter(|other| other.name == candidate.name).count() > 1;
@@ -176,21 +187,6 @@ impl Simulate {
             }
             count => Err(format!("the input holds {count} specs, and the limit is {MOST_SPECS}; name fewer")),
         }
-    }
-}
-
-/// As JSON; `None` for an object of another kind.
-fn spec_of(document: &Document) -> Result<Option<String>, String> {
-    let (object, faults) = if is_autoscaler(document) {
-        (Some(document.value.clone()), validate(&document.value))
-    } else {
-        let Some(conversion) = Converter::default().autoscaler_from(document) else { return Ok(None) };
-        // What is left of such an object would give figures for a spec that nobody has.
-        (conversion.object, [conversion.faults, conversion.losses].concat())
-    };
-    match faults.as_slice() {
-        [] => Ok(object.map(|object| object["spec"].to_string())),
-        _ => Err(faults.iter().map(|fault| document.locate(fault).to_string()).collect::<Vec<_>>().join("\n")),
     }
 }
 
@@ -239,12 +235,5 @@ fn amount(text: &str) -> Result<i64, String> {
 }
 
 fn percentage(text: &str) -> Result<f64, String> {
-    let percent = text.trim().trim_end_matches('%').parse().ok().filter(|percent| (50.0..=100.0).contains(percent));
-    percent.ok_or_else(|| "write a percentage from 50 to 100, such as 99.5".into())
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    let span = if text.trim() == "0" { Ok(jiff::Span::new()) } else { text.trim().parse::<jiff::Span>() };
-    let exact = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    exact.and_then(Duration::try_from).map_err(|_| "write a duration with its unit, such as 90s, 3m, 48h or 14d".into())
+    super::values::percentage(text, 50.0).ok_or_else(|| "write a percentage from 50 to 100, such as 99.5".into())
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::duration;
 use super::jobs::Progress;
 use crate::cli::output::tell;
+use crate::cli::values::duration;
 use crate::engine::Time;
 use crate::simulate::Trace;
 use crate::simulate::combine::merge;

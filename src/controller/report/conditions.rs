@@ -9,8 +9,7 @@ use crate::api::status::Condition;
 use crate::controller::observe::Decided;
 use crate::controller::warnings::Notice;
 use crate::engine::{
-    Basis, Decision, Direction, Limit, Metric, Obstacle, Pause, PauseKind, Recommendation, Restraint, SelectorFault,
-    Time, Verdict,
+    Basis, Decision, Direction, Limit, Metric, Obstacle, Recommendation, Restraint, SelectorFault, Time, Verdict,
 };
 use crate::text::{clipped, replicas};
 
@@ -146,7 +145,7 @@ impl Conditions<'_> {
                 return Some(("ConflictingAutoscaler", message));
             }
             (_, Some(Restraint::Shadow), _) => (false, ("Shadow", shadowing(decision))),
-            (_, Some(Restraint::Paused(pause)), _) => (false, ("Paused", paused(pause))),
+            (_, Some(Restraint::Paused(pause)), _) => (false, ("Paused", super::pause::in_full(pause))),
             (Written::Done { .. }, ..) => {
                 (true, ("SucceededRescale", format!("set the target to {}", replicas(decision.desired))))
             }
@@ -354,18 +353,4 @@ fn shadowing(decision: &Decision) -> String {
         _ => format!("it would leave the target at {}", replicas(current)),
     };
     format!("a shadow writes nothing; {comparison}")
-}
-
-fn paused(pause: &Pause) -> String {
-    let what = match pause.kind {
-        PauseKind::Freeze => "the count is frozen".into(),
-        PauseKind::Pin(count) => format!("the count is pinned at {count}"),
-        PauseKind::Block(Direction::Up) => "scaling up is blocked".into(),
-        PauseKind::Block(Direction::Down) => "scaling down is blocked".into(),
-    };
-    let end = pause
-        .until
-        .map_or("the trimtab.dev/paused annotation is removed".into(), |until| until.whole_seconds().to_string());
-    let reason = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("{what} until {end}{reason}")
 }

@@ -2,6 +2,7 @@
 
 mod busy;
 mod conditions;
+mod pause;
 mod readings;
 
 use super::observe::Decided;
@@ -38,26 +39,14 @@ pub struct Report {
     pub notices: Vec<Notice>,
     /// Each metric's reading over its target.
     pub ratios: Vec<f64>,
-    /// Whether every metric is a queue.
-    pub is_of_queues: bool,
     /// Whether a window, `zero.idleSeconds` or a busy pod is holding a change back; `None` if this reconcile cannot tell.
     pub holding: Option<bool>,
 }
 
-/// How soon a difference from the stored status must be written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Urgency {
-    Timestamps,
-    Readings,
-    AtOnce,
-}
-
 impl Report {
     pub fn of(checked: &Checked, old: &Status, finding: Finding, zero_is_ours: bool, now: Time) -> Self {
-        let is_of_queues =
-            checked.sources.iter().all(|source| matches!(source.query, Some(crate::api::Query::Queue(_))));
-        let (notices, ratios, is_of_queues) = (Vec::new(), Vec::new(), is_of_queues && !checked.sources.is_empty());
-        let mut report = Self { status: old.clone(), notices, ratios, is_of_queues, holding: Some(false) };
+        let mut report = Self { status: old.clone(), notices: Vec::new(), ratios: Vec::new(), holding: Some(false) };
+        pause::describe(&mut report, &checked.policy, now);
         match finding {
             Finding::Unreadable(cause) => {
                 report.describe_spec(checked, &[]);
@@ -145,8 +134,7 @@ impl Report {
                     reason: reason.clone(),
                 });
                 status.rescales.drain(..status.rescales.len().saturating_sub(RESCALES_KEPT));
-                let message = format!("New size: {size}; reason: {reason}");
-                self.notices.push(Notice { is_warning: false, reason: "SuccessfulRescale", message });
+                self.notices.push(Notice::normal("SuccessfulRescale", format!("New size: {size}; reason: {reason}")));
             }
         }
     }
@@ -181,38 +169,4 @@ pub fn why(checked: &Checked, cause: Cause, undone_writer: Option<&str>) -> Stri
 
 pub fn rests_at_a_bound(status: &Status) -> bool {
     status.conditions.iter().any(|condition| matches!(&*condition.reason, "TooFewReplicas" | "TooManyReplicas"))
-}
-
-fn pods_counted(status: &Status) -> impl Iterator<Item = [&Option<String>; 2]> {
-    status.decision.iter().flat_map(|decision| &decision.metrics).map(|metric| [&metric.pods, &metric.answers])
-}
-
-pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgency> {
-    let counts = |status: &Status| (status.observed_generation, status.current_replicas, status.desired_replicas);
-    let states =
-        || old.conditions.iter().zip(&new.conditions).all(|(a, b)| (&a.status, &a.reason) == (&b.status, &b.reason));
-    let bounds = |status: &Status| status.decision.as_ref().map(|one| (one.min_replicas, one.max_replicas));
-    // A metric that starts or stops failing changes no condition while the others suffice.
-    let working =
-        || old.current_metrics.iter().map(|one| &one.kind).eq(new.current_metrics.iter().map(|one| &one.kind));
-    let is_same_state = counts(old) == counts(new) && old.conditions.len() == new.conditions.len() && states();
-    if starts_holding || !is_same_state || bounds(old) != bounds(new) || !working() || old.rescales != new.rescales {
-        return Some(Urgency::AtOnce);
-    }
-    let reasoning = |status: &Status| {
-        let forecast = |one: &DecisionStatus| {
-            one.forecast.as_ref().map(|one| (one.replicas, one.learned_seconds.is_some(), one.missed_percent.is_some()))
-        };
-        status
-            .decision
-            .as_ref()
-            .map(|one| (one.recommended, one.stabilized, one.held_until, one.sleeps_at, forecast(one)))
-    };
-    if (&old.current_metrics, &old.conditions, reasoning(old))
-        != (&new.current_metrics, &new.conditions, reasoning(new))
-        || !pods_counted(old).eq(pods_counted(new))
-    {
-        return Some(Urgency::Readings);
-    }
-    (old != new).then_some(Urgency::Timestamps)
 }

@@ -5,6 +5,7 @@ mod faults;
 mod handover;
 mod properties;
 mod rig;
+mod shadows;
 mod stories;
 
 use serde_json::{Value, json};

@@ -227,7 +227,7 @@ impl Rig {
             Watched::Autoscalers(_) => 0,
             Watched::Hpas(_) => 1,
             Watched::Pods(_) => 2,
-            Watched::Workloads(..) => 3,
+            Watched::Workloads(..) | Watched::ForecastModels(_) => 3,
         };
         let lag = Duration::from_millis((self.fate)(Call::Watch).delays_ms[0]);
         self.watches[watch] = self.watches[watch].max(self.now + lag);

@@ -1,28 +1,34 @@
 //! `trimtab convert`.
 
+mod in_place;
+
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::Files;
-use super::cluster::ClusterFlags;
+use super::cluster::{ClusterFlags, full_name};
 use super::output::{Format, print, tell};
-use crate::cluster::{autoscalers, hpas, resource};
+use super::rivals::Rivals;
+use super::selection::{Found, Selection};
+use crate::cluster::{autoscalers, resource};
 use crate::convert::{Converter, REFERENCED_KINDS, SCALED_OBJECT};
 use crate::manifest::{Document, read};
+use crate::text::count_of;
 
-/// Turn HPAs and KEDA ScaledObjects into Autoscalers, or back; it only prints, and changes nothing
+/// Turn HPAs and KEDA ScaledObjects into Autoscalers, or back; without --in-place it only prints
 #[derive(clap::Args)]
 #[command(after_help = "Without -f, it reads the cluster.\n\nExamples:\n  trimtab convert -f hpa.yaml\n  \
-                        trimtab convert -n shop --shadow | kubectl apply -f -\n  trimtab convert web --to hpa")]
+                        trimtab convert -n shop --shadow | kubectl apply -f -\n  trimtab convert web --to hpa\n  \
+                        trimtab convert -f deploy/ -R --in-place",
+          mut_arg("filename", |files| files.conflicts_with("selection")))]
 pub struct Convert {
-    /// In the cluster, convert only the objects with these names
-    #[arg(value_name = "NAME", conflicts_with = "filename")]
-    names: Vec<String>,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     files: Files,
-    /// Read every namespace of the cluster
-    #[arg(short = 'A', long, conflicts_with = "filename")]
-    all_namespaces: bool,
+    /// Rewrite the files, and leave their other documents as they are; with --shadow, add each shadow after its original
+    #[arg(long, requires = "filename", conflicts_with = "output")]
+    in_place: bool,
     /// What to make
     #[arg(long, value_enum, default_value = "autoscaler")]
     to: Kind,
@@ -48,6 +54,9 @@ impl Convert {
         if self.shadow && self.to == Kind::Hpa {
             return Err("an HPA cannot be a shadow; leave out --shadow or --to hpa".into());
         }
+        if self.in_place && self.files.paths.iter().any(|path| path == "-") {
+            return Err("--in-place cannot rewrite stdin; name files or folders with -f".into());
+        }
         let documents = if self.files.paths.is_empty() {
             self.live(&cluster).await?
         } else {
@@ -58,16 +67,13 @@ impl Convert {
         let mut converter =
             Converter { shadow: self.shadow, namespace: cluster.namespace.clone(), others, ..Converter::default() };
         let (mut objects, mut invalid, mut partial) = (Vec::new(), 0, 0);
-        for document in documents {
-            let Ok(document) = document.inspect_err(|fault| tell("error", fault)) else {
+        for document in &documents {
+            let Ok(document) = document.as_ref().inspect_err(|fault| tell("error", fault)) else {
                 invalid += 1;
                 continue;
             };
-            let conversion = if self.to == Kind::Hpa {
-                Converter::hpa_from(&document)
-            } else {
-                converter.autoscaler_from(&document)
-            };
+            let conversion =
+                if self.to == Kind::Hpa { Converter::hpa_from(document) } else { converter.autoscaler_from(document) };
             let Some(mut conversion) = conversion else { continue };
             for (label, remarks) in
                 [("error", &conversion.faults), ("cannot convert", &conversion.losses), ("note", &conversion.notes)]
@@ -78,15 +84,20 @@ impl Convert {
             partial += usize::from(conversion.faults.is_empty() && !conversion.losses.is_empty());
             if let Some((object, namespace)) = conversion.object.as_mut().zip(cluster.namespace.as_deref())
                 && object["metadata"]["namespace"].is_null()
+                && !self.in_place
             {
                 object["metadata"]["namespace"] = namespace.into();
             }
             // A pipe to kubectl ignores our exit status, and an autoscaler that lacks a trigger would shrink its workload.
-            objects.extend(conversion.object.filter(|_| conversion.losses.is_empty() || self.allow_partial));
+            let object = conversion.object.filter(|_| conversion.losses.is_empty() || self.allow_partial);
+            objects.extend(object.map(|object| (document, object)));
         }
 
-        if !objects.is_empty() {
-            print(&self.output.many(&objects)?)?;
+        let converted = objects.len();
+        if self.in_place {
+            invalid += in_place::rewrite(&self.files, &documents, objects, self.shadow)?;
+        } else if converted > 0 {
+            print(&self.output.many(&objects.into_iter().map(|(_, object)| object).collect::<Vec<_>>())?)?;
         }
         if !converter.sources.is_empty() {
             let entries = Format::Yaml.one(&json!(converter.sources))?;
@@ -95,15 +106,15 @@ impl Convert {
                 &format!("add this to the operator's config file, which is the chart's `config` value:\n{entries}"),
             );
         }
-        self.verdict(objects.len(), invalid, partial)
+        self.verdict(converted, invalid, partial)
     }
 
     fn verdict(&self, printed: usize, invalid: usize, partial: usize) -> Result<(), String> {
-        let objects = |count| if count == 1 { "1 object".to_owned() } else { format!("{count} objects") };
         let fate =
             if self.allow_partial { "printed all the same" } else { "left out, unless you pass --allow-partial" };
         let invalid = (invalid > 0).then(|| "some input is invalid, and was left out".to_owned());
-        let partial = (partial > 0).then(|| format!("{} could not be converted in full: {fate}", objects(partial)));
+        let partial =
+            (partial > 0).then(|| format!("{} could not be converted in full: {fate}", count_of(partial, "object")));
         match invalid.into_iter().chain(partial).collect::<Vec<_>>().join("; ") {
             faults if !faults.is_empty() => Err(faults),
             _ if printed > 0 => Ok(()),
@@ -114,20 +125,12 @@ impl Convert {
 
     async fn live(&self, flags: &ClusterFlags) -> Result<Vec<Result<Document, String>>, String> {
         let cluster = flags.connect().await?;
-        let scaled_objects = resource("keda.sh", "v1alpha1", "ScaledObject", "scaledobjects");
-        let mut objects = Vec::new();
-        for collection in if self.to == Kind::Hpa { vec![autoscalers()] } else { vec![hpas(), scaled_objects.clone()] }
-        {
-            match cluster.list(&collection, self.all_namespaces).await {
-                Ok(found) => objects.extend(found),
-                Err(error) if collection == scaled_objects && error.code() == Some(404) => {}
-                Err(error) if collection == scaled_objects && error.code() == Some(403) => {
-                    tell("note", "you may not list ScaledObjects, so any that exist are not converted");
-                }
-                Err(error) => return Err(cluster.explain(&error)),
-            }
-        }
-        let names: Vec<_> = self.names.iter().filter_map(|name| name.rsplit('/').next()).collect();
+        let all_namespaces = self.selection.all_namespaces;
+        let listed = match self.to {
+            Kind::Hpa => cluster.list(&autoscalers(), all_namespaces).await.map_err(|error| cluster.explain(&error))?,
+            Kind::Autoscaler => Rivals::list(&cluster, all_namespaces).await?.0,
+        };
+        let Found { objects, faults } = self.selection.pick(&cluster, listed).await;
         let mut others = Vec::new();
         if objects.iter().any(|object| object["kind"] == SCALED_OBJECT) {
             for kind in REFERENCED_KINDS {
@@ -136,24 +139,14 @@ impl Convert {
                 let collection = resource(group, version, kind, &format!("{}s", kind.to_lowercase()));
                 // What cannot be listed gets a note from the trigger that needs it.
                 others.extend(
-                    cluster
-                        .list(&collection, self.all_namespaces || kind.starts_with("Cluster"))
-                        .await
-                        .unwrap_or_default(),
+                    cluster.list(&collection, all_namespaces || kind.starts_with("Cluster")).await.unwrap_or_default(),
                 );
             }
         }
-        let is_named = |object: &Value, name: &str| object["metadata"]["name"] == name;
-        let absent = names.iter().filter(|name| !objects.iter().any(|object| is_named(object, name)));
-        let mut documents: Vec<_> = absent
-            .map(|name| Err(format!("found nothing named {name} in the cluster; check -n, or name a file with -f")))
-            .collect();
-        objects.retain(|object| names.is_empty() || names.iter().any(|name| is_named(object, name)));
-        for object in objects.into_iter().chain(others) {
-            let parts = ["/kind", "/metadata/namespace", "/metadata/name"]
-                .map(|part| object.pointer(part).and_then(|text| text.as_str()).unwrap_or_default());
-            documents.push(Ok(Document::unfiled(format!("{} {}/{}", parts[0], parts[1], parts[2]), object.clone())));
-        }
-        Ok(documents)
+        let document = |object: Value| {
+            let origin = format!("{} {}", object["kind"].as_str().unwrap_or_default(), full_name(&object));
+            Ok(Document::unfiled(origin, object))
+        };
+        Ok(faults.into_iter().map(Err).chain(objects.into_iter().chain(others).map(document)).collect())
     }
 }

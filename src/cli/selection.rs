@@ -1,0 +1,265 @@
+//! Which objects a command is about: names, `KIND/NAME` of their target, `-l`, `--all` and `-A`, as kubectl takes them.
+
+use futures_util::{StreamExt, stream};
+use kube::api::{GetParams, ListParams};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::cluster::{AT_ONCE, Cluster, name_of, namespace_of};
+use crate::api::selector::Selector;
+use crate::api::spec::ObjectReference;
+use crate::api::{KIND, TargetRef};
+use crate::cluster::{Discovery, autoscalers, calls};
+use crate::convert::{HPA, SCALED_OBJECT};
+
+#[derive(clap::Args)]
+#[group(id = "selection")]
+pub struct Selection {
+    /// Its own name, or its target as in deployment/web; several may be given
+    #[arg(value_name = "NAME", value_parser = name)]
+    names: Vec<Name>,
+    /// Those with these labels, such as team=shop,tier!=db
+    #[arg(short = 'l', long, value_name = "LABELS", conflicts_with = "names", value_parser = labels)]
+    selector: Option<Selector>,
+    /// All in the namespace
+    #[arg(long, conflicts_with_all = ["names", "selector"])]
+    all: bool,
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+}
+
+#[derive(Clone)]
+pub struct Name {
+    /// The word before the slash.
+    kind: Option<String>,
+    name: String,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub objects: Vec<Value>,
+    /// One for each name that was not found.
+    pub faults: Vec<String>,
+}
+
+pub fn name(text: &str) -> Result<Name, String> {
+    let (kind, name) = text.split_once('/').map_or((None, text), |(kind, name)| (Some(kind.to_lowercase()), name));
+    let is_valid = !name.trim_matches('.').is_empty() && !name.contains(['/', '%']);
+    is_valid
+        .then(|| Name { kind, name: name.into() })
+        .ok_or_else(|| "write NAME, or KIND/NAME as in deployment/web".into())
+}
+
+fn labels(text: &str) -> Result<Selector, String> {
+    match Selector::parse(text) {
+        // An unset shell variable must not select the whole namespace.
+        Ok(selector) if selector.is_empty() => Err("it is empty; to select everything, pass --all".into()),
+        parsed => parsed.map_err(|error| error.to_string()),
+    }
+}
+
+impl Name {
+    /// The kind, if the word is one for an autoscaler and not for a target.
+    fn autoscaler_kind(&self) -> Option<&'static str> {
+        match self.kind.as_deref()?.split('.').next()? {
+            "asc" | "autoscaler" | "autoscalers" => Some(KIND),
+            "hpa" | "horizontalpodautoscaler" | "horizontalpodautoscalers" => Some(HPA),
+            "so" | "scaledobject" | "scaledobjects" => Some(SCALED_OBJECT),
+            _ => None,
+        }
+    }
+
+    fn as_autoscaler(&self) -> Option<&str> {
+        (self.kind.is_none() || self.autoscaler_kind() == Some(KIND)).then_some(&self.name)
+    }
+}
+
+/// What an Autoscaler, an HPA or a ScaledObject scales.
+pub fn target_of(object: &Value) -> Option<TargetRef> {
+    let mut reference = object["spec"]["scaleTargetRef"].as_object()?.clone();
+    if object["kind"] == SCALED_OBJECT {
+        reference.entry("apiVersion").or_insert("apps/v1".into());
+        reference.entry("kind").or_insert("Deployment".into());
+    }
+    Some((&ObjectReference::deserialize(Value::Object(reference)).ok()?).into())
+}
+
+impl Selection {
+    pub fn of(names: Vec<Name>) -> Self {
+        Self { names, selector: None, all: false, all_namespaces: false }
+    }
+
+    pub fn has_names(&self) -> bool {
+        !self.names.is_empty()
+    }
+
+    /// The Autoscaler's name, if the selection can stand for only that one.
+    pub fn single(&self) -> Option<&str> {
+        match self.names.as_slice() {
+            [one] if !self.all_namespaces => one.as_autoscaler(),
+            _ => None,
+        }
+    }
+
+    /// A command that changes things never guesses that everything is meant.
+    pub fn check_is_deliberate(&self) -> Result<(), String> {
+        match () {
+            () if self.has_names() && self.all_namespaces => {
+                Err("a name needs its namespace; pass -n in place of -A, or select with -l".into())
+            }
+            () if self.has_names() || self.selector.is_some() || self.all => Ok(()),
+            () => Err("name an Autoscaler or its target, as in deployment/web, or pass -l or --all".into()),
+        }
+    }
+
+    /// It is an error if nothing at all is found.
+    pub async fn autoscalers(&self, cluster: &Cluster) -> Result<Found, String> {
+        let own_names: Option<Vec<_>> = self.names.iter().map(Name::as_autoscaler).collect();
+        let found = match own_names.filter(|_| self.has_names() && !self.all_namespaces) {
+            // Whoever may get an Autoscaler may not be allowed to list them.
+            Some(names) => get_each(cluster, &names).await,
+            None => {
+                let all = cluster.list(&autoscalers(), self.all_namespaces).await;
+                self.pick(cluster, all.map_err(|error| cluster.explain(&error))?).await
+            }
+        };
+        match (found.objects.is_empty(), found.faults.is_empty()) {
+            (true, true) if self.selector.is_some() => Err(format!(
+                "found no Autoscaler with these labels in {}; see kubectl get autoscalers --show-labels",
+                self.place(cluster)
+            )),
+            (true, true) => {
+                Err(format!("found no Autoscaler in {}; trimtab autoscale creates one", self.place(cluster)))
+            }
+            (true, false) => Err(found.faults.join("\nerror: ")),
+            (false, _) => Ok(found),
+        }
+    }
+
+    pub fn place(&self, cluster: &Cluster) -> String {
+        if self.all_namespaces { "any namespace".into() } else { format!("namespace {}", cluster.namespace) }
+    }
+
+    /// Those of the listed autoscalers, of any kind, that are selected.
+    pub async fn pick(&self, cluster: &Cluster, mut listed: Vec<Value>) -> Found {
+        if !self.has_names() {
+            let is_selected = |object: &Value, selector: &Selector| {
+                selector.matches(|key| object["metadata"]["labels"].get(key).and_then(Value::as_str))
+            };
+            listed.retain(|object| self.selector.as_ref().is_none_or(|selector| is_selected(object, selector)));
+            return Found { objects: listed, faults: Vec::new() };
+        }
+        let (discovery, mut found) = (Discovery::new(cluster.api.clone()), Found::default());
+        for name in &self.names {
+            match self.named(name, &listed, cluster, &discovery).await {
+                Ok(objects) => objects.into_iter().for_each(|object| found.add(object.clone())),
+                Err(fault) => found.faults.push(fault),
+            }
+        }
+        found
+    }
+
+    async fn named<'a>(
+        &self,
+        wanted: &Name,
+        listed: &'a [Value],
+        cluster: &Cluster,
+        discovery: &Discovery,
+    ) -> Result<Vec<&'a Value>, String> {
+        let (place, name) = (self.place(cluster), wanted.name.as_str());
+        let (objects, fault): (Vec<_>, _) = match (&wanted.kind, wanted.autoscaler_kind()) {
+            (Some(word), None) => {
+                let kind = discovery.resolve(word).await.map_err(|error| cluster.explain(&error))?;
+                let (api_version, kind) = kind
+                    .ok_or_else(|| format!("the cluster has no resource type {word:?}; see kubectl api-resources"))?;
+                let target =
+                    TargetRef::from(&ObjectReference { api_version: Some(api_version), kind, name: name.into() });
+                let objects = listed.iter().filter(|object| target_of(object).as_ref() == Some(&target));
+                (objects.collect(), format!("found nothing that scales {target} in {place}"))
+            }
+            (_, kind) => {
+                let is_meant =
+                    |object: &&Value| name_of(object) == name && kind.is_none_or(|kind| object["kind"] == kind);
+                (listed.iter().filter(is_meant).collect(), format!("found nothing named {name} in {place}"))
+            }
+        };
+        match objects.is_empty() {
+            true => Err(format!("{fault}; {}", suggestion(name, listed).unwrap_or("check the name and -n".into()))),
+            false => Ok(objects),
+        }
+    }
+}
+
+impl Found {
+    fn add(&mut self, object: Value) {
+        if !self.objects.iter().any(|known| known["metadata"] == object["metadata"]) {
+            self.objects.push(object);
+        }
+    }
+}
+
+async fn get_each(cluster: &Cluster, names: &[&str]) -> Found {
+    let get = async |name: &&str| {
+        let call = calls(&autoscalers(), Some(&cluster.namespace)).get(name, &GetParams::default());
+        match cluster.api.call::<Value>(call).await {
+            Err(error) if error.code() == Some(404) => Err(match suggestion_in_cluster(cluster, name).await {
+                Some(suggestion) => {
+                    format!("Autoscaler {name} not found in namespace {}; {suggestion}", cluster.namespace)
+                }
+                None => cluster.explain(&error),
+            }),
+            result => result.map_err(|error| cluster.explain(&error)),
+        }
+    };
+    let mut found = Found::default();
+    for result in stream::iter(names).map(get).buffered(AT_ONCE).collect::<Vec<_>>().await {
+        match result {
+            Ok(object) => found.add(object),
+            Err(fault) => found.faults.push(fault),
+        }
+    }
+    found.faults.dedup();
+    found
+}
+
+async fn suggestion_in_cluster(cluster: &Cluster, name: &str) -> Option<String> {
+    if let Some(nearby) = suggestion(name, &cluster.list(&autoscalers(), false).await.ok()?) {
+        return Some(nearby);
+    }
+    let call = calls(&autoscalers(), None).list(&ListParams::default().fields(&format!("metadata.name={name}")));
+    let elsewhere: Value = cluster.api.call(call).await.ok()?;
+    Some(format!("did you mean -n {}?", namespace_of(elsewhere["items"].get(0)?)))
+}
+
+/// The autoscaler whose own name, or whose target's, is nearest.
+fn suggestion(typed: &str, listed: &[Value]) -> Option<String> {
+    let typed = typed.to_lowercase();
+    let distance = |name: &str| match strsim::damerau_levenshtein(&typed, name) {
+        edits if edits <= (typed.len() / 3).clamp(1, 3) => Some(edits),
+        edits => (typed.len() >= 3 && name.contains(&typed)).then_some(edits),
+    };
+    let nearness = |object: &Value| {
+        let of_target = target_of(object).and_then(|target| distance(&target.name));
+        distance(name_of(object)).into_iter().chain(of_target).min()
+    };
+    let (_, name) = listed.iter().filter_map(|object| Some((nearness(object)?, name_of(object)))).min()?;
+    Some(format!("did you mean {name}?"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn suggests_for_a_slip_a_part_or_the_targets_name_and_otherwise_nothing() {
+        let listed = [("web", "web"), ("checkout-hpa", "checkout"), ("q", "billing-worker")].map(|(name, target)| {
+            json!({"metadata": {"name": name}, "spec": {"scaleTargetRef": {"kind": "Deployment", "name": target}}})
+        });
+        let meant = ["wbe", "Checkout", "billing", "database"].map(|typed| suggestion(typed, &listed));
+        let expected = [Some("web"), Some("checkout-hpa"), Some("q"), None];
+        assert_eq!(meant, expected.map(|name| name.map(|name| format!("did you mean {name}?"))));
+    }
+}

@@ -1,0 +1,13 @@
+//! The values of flags that several commands take.
+
+use std::time::Duration;
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let span = if text.trim() == "0" { Ok(jiff::Span::new()) } else { text.trim().parse::<jiff::Span>() };
+    let exact = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    exact.and_then(Duration::try_from).map_err(|_| "write a duration with its unit, such as 90s, 3m, 48h or 14d".into())
+}
+
+pub fn percentage(text: &str, lowest: f64) -> Option<f64> {
+    text.trim().trim_end_matches('%').parse().ok().filter(|percent| (lowest..=100.0).contains(percent))
+}

@@ -1,0 +1,58 @@
+//! How soon a difference from the stored status must be written.
+
+use crate::api::status::{DecisionStatus, MetricStatus, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Timestamps,
+    /// A busy queue's length is never the same twice, so such changes alone would use up the whole budget.
+    QueueLengths,
+    Readings,
+    AtOnce,
+}
+
+pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgency> {
+    if starts_holding || !is_same_state(old, new) {
+        return Some(Urgency::AtOnce);
+    }
+    if old.conditions != new.conditions || evidence(old) != evidence(new) {
+        return Some(Urgency::Readings);
+    }
+    if !has_same_readings(old, new) {
+        let is_of_queues = !new.current_metrics.is_empty() && new.current_metrics.iter().all(MetricStatus::is_of_queue);
+        return Some(if is_of_queues { Urgency::QueueLengths } else { Urgency::Readings });
+    }
+    (old != new).then_some(Urgency::Timestamps)
+}
+
+fn is_same_state(old: &Status, new: &Status) -> bool {
+    let counts = |status: &Status| (status.observed_generation, status.current_replicas, status.desired_replicas);
+    let bounds = |status: &Status| status.decision.as_ref().map(|one| (one.min_replicas, one.max_replicas));
+    let [old_states, new_states] =
+        [old, new].map(|status| status.conditions.iter().map(|one| (&one.status, &one.reason)));
+    // A metric that starts or stops failing changes no condition while the others suffice.
+    let [old_kinds, new_kinds] = [old, new].map(|status| status.current_metrics.iter().map(|one| &one.kind));
+    (counts(old), bounds(old), &old.rescales, &old.pause) == (counts(new), bounds(new), &new.rescales, &new.pause)
+        && old_states.eq(new_states)
+        && old_kinds.eq(new_kinds)
+}
+
+fn has_same_readings(old: &Status, new: &Status) -> bool {
+    let reasoning = |status: &Status| {
+        let forecast = |one: &DecisionStatus| {
+            one.forecast.as_ref().map(|one| (one.replicas, one.learned_seconds.is_some(), one.missed_percent.is_some()))
+        };
+        let decision = status.decision.as_ref();
+        decision.map(|one| (one.recommended, one.stabilized, one.held_until, one.sleeps_at, forecast(one)))
+    };
+    let [old_pods, new_pods] = [old, new].map(|status| {
+        status.decision.iter().flat_map(|decision| &decision.metrics).map(|metric| [&metric.pods, &metric.answers])
+    });
+    (&old.current_metrics, reasoning(old)) == (&new.current_metrics, reasoning(new)) && old_pods.eq(new_pods)
+}
+
+/// A shadow's figures change at every reconcile. They are news when the time has doubled, or the verdict has moved.
+fn evidence(status: &Status) -> Option<(Option<u32>, Option<i64>, i32)> {
+    let shadow = status.shadow.as_ref()?;
+    Some((shadow.observed_seconds.checked_ilog2(), shadow.agreement_percent.map(|one| one as i64), shadow.worst_gap))
+}

@@ -1,0 +1,106 @@
+//! How well a shadow's decisions have matched the count that someone else writes.
+
+use std::time::Duration;
+
+use super::standing::HPA_PERIOD;
+use super::{Basis, Caveat, Decision, Time, Verdict};
+
+/// Decisions come every 20 s at least. Nothing is known of a longer gap between two.
+const LONGEST_GAP: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Evidence {
+    pub observed: Duration,
+    pub agreed: Duration,
+    /// The shadow's count less the actual one, where a lasting difference was widest.
+    pub worst_gap: i32,
+    /// How often the actual count grew.
+    pub growths: i32,
+    /// The sum, over those growths, of how long the shadow had been asking for more.
+    pub sooner: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Witness {
+    pub evidence: Evidence,
+    last: Option<Look>,
+    /// Since when the counts have differed, and by how much they last did.
+    difference: Option<(Time, i32)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Look {
+    at: Time,
+    actual: i32,
+    /// `None` where the shadow had no count of its own.
+    gap: Option<i32>,
+}
+
+impl Witness {
+    pub fn resuming(evidence: Evidence) -> Self {
+        Self { evidence, ..Self::default() }
+    }
+
+    /// Call when no decision can be made.
+    pub fn look_away(&mut self) {
+        (self.last, self.difference) = (None, None);
+    }
+
+    pub fn see(&mut self, decision: &Decision, is_paused: bool, now: Time) {
+        let (actual, is_waiting) = (decision.current, decision.basis == Basis::Waiting);
+        let gap = (has_own_count(decision) && !is_paused).then(|| decision.desired.saturating_sub(actual));
+        match self.last.replace(Look { at: now, actual, gap }).filter(|last| now.since(last.at) <= LONGEST_GAP) {
+            Some(last) => self.account_for(last, actual, now),
+            None => self.difference = None,
+        }
+        self.difference = match gap {
+            None if is_waiting => self.difference,
+            None | Some(0) => None,
+            Some(gap) => {
+                let goes_on = self.difference.filter(|(_, earlier)| earlier.signum() == gap.signum());
+                Some((goes_on.map_or(now, |(since, _)| since), gap))
+            }
+        };
+    }
+
+    fn account_for(&mut self, last: Look, actual: i32, now: Time) {
+        let evidence = &mut self.evidence;
+        match (last.gap, self.difference) {
+            (Some(0), _) => {
+                evidence.observed += now.since(last.at);
+                evidence.agreed += now.since(last.at);
+            }
+            // The HPA looks only every 15 s, so the start of a difference says nothing either way.
+            (Some(gap), Some((since, _))) if since + HPA_PERIOD < now => {
+                evidence.observed += now.since(last.at.max(since + HPA_PERIOD));
+                if gap.unsigned_abs() > evidence.worst_gap.unsigned_abs() {
+                    evidence.worst_gap = gap;
+                }
+            }
+            _ => {}
+        }
+        let step = actual.saturating_sub(last.actual);
+        let followed = self.difference.take_if(|(_, gap)| gap.signum() == step.signum());
+        if step > 0 && (last.gap.is_some() || followed.is_some()) {
+            evidence.growths = evidence.growths.saturating_add(1);
+            evidence.sooner += followed.map_or(Duration::ZERO, |(since, _)| now.since(since));
+        }
+    }
+}
+
+/// A shadow that merely stays at the actual count, for want of readings or of history, agrees with nothing.
+fn has_own_count(decision: &Decision) -> bool {
+    let is_unsure = |verdict: &Verdict| {
+        let caveat = verdict.proposal().and_then(|proposal| proposal.caveat.as_ref());
+        verdict.failure().is_some() || matches!(caveat, Some(Caveat::Partial(_) | Caveat::StillAveraging))
+    };
+    match (&decision.basis, decision.bounds) {
+        (Basis::Corrected, _) => true,
+        (Basis::Recommended(recommendation), Some(bounds)) => {
+            let wants_a_change = recommendation.raw.min(bounds.max).max(bounds.min) != decision.current;
+            let is_assumed = wants_a_change && recommendation.hold.is_some_and(|hold| hold.is_assumed);
+            !is_assumed && !decision.metrics.iter().any(is_unsure)
+        }
+        _ => false,
+    }
+}

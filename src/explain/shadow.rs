@@ -1,0 +1,78 @@
+//! A shadow's evidence, judged and put in words.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::api::status::{Condition, ShadowStatus, Status};
+use crate::text::{clipped, count_of, span};
+
+pub struct ShadowRecord {
+    pub actual: Option<i32>,
+    /// The count that the shadow would write, if it has one now.
+    pub own: Option<i32>,
+    /// Empty unless it is about the present spec.
+    pub evidence: ShadowStatus,
+    /// Why it cannot decide now.
+    pub trouble: Option<String>,
+}
+
+impl ShadowRecord {
+    pub fn of(object: &Value) -> Self {
+        let status = Status::deserialize(&object["status"]).unwrap_or_default();
+        let generation = object["metadata"]["generation"].as_i64();
+        let evidence = status.shadow.filter(|shadow| Some(shadow.observed_generation) == generation);
+        let is_fault = |one: &&Condition| match &*one.kind {
+            "ScalingActive" => one.status == "False" && one.reason != "ScalingDisabled",
+            _ => one.reason == "FailedGetScale",
+        };
+        let fault = status.conditions.iter().find(is_fault);
+        // At zero, a per-pod metric has no reading and has not failed.
+        let metrics = status.decision.iter().flat_map(|one| &one.metrics).filter(|_| status.current_replicas > Some(0));
+        let mut failed = metrics.filter(|metric| metric.sampled_at.is_none() && metric.pods.is_none());
+        let trouble = fault.map(|one| one.message.clone()).or_else(|| failed.find_map(|metric| metric.note.clone()));
+        Self {
+            actual: status.current_replicas,
+            own: status.desired_replicas.filter(|_| trouble.is_none()),
+            evidence: evidence.map(|evidence| *evidence).unwrap_or_default(),
+            trouble: trouble.map(|trouble| clipped(&trouble, 200)),
+        }
+    }
+
+    pub fn observed(&self) -> Duration {
+        Duration::from_secs(u64::try_from(self.evidence.observed_seconds).unwrap_or(0))
+    }
+
+    /// The mean over the times that the actual count grew.
+    pub fn sooner_seconds(&self) -> Option<u64> {
+        u64::try_from(self.evidence.sooner_seconds.checked_div(self.evidence.growths)?).ok()
+    }
+
+    /// Why it is not fit to take over, if it is not.
+    pub fn shortcoming(&self, min_agreement: f64, min_observed: Duration) -> Option<String> {
+        match (self.evidence.agreement_percent, &self.trouble) {
+            (None, Some(trouble)) => Some(format!("no evidence: {trouble}")),
+            (None, None) => Some("no evidence yet".into()),
+            (Some(percent), _) if percent < min_agreement => Some(format!("agrees less than {min_agreement}%")),
+            (_, Some(trouble)) => Some(format!("cannot decide now: {trouble}")),
+            _ if self.observed() < min_observed => Some(format!("observed less than {}", span(min_observed.as_secs()))),
+            _ => None,
+        }
+    }
+
+    pub(super) fn sentences(&self) -> Vec<String> {
+        let Some(percent) = self.evidence.agreement_percent else {
+            return vec!["None yet. Only time in which its own metrics decide its count is evidence.".into()];
+        };
+        let (observed, gap) = (span(self.observed().as_secs()), self.evidence.worst_gap);
+        let pods = count_of(gap.unsigned_abs() as usize, "pod");
+        let growths = count_of(self.evidence.growths.unsigned_abs() as usize, "scale-up");
+        let sentences = [
+            Some(format!("It agreed with the actual count for {percent}% of the {observed} observed.")),
+            (gap != 0).then(|| format!("At worst it wanted {pods} {}.", if gap > 0 { "more" } else { "fewer" })),
+            self.sooner_seconds().map(|mean| format!("Over {growths}, it asked {} sooner on average.", span(mean))),
+        ];
+        sentences.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,139 @@
+//! Changes some objects in the text of a file, and leaves every other byte as it was.
+
+use serde_json::Value;
+
+use super::Document;
+use super::read::parse;
+use crate::text::to_yaml;
+
+pub enum Edit {
+    Replace(Value),
+    /// As a new document after this one.
+    Add(Value),
+    Remove,
+}
+
+/// The documents of `edits` were read from this text.
+pub fn edited(text: &str, edits: &[(&Document, Edit)]) -> Result<String, String> {
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let is_json = text.trim_start().starts_with(['{', '[']);
+    let (mut out, mut next_line) = (String::new(), 1);
+    for part in parts(text) {
+        let lines = next_line..next_line + part.split_inclusive('\n').count() as u32;
+        next_line = lines.end;
+        let mut own = edits.iter().filter(|(document, _)| document.line().is_some_and(|line| lines.contains(&line)));
+        let Some((document, edit)) = own.next() else {
+            out += part;
+            continue;
+        };
+        if !holds_only(part, &document.value) || (is_json && !matches!(edit, Edit::Replace(_))) {
+            let remedy = "give each object a YAML document of its own, or convert this file without --in-place";
+            return Err(format!("a list of objects cannot be rewritten; {remedy}"));
+        }
+        let new = match edit {
+            Edit::Replace(object) if is_json => format!("{object:#}\n").replace('\n', newline),
+            Edit::Replace(object) => match retouched(part, object, newline) {
+                Some(retouched) => retouched,
+                None => comments_of(part, newline) + &to_yaml(object)?.replace('\n', newline),
+            },
+            Edit::Add(object) => {
+                let end = if part.ends_with('\n') { "" } else { newline };
+                format!("{part}{end}---{newline}{}", to_yaml(object)?.replace('\n', newline))
+            }
+            Edit::Remove => Some(comments_of(part, newline)).filter(|left| left.contains('#')).unwrap_or_default(),
+        };
+        out += &new;
+    }
+    Ok(out)
+}
+
+/// The text, cut before each `---`.
+fn parts(text: &str) -> impl Iterator<Item = &str> {
+    let is_marker = |at: &usize| text[at + 3..].chars().next().is_none_or(char::is_whitespace);
+    let starts: Vec<_> = text.match_indices("\n---").map(|(at, _)| at + 1).filter(is_marker).collect();
+    let ends = starts.clone().into_iter().chain([text.len()]);
+    [0].into_iter().chain(starts).zip(ends).map(|(start, end)| &text[start..end])
+}
+
+/// Returns true if the part is this object, and not a list that has it as its only item.
+fn holds_only(part: &str, object: &Value) -> bool {
+    let outermost = serde_saphyr::from_str::<Value>(part).unwrap_or_default();
+    outermost["kind"] == object["kind"]
+        && parse("", part).is_ok_and(|found| matches!(found.as_slice(), [one] if one.value == *object))
+}
+
+/// Often only the type changes, or the line that makes a shadow goes. Layout and comments then stay in their places.
+fn retouched(part: &str, object: &Value, newline: &str) -> Option<String> {
+    let retouch = |line: &str| match line.split_once(':') {
+        Some((key @ ("apiVersion" | "kind"), rest)) => {
+            let comment = rest.find(" #").map_or("", |at| rest[at..].trim_end());
+            format!("{key}: {}{comment}{newline}", object[key].as_str().unwrap_or_default())
+        }
+        _ if line.trim() == "mode: Shadow" && line.starts_with("  mode") => String::new(),
+        _ => line.to_owned(),
+    };
+    Some(part.split_inclusive('\n').map(retouch).collect::<String>()).filter(|text| holds_only(text, object))
+}
+
+/// The part's `---`, and then its comments, each on a line of its own.
+fn comments_of(part: &str, newline: &str) -> String {
+    let is_comment_from = |line: &str, at: usize| {
+        let before = &line[..at];
+        let is_quoted = ['"', '\''].iter().any(|quote| before.matches(*quote).count() % 2 == 1);
+        !is_quoted && before.chars().next_back().is_none_or(char::is_whitespace)
+    };
+    let comment = |line: &'_ str| {
+        let start = line.match_indices('#').map(|(at, _)| at).find(|at| is_comment_from(line, *at))?;
+        Some(format!("{}{newline}", &line[start..]))
+    };
+    let marker = part.starts_with("---").then(|| format!("---{newline}"));
+    marker.into_iter().chain(part.lines().filter_map(comment)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const OTHER: &str = "# the service\nkind:   Service\napiVersion: v1\ndata: |\n  ---- no marker\n";
+    const OLD: &str = "---\n# why\napiVersion: old/v1\nkind: Old # this\nspec: {a: 1, b: \"x # y\"} # one\n";
+
+    fn edit_second(text: &str, edit: Edit) -> Result<String, String> {
+        edited(text, &[(&parse("", text).unwrap()[1], edit)])
+    }
+
+    fn new(a: i32) -> Value {
+        json!({"apiVersion": "new/v1", "kind": "New", "spec": {"a": a, "b": "x # y"}})
+    }
+
+    #[test]
+    fn a_change_of_type_touches_two_lines() {
+        for newline in ["\n", "\r\n"] {
+            let text = format!("{OTHER}{OLD}---\n{OTHER}").replace('\n', newline);
+            assert_eq!(
+                edit_second(&text, Edit::Replace(new(1))).unwrap(),
+                text.replace("old", "new").replace("Old", "New")
+            );
+        }
+    }
+
+    #[test]
+    fn a_larger_change_keeps_the_comments_above_the_object() {
+        let after = edit_second(&format!("{OTHER}{OLD}"), Edit::Replace(new(2))).unwrap();
+        assert_eq!(after, format!("{OTHER}---\n# why\n# this\n# one\n{}", to_yaml(&new(2)).unwrap()));
+    }
+
+    #[test]
+    fn an_addition_follows_its_original_even_with_no_final_newline() {
+        let text = format!("{OTHER}{OLD}");
+        let after = edit_second(text.trim_end(), Edit::Add(new(1))).unwrap();
+        assert_eq!(after, format!("{text}---\n{}", to_yaml(&new(1)).unwrap()));
+    }
+
+    #[test]
+    fn an_item_of_a_list_is_refused() {
+        let text = format!("{OTHER}---\nkind: List\napiVersion: v1\nitems:\n- {}\n", new(1));
+        assert!(edit_second(&text, Edit::Replace(new(2))).unwrap_err().contains("a list of objects"));
+    }
+}
