@@ -50,3 +50,12 @@ groups:
         annotations:
           summary: "{{ $labels.autoscaler }} wants more replicas than its maximum."
           description: Raise maxReplicas, or find out why the load is so high.
+      - alert: AutoscalerPauseForgotten
+        expr: |
+          time() - min by (cluster, namespace, autoscaler) (
+            trimtab_autoscaler_paused_since_timestamp_seconds{has_end="false"}
+          ) > 12 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.autoscaler }} has been paused for {{ $value | humanizeDuration }}, with no end set."
+          description: End the pause with trimtab resume, or give it an end with trimtab pause --for.
