@@ -16,13 +16,21 @@ pub struct Prometheus {
 impl Prometheus {
     /// `target` is the URL of a server that has `/metrics`.
     pub fn scraping(target: &str, rule_files: &[&Path]) -> Self {
+        Self::scraping_all(&[(target, json!({}))], rule_files)
+    }
+
+    /// Each target comes with labels for its series. A series' own labels win, as with a PodMonitor's `honorLabels`.
+    pub fn scraping_all(targets: &[(&str, Value)], rule_files: &[&Path]) -> Self {
+        let group =
+            |(url, labels): &(&str, Value)| json!({"targets": [url.trim_start_matches("http://")], "labels": labels});
+        let groups: Vec<_> = targets.iter().map(group).collect();
         let config = json!({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": rule_files,
-            "scrape_configs": [{"job_name": "e2e", "static_configs": [{"targets": [target.trim_start_matches("http://")]}]}],
+            "scrape_configs": [{"job_name": "e2e", "honor_labels": true, "static_configs": groups}],
         });
         let prometheus = Self::start(&config, Scratch::default());
-        prometheus.await_series("up == 1");
+        prometheus.await_series(&format!("sum(up) == {}", targets.len()));
         prometheus
     }
 
@@ -47,15 +55,20 @@ impl Prometheus {
         Self { url: format!("http://{address}"), _process: process, _scratch: scratch }
     }
 
+    /// The series that the query gives now, or why it was refused.
+    pub fn query(&self, query: &str) -> Result<Vec<Value>, String> {
+        let reply = http().post(format!("{}/api/v1/query", self.url)).form(&[("query", query)]).send();
+        let text = reply.and_then(|reply| reply.text()).map_err(|error| error.to_string())?;
+        let reply: Value = serde_json::from_str(&text).map_err(|_| text.clone())?;
+        reply["data"]["result"].as_array().cloned().ok_or(text)
+    }
+
     /// Waits until the query gives at least one series, and returns them.
     #[track_caller]
     pub fn await_series(&self, query: &str) -> Vec<Value> {
         eventually(query, || {
-            let reply = http().post(format!("{}/api/v1/query", self.url)).form(&[("query", query)]).send();
-            let text = reply.and_then(|reply| reply.text()).map_err(|error| error.to_string())?;
-            let reply: Value = serde_json::from_str(&text).map_err(|_| text.clone())?;
-            let series = reply["data"]["result"].as_array().cloned().unwrap_or_default();
-            holds!(!series.is_empty(), "{text}").map(|()| series)
+            let series = self.query(query)?;
+            holds!(!series.is_empty(), "no series").map(|()| series)
         })
     }
 }
