@@ -85,6 +85,7 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
         _ if is_kubernetes => format!("kubernetes-server={version}"),
         "valkey-cli" => "valkey-server".into(),
         "helm" => "kubernetes-helm".into(),
+        "lua5.1" => "lua=5.1.5".into(),
         "metrics-server" => format!("metrics-server={METRICS_SERVER}"),
         other => other.into(),
     };
@@ -102,9 +103,17 @@ fn obtain(name: &str, wanted: Option<String>) -> Result<PathBuf> {
             "promtool" => from_debian("prometheus", name, &folder),
             "nats-server" => from_debian(name, name, &folder),
             "metrics-server" => from_go("sigs.k8s.io/metrics-server/cmd/metrics-server", METRICS_SERVER, &path),
+            // conda-forge calls the program `lua`, which on PATH could be any version.
+            "lua5.1" => from_conda(&packages, &folder)
+                .and_then(|()| Ok(fs::hard_link(path.with_file_name("lua"), &path)?))
+                .or_else(|first| from_debian(name, name, &folder).with_context(|| format!("{first:#}; and then"))),
             _ => from_conda(&packages, &folder),
         };
         if !is_there && let Err(first) = packaged() {
+            // These have no release with a checksum to fall back on.
+            if matches!(name, "lua5.1" | "selene") {
+                return Err(first);
+            }
             Release::of(name, version)?.install(&path).map_err(|second| anyhow!("{first:#}; and then {second:#}"))?;
         }
         File::create(done)?;

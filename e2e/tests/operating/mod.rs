@@ -4,6 +4,7 @@ mod backends;
 mod deletion_costs;
 mod faults;
 mod forecast;
+mod gitops;
 mod harness;
 mod install;
 mod large_fleets;
