@@ -4,9 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::signal::unix::Signal;
 use tracing::{error, info};
 
+use super::signals::Hangup;
 use crate::sources::{Config, Configured, InForce};
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -25,7 +25,7 @@ impl ConfigFile {
         Ok(Self { path, servers })
     }
 
-    pub async fn follow(self, mut hangup: Signal) {
+    pub async fn follow(self, mut hangup: Hangup) {
         let Some(path) = &self.path else {
             while hangup.recv().await.is_some() {
                 info!("SIGHUP: there is no config file to reload");

@@ -9,6 +9,7 @@ mod leader;
 mod message;
 mod model_queue;
 mod queue;
+mod signals;
 mod steering;
 mod telemetry;
 #[cfg(test)]
@@ -22,7 +23,6 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tracing::{info, warn};
@@ -35,6 +35,7 @@ use self::fleet::Fleet;
 use self::leader::{Election, Mandate};
 use self::message::Message;
 use self::queue::WriteQueue;
+pub use self::signals::Signals;
 use self::telemetry::Counters;
 use self::watch::Watch;
 use self::write::Writer;
@@ -60,22 +61,6 @@ pub struct Options {
     pub writes_per_second: u32,
     pub reading_writes_per_second: u32,
     pub scrapes_per_second: u32,
-}
-
-pub struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-    hangup: Signal,
-}
-
-impl Signals {
-    pub fn catch() -> std::io::Result<Self> {
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            hangup: signal(SignalKind::hangup())?,
-            interrupt: signal(SignalKind::interrupt())?,
-        })
-    }
 }
 
 /// Runs until SIGTERM or SIGINT. An error is a fault of the set-up, or the end of a vital task.

@@ -2,8 +2,7 @@
 //! issuer that takes each only once would then refuse kubectl too.
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::os::unix::fs::FileExt;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -144,9 +143,11 @@ fn save(path: &Path, changes: &[(String, &str)]) -> std::io::Result<()> {
         return Ok(());
     }
     // It is written in place, as kubectl does, so that it keeps its owner and may be a bind mount.
-    let file = std::fs::OpenOptions::new().write(true).open(path)?;
+    let mut file = std::fs::OpenOptions::new().write(true).open(path)?;
     // It grows by blank lines first, so that a full disk leaves the old text whole.
-    file.write_all_at(&vec![b'\n'; new.len().saturating_sub(old.len())], old.len() as u64)?;
-    file.write_all_at(new.as_bytes(), 0)?;
+    file.seek(SeekFrom::Start(old.len() as u64))?;
+    file.write_all(&vec![b'\n'; new.len().saturating_sub(old.len())])?;
+    file.rewind()?;
+    file.write_all(new.as_bytes())?;
     file.set_len(new.len() as u64)
 }
