@@ -1,8 +1,10 @@
 image:
-  # Build it as the README says, then load it into your nodes or push it and name it here.
+  # A release's chart names that release's image. With a checkout, build one as docs/installing.md says.
   repository: localhost/trimtab
   # Empty means the chart's appVersion.
   tag: ""
+  # sha256:... pins the image's content, wherever the tag is moved later.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -35,7 +37,15 @@ patchPods: false
 extraArgs: []
 # More RBAC rules, such as list and watch on a custom kind that you scale, so that it need not be polled.
 extraRules: []
+# These four are written as in a pod's spec. The variables and the mounts go to the operator's container.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+extraContainers: []
 
+# For the pods and every object but the CRDs. They are in no selector, so an upgrade may change them.
+commonLabels: {}
+podLabels: {}
 podAnnotations:
   prometheus.io/scrape: "true"
   prometheus.io/port: "8080"
@@ -44,7 +54,61 @@ podSecurityContext: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# Empty means that the pods prefer different nodes. A constraint with no labelSelector counts the operator's pods.
+topologySpreadConstraints: []
 priorityClassName: ""
 dnsPolicy: ""
 # At most 3 nameservers. With dnsPolicy None, at least one.
 dnsConfig: {}
+
+# Denies the operator's pods all traffic but what is listed here.
+networkPolicy:
+  enabled: false
+  # Who may read /metrics, written as the "from" of a NetworkPolicy. The default is every pod, and [] is nobody.
+  metricsFrom:
+    - namespaceSelector: {}
+  apiServer:
+    # Empty means any address. Take them from the EndpointSlice "kubernetes", and not from the Service.
+    cidrs: []
+    ports: [443, 6443]
+  dns:
+    # Empty means any address, which covers a cache on the node too.
+    cidrs: []
+    # OpenShift's DNS pods listen on 5353.
+    ports: [53, 5353]
+  # The pods of the namespaces that are served, which Scrape metrics and pods.busy read.
+  pods:
+    enabled: true
+    # Empty means any port.
+    ports: []
+  # More egress rules, for the brokers and Prometheus servers in config that the rules above do not reach.
+  extraEgress: []
+
+# Keeps the operator's requests out of the API server's queue for ordinary workloads.
+flowSchema:
+  enabled: false
+  priorityLevel: workload-high
+  # Of the FlowSchemas that match a request, the one with the lowest number is used.
+  matchingPrecedence: 1000
+
+monitoring:
+  # For the PodMonitor and the PrometheusRules, since a Prometheus may select those by label.
+  labels: {}
+  podMonitor:
+    enabled: false
+    # Empty means Prometheus' own.
+    interval: ""
+  # A PrometheusRule of alerts.
+  alerts:
+    enabled: false
+  # A PrometheusRule that records the kube_horizontalpodautoscaler_* series for Autoscalers.
+  hpaRules:
+    enabled: false
+  # A ConfigMap for Grafana's sidecar to load.
+  dashboard:
+    enabled: false
+    # Empty means the release's.
+    namespace: ""
+    # Empty means grafana_dashboard: "1".
+    labels: {}
+    annotations: {}

@@ -2,9 +2,31 @@
 {{ contains "trimtab" .Release.Name | ternary .Release.Name (printf "%s-trimtab" .Release.Name) }}
 {{- end }}
 
-{{- define "trimtab.labels" -}}
+{{/* A Deployment's selector cannot change, so no value adds to these. */}}
+{{- define "trimtab.selector" -}}
 app.kubernetes.io/name: trimtab
 app.kubernetes.io/instance: {{ quote .Release.Name }}
+{{- end }}
+
+{{/* Takes the root and an object's own labels, which win over commonLabels. */}}
+{{- define "trimtab.labelsWith" -}}
+{{- $root := first . -}}
+{{- $selector := include "trimtab.selector" $root | fromYaml -}}
+{{ mergeOverwrite (dict) ($root.Values.commonLabels | default dict) (last . | default dict) $selector | toYaml }}
+{{- end }}
+
+{{- define "trimtab.labels" -}}
+{{ include "trimtab.labelsWith" (list . dict) }}
+{{- end }}
+
+{{- define "trimtab.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{/* Takes the root and a file's name. The file is read and never rendered, since its braces are not meant for Helm. */}}
+{{- define "trimtab.monitoringFile" -}}
+{{- $path := printf "monitoring/%s" (last .) -}}
+{{ (first .).Files.Get $path | required (printf "the chart lacks %s; copy the chart with its links followed, as cp -rL does" $path) }}
 {{- end }}
 
 {{- define "trimtab.rules" -}}

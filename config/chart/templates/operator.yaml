@@ -21,11 +21,11 @@ spec:
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
-      {{- include "trimtab.labels" . | nindent 6 }}
+      {{- include "trimtab.selector" . | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "trimtab.labels" . | nindent 8 }}
+        {{- include "trimtab.labelsWith" (list . .Values.podLabels) | nindent 8 }}
       annotations:
         {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
@@ -39,12 +39,11 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "trimtab.labels" . | nindent 14 }}
+        {{- $overNodes := dict "maxSkew" 1 "topologyKey" "kubernetes.io/hostname" "whenUnsatisfiable" "ScheduleAnyway" }}
+        {{- $ownPods := dict "matchLabels" (include "trimtab.selector" . | fromYaml) }}
+        {{- range .Values.topologySpreadConstraints | default (list $overNodes) }}
+        {{- list (hasKey . "labelSelector" | ternary . (set (deepCopy .) "labelSelector" $ownPods)) | toYaml | nindent 8 }}
+        {{- end }}
       {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" "dnsPolicy" "dnsConfig" "imagePullSecrets" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
@@ -52,7 +51,7 @@ spec:
       {{- end }}
       containers:
         - name: trimtab
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "trimtab.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
@@ -69,6 +68,10 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- with .Values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - name: http
               containerPort: 8080
@@ -99,6 +102,12 @@ spec:
               mountPath: /etc/trimtab-secrets/{{ $secret }}
               readOnly: true
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+        {{- with .Values.extraContainers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       volumes:
         - name: config
           configMap:
@@ -107,6 +116,9 @@ spec:
         - name: secret-{{ $position }}
           secret:
             secretName: {{ quote $secret }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
 ---
 apiVersion: policy/v1
@@ -121,4 +133,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
-      {{- include "trimtab.labels" . | nindent 6 }}
+      {{- include "trimtab.selector" . | nindent 6 }}

@@ -1,6 +1,7 @@
 //! Installing and running the operator, on good days and bad. Each test starts operators of its own.
 
 mod backends;
+mod chart;
 mod deletion_costs;
 mod faults;
 mod forecast;
