@@ -12,6 +12,7 @@ use crate::operator::{build, cargo};
 use crate::output;
 
 const USER: &str = "65532:65532";
+const LAYOUT: &[u8] = br#"{"imageLayoutVersion":"1.0.0"}"#;
 const CA_BUNDLES: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 
@@ -35,9 +36,7 @@ pub(crate) fn static_binary_in(checkout: &Path) -> PathBuf {
 
 impl Image {
     pub fn build(name: Option<String>, ca_roots: Option<&Path>) -> Result<Self> {
-        let roots = ca_roots.or_else(|| CA_BUNDLES.iter().map(Path::new).find(|path| path.is_file()));
-        let roots = roots.context("this machine has no CA bundle in the usual places; name one with --ca-roots")?;
-        let roots = std::fs::read(roots).with_context(|| format!("cannot read {}", roots.display()))?;
+        let roots = read_roots(ca_roots)?;
         let binary = static_binary();
         let version = output(Command::new(&binary).arg("--version"));
         let name = name.unwrap_or_else(|| format!("localhost/{}", version.trim().replace(' ', ":")));
@@ -47,31 +46,13 @@ impl Image {
             .filter(|tag| !tag.contains('/'))
             .context("the name needs a tag, as in NAME:0.1.0")?;
 
-        let folders = ["etc/", "etc/ssl/", "etc/ssl/certs/"].map(|folder| (folder, &[][..], 0o755));
-        let files =
-            [("etc/ssl/certs/ca-certificates.crt", &roots[..], 0o644), ("trimtab", &std::fs::read(binary)?, 0o755)];
-        let layer = tar(&[&folders[..], &files].concat());
-        let config = json!({
-            "architecture": architecture()?,
-            "os": "linux",
-            "config": {"User": USER, "Entrypoint": ["/trimtab"], "Cmd": ["run"]},
-            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))]},
-        });
-        let (layer, config) = (gzip(&layer), config.to_string().into_bytes());
-        let manifest = json!({
-            "schemaVersion": 2,
-            "mediaType": media_type("manifest.v1+json"),
-            "config": descriptor("config.v1+json", &config),
-            "layers": [descriptor("layer.v1.tar+gzip", &layer)],
-        });
-        let manifest = manifest.to_string().into_bytes();
+        let [layer, config, manifest] = blobs(&std::fs::read(binary)?, &roots, architecture()?, &json!({}));
         let mut listed = descriptor("manifest.v1+json", &manifest);
         listed["annotations"] = json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": tag});
 
-        let blob = |bytes: &[u8]| format!("blobs/sha256/{}", sha256(bytes));
         let for_docker = json!([{"Config": blob(&config), "RepoTags": [name], "Layers": [blob(&layer)]}]);
         let archive = tar(&[
-            ("oci-layout", br#"{"imageLayoutVersion":"1.0.0"}"#, 0o644),
+            ("oci-layout", LAYOUT, 0o644),
             ("index.json", json!({"schemaVersion": 2, "manifests": [listed]}).to_string().as_bytes(), 0o644),
             ("manifest.json", for_docker.to_string().as_bytes(), 0o644),
             (&blob(&config), &config, 0o644),
@@ -80,6 +61,59 @@ impl Image {
         ]);
         Ok(Self { name, archive })
     }
+}
+
+/// An OCI archive of one image for several architectures, and its digest. Each binary comes with its architecture.
+pub(crate) fn for_architectures(binaries: &[(&str, &[u8])], roots: &[u8], labels: &Value) -> (Vec<u8>, String) {
+    let (mut stored, mut manifests) = (Vec::new(), Vec::new());
+    for (architecture, binary) in binaries {
+        let [layer, config, manifest] = blobs(binary, roots, architecture, labels);
+        let mut listed = descriptor("manifest.v1+json", &manifest);
+        listed["platform"] = json!({"architecture": architecture, "os": "linux"});
+        manifests.push(listed);
+        stored.extend([layer, config, manifest]);
+    }
+    let index = json!({"schemaVersion": 2, "mediaType": media_type("index.v1+json"), "manifests": manifests});
+    let index = index.to_string().into_bytes();
+    let digest = format!("sha256:{}", sha256(&index));
+    let entry = json!({"schemaVersion": 2, "manifests": [descriptor("index.v1+json", &index)]}).to_string();
+    stored.push(index);
+
+    let paths: Vec<_> = stored.iter().map(|bytes| blob(bytes)).collect();
+    let mut files = vec![("oci-layout", LAYOUT, 0o644), ("index.json", entry.as_bytes(), 0o644)];
+    files.extend(paths.iter().zip(&stored).map(|(path, bytes)| (path.as_str(), bytes.as_slice(), 0o644)));
+    (tar(&files), digest)
+}
+
+pub(crate) fn read_roots(given: Option<&Path>) -> Result<Vec<u8>> {
+    let roots = given.or_else(|| CA_BUNDLES.iter().map(Path::new).find(|path| path.is_file()));
+    let roots = roots.context("this machine has no CA bundle in the usual places; name one with --ca-roots")?;
+    std::fs::read(roots).with_context(|| format!("cannot read {}", roots.display()))
+}
+
+/// The layer, the config and the manifest of the image for one architecture.
+fn blobs(binary: &[u8], roots: &[u8], architecture: &str, labels: &Value) -> [Vec<u8>; 3] {
+    let folders = ["etc/", "etc/ssl/", "etc/ssl/certs/"].map(|folder| (folder, &[][..], 0o755));
+    let files = [("etc/ssl/certs/ca-certificates.crt", roots, 0o644), ("trimtab", binary, 0o755)];
+    let layer = tar(&[&folders[..], &files].concat());
+    let config = json!({
+        "architecture": architecture,
+        "os": "linux",
+        "config": {"User": USER, "Entrypoint": ["/trimtab"], "Cmd": ["run"], "Labels": labels},
+        "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))]},
+    });
+    let (layer, config) = (gzip(&layer), config.to_string().into_bytes());
+    let manifest = json!({
+        "schemaVersion": 2,
+        "mediaType": media_type("manifest.v1+json"),
+        "config": descriptor("config.v1+json", &config),
+        "layers": [descriptor("layer.v1.tar+gzip", &layer)],
+    });
+    [layer, config, manifest.to_string().into_bytes()]
+}
+
+fn blob(bytes: &[u8]) -> String {
+    format!("blobs/sha256/{}", sha256(bytes))
 }
 
 fn media_type(kind: &str) -> String {

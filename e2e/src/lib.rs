@@ -5,6 +5,7 @@
 
 mod api;
 pub mod apps;
+pub mod artifacts;
 pub mod benchmark;
 mod binaries;
 pub mod brokers;

@@ -1,5 +1,6 @@
 //! Installing and running the operator, on good days and bad. Each test starts operators of its own.
 
+mod artifacts;
 mod backends;
 mod chart;
 mod deletion_costs;
