@@ -121,6 +121,14 @@ pub fn scalable_crd(kind: &str) -> Value {
     })
 }
 
+/// Enough of KEDA's CRD to store ScaledObjects.
+pub fn scaled_object_crd() -> Value {
+    let names = json!({"metadata": {"name": "scaledobjects.keda.sh"}, "spec": {"group": "keda.sh"}});
+    let mut crd = merged(scalable_crd("ScaledObject"), names);
+    crd["spec"]["versions"][0]["name"] = "v1alpha1".into();
+    crd
+}
+
 pub fn scalable(kind: &str, name: &str, replicas: i64, observed: i64, selector: &str) -> Value {
     json!({
         "apiVersion": "example.test/v1",

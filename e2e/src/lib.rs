@@ -20,6 +20,7 @@ pub mod metrics;
 mod metrics_server;
 mod node;
 mod operator;
+pub mod playground;
 mod process;
 pub mod prometheus;
 pub mod proxy;

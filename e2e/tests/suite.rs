@@ -3,6 +3,7 @@
 
 mod brokers;
 mod cli;
+mod fleet;
 mod metrics_server;
 mod minutes;
 mod operating;

@@ -38,7 +38,7 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
   verbs: [update]
 - apiGroups: [trimtab.dev]
   resources: [forecastmodels]
-  verbs: [get, create, patch]
+  verbs: [get, list, watch, create, patch]
 # The only way in which a workload is ever written. The wildcard admits custom resources as targets.
 - apiGroups: ["*"]
   resources: ["*/scale"]

@@ -53,12 +53,7 @@ fn an_hpa_gives_the_same_spec_read_as_v2_or_v1_and_after_the_way_back() {
 #[test]
 fn a_live_scaled_object_is_converted_and_the_hpa_that_keda_made_is_not() {
     let site = WORLD.cluster.site("keda");
-    let mut crd = merged(
-        scalable_crd("ScaledObject"),
-        json!({"metadata": {"name": "scaledobjects.keda.sh"}, "spec": {"group": "keda.sh"}}),
-    );
-    crd["spec"]["versions"][0]["name"] = "v1alpha1".into();
-    site.cluster.create(&crd);
+    site.cluster.create(&scaled_object_crd());
     eventually("the CRD", || {
         site.cluster.try_kubectl(&["apply", "-n", "keda", "-f", "e2e/tests/cli/samples/keda.yaml"], "")
     });

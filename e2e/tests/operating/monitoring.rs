@@ -74,8 +74,6 @@ fn the_rules_pass_promtool_and_every_dashboard_query_has_data() {
         if let Some(name) = learned.iter().find(|name| query.contains(&format!("{name}{{"))) {
             assert!(page.contains(&format!("# TYPE {name} gauge")), "{name} is not exported");
             prometheus.query(&query).unwrap();
-        } else if query.contains("trimtab_autoscaler_shadow_") {
-            prometheus.query(&query).unwrap();
         } else {
             prometheus.await_series(&query);
         }

@@ -9,7 +9,7 @@ use prometheus_client::metrics::MetricType;
 
 use crate::api::quantity::parse_milli;
 use crate::api::spec::MetricKind;
-use crate::api::status::{Condition, ForecastStatus, MetricStatus, MetricValue, Status};
+use crate::api::status::{Condition, ForecastStatus, MetricStatus, MetricValue, ShadowStatus, Status};
 use crate::api::{Checked, MetricSource, Query};
 use crate::engine::{Measure, PodTarget, Time, TotalTarget};
 use crate::world::Autoscaler;
@@ -29,6 +29,7 @@ pub struct Row {
     readings: Vec<Level>,
     paused_since: Option<Time>,
     forecast: Option<Box<ForecastStatus>>,
+    shadow: Option<Box<ShadowStatus>>,
 }
 
 /// A reading or a target.
@@ -41,9 +42,18 @@ struct Level {
     value: f64,
 }
 
-type Figure = fn(&ForecastStatus) -> Option<f64>;
+/// The end of a gauge's name, its help, and how to get its value from a part of the status.
+type Figure<Part> = (&'static str, &'static str, fn(&Part) -> Option<f64>);
 
-const FORECAST: [(&str, &str, Figure); 7] = [
+const SHADOW: [Figure<ShadowStatus>; 3] = [
+    ("agreement_ratio", "The share of the observed time in agreement.", |one| Some(one.agreement_percent? / 100.0)),
+    ("observed_seconds", "For how long the shadow was observed.", |one| Some(one.observed_seconds.into())),
+    ("worst_gap_replicas", "How far its count has been from the actual one.", |one| {
+        Some(f64::from(one.worst_gap).abs())
+    }),
+];
+
+const FORECAST: [Figure<ForecastStatus>; 7] = [
     ("replicas", "The count that the forecast asks for, or would.", |one| Some(one.replicas.into())),
     ("load_pods", "The present load, in pods at their target.", |one| Some(one.load)),
     ("peak_pods", "The peak that is expected within the lead time.", |one| one.peak),
@@ -81,6 +91,7 @@ impl Row {
             // The condition is stored, so a pause keeps its age when the leader changes.
             paused_since: able_with("Paused").map(|able| able.last_transition_time.0.into()),
             forecast: decision.and_then(|decision| decision.forecast.clone()),
+            shadow: status.shadow.clone(),
         }
     }
 
@@ -208,7 +219,8 @@ pub fn encode(rows: &[Row], encoder: &mut DescriptorEncoder) -> fmt::Result {
     identities(rows, encoder)?;
     counts(rows, encoder)?;
     levels(rows, encoder)?;
-    forecasts(rows, encoder)?;
+    figures(rows, ("forecast", |row| row.forecast.as_deref()), &FORECAST, encoder)?;
+    figures(rows, ("shadow", |row| row.shadow.as_deref()), &SHADOW, encoder)?;
     conditions(rows, encoder)?;
     pauses(rows, encoder)
 }
@@ -252,11 +264,16 @@ fn levels(rows: &[Row], encoder: &mut DescriptorEncoder) -> fmt::Result {
     Ok(())
 }
 
-fn forecasts(rows: &[Row], encoder: &mut DescriptorEncoder) -> fmt::Result {
-    for (name, help, figure) in FORECAST {
-        let name = format!("trimtab_autoscaler_forecast_{name}");
+fn figures<Part>(
+    rows: &[Row],
+    (prefix, part): (&str, fn(&Row) -> Option<&Part>),
+    figures: &[Figure<Part>],
+    encoder: &mut DescriptorEncoder,
+) -> fmt::Result {
+    for (name, help, figure) in figures {
+        let name = format!("trimtab_autoscaler_{prefix}_{name}");
         let mut family = Family::new(encoder, &name, help)?;
-        for (row, value) in rows.iter().filter_map(|row| Some((row, figure(row.forecast.as_ref()?)?))) {
+        for (row, value) in rows.iter().filter_map(|row| Some((row, figure(part(row)?)?))) {
             family.add(row, NO_LABELS, value)?;
         }
     }
