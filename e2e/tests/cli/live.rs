@@ -210,7 +210,8 @@ fn scripted(arguments: &str, patch_code: u16, statuses: &[Value]) -> String {
 #[test]
 fn a_pin_waits_for_the_write_and_warns_if_it_is_refused() {
     let refused = json!([{"type": "AbleToScale", "reason": "FailedUpdateScale", "message": "a webhook says no"}]);
-    let statuses = [json!({}), json!({"observedPing": "a"}), json!({"observedPing": "a", "conditions": refused})];
+    let statuses =
+        [json!({}), json!({}), json!({"observedPing": "a"}), json!({"observedPing": "a", "conditions": refused})];
     let said = scripted("pause web --replicas 10", 200, &statuses);
     assert!(said.contains("warning: the pause cannot set the count for now: a webhook says no"), "{said}");
 }
@@ -218,7 +219,7 @@ fn a_pin_waits_for_the_write_and_warns_if_it_is_refused() {
 #[test]
 fn the_released_operators_new_status_is_no_answer_and_its_endless_freeze_is_named() {
     let frozen = json!({"conditions": [{"type": "AbleToScale", "reason": "Paused"}]});
-    let said = scripted("pause web --replicas 10 --for 1h", 200, &[json!({}), frozen]);
+    let said = scripted("pause web --replicas 10 --for 1h", 200, &[json!({}), json!({}), frozen]);
     assert!(said.contains("no operator answered") && said.contains("an older operator freezes the count"), "{said}");
 }
 

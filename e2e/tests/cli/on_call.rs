@@ -46,7 +46,7 @@ fn commands_take_targets_labels_and_several_names_and_go_on_past_a_failure() {
     assert!(run(&site, "explain deployment/web back").unwrap().matches("several/").count() == 2);
     assert!(run(&site, "explain web").unwrap_err().contains("did you mean front?"));
     assert!(run(&site, "explain sts/web").unwrap_err().contains("nothing that scales StatefulSet/web"));
-    assert!(run(&site, "convert -l team=other --to hpa").unwrap().contains("name: back"));
+    assert!(run(&site, "convert -l team=shop --to hpa").unwrap().contains("name: front"));
 }
 
 #[test]
