@@ -158,6 +158,8 @@ impl Memory {
         if self.revision.replace(policy.revision) != Some(policy.revision) || self.metrics.len() != metrics {
             self.metrics = vec![MetricMemory::default(); metrics];
             (self.unsettled_until, self.idle_since, self.last_growth) = (None, None, None);
+            // A shadow never acted on what its old spec recommended, and a corrected one must not be judged by it.
+            self.windows.take_if(|_| policy.shadow);
         }
         self.windows.get_or_insert_with(|| Windows::seeded(current, now));
     }

@@ -53,6 +53,14 @@ fn the_window_that_a_shadow_starts_with_is_no_agreement() {
 }
 
 #[test]
+fn a_corrected_shadow_is_not_judged_by_its_old_recommendations() {
+    let mut rig = Rig::shop(2, 1000.0, shadow(json!({"metrics": [cpu(25)]})));
+    assert_eq!(evidence(rig.run(60))["agreementPercent"], 0.0);
+    rig.cluster.apply(SHOP, shadow(json!({"metrics": [cpu(50)]})));
+    assert_eq!(evidence(rig.run(60))["agreementPercent"], 100.0);
+}
+
+#[test]
 fn evidence_survives_a_restart_for_few_writes_and_starts_anew_with_an_edit() {
     let mut rig = Rig::shop(2, 1000.0, shadow(at_once()));
     let observed = |rig: &mut Rig| evidence(rig)["observedSeconds"].as_i64().unwrap();
