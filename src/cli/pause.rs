@@ -78,7 +78,7 @@ async fn annotate(
     change: &ChangeFlags,
     what: &str,
 ) -> Result<(), String> {
-    selection.check_is_deliberate()?;
+    selection.exit_unless_deliberate();
     let cluster = flags.connect().await?;
     let Found { objects, mut faults } = selection.autoscalers(&cluster).await?;
     let changes: Map<_, _> =

@@ -18,13 +18,13 @@ use crate::explain::ShadowRecord;
 /// The wait for the operator ends when it has seen no promotion for this long.
 const PATIENCE: Duration = Duration::from_secs(15);
 const POLL_PERIOD: Duration = Duration::from_millis(200);
-const WAY_BACK: &str = "# These are being deleted. To go back, save this output and pass it to kubectl apply -f.\n\
+const WAY_BACK: &str = "---\n# These are being deleted. To go back, save this output and pass it to kubectl apply -f.\n\
                         # An Autoscaler stops writing as soon as its target has an HPA again.\n";
 
 /// Make shadows Active as they are, with every edit that was made to them
 #[derive(clap::Args)]
 #[command(after_help = "An Active Autoscaler waits while an HPA has the same target.\n\nExamples:\n  \
-                        trimtab promote web\n  trimtab promote --all -A --min-agreement 95 --delete-rival > rivals.yaml")]
+                        trimtab promote web\n  trimtab promote --all -A --min-agreement 95 --delete-rival >> rivals.yaml")]
 pub struct Promote {
     #[command(flatten)]
     selection: Selection,
@@ -40,11 +40,12 @@ pub struct Promote {
 
 impl Promote {
     pub async fn execute(self, flags: ClusterFlags) -> Result<(), String> {
-        self.selection.check_is_deliberate()?;
+        self.selection.exit_unless_deliberate();
         let cluster = flags.connect().await?;
         let Found { mut objects, mut faults } = self.selection.autoscalers(&cluster).await?;
-        // One that was promoted earlier may still have its rival.
-        objects.retain(|one| self.selection.has_names() || is_shadow(one) || self.delete_rival);
+        // One that was promoted earlier may still have its rival. It has no evidence, and may have been handed back.
+        let takes_active = self.selection.has_names() || (self.delete_rival && self.min_agreement.is_none());
+        objects.retain(|one| takes_active || is_shadow(one));
         if objects.is_empty() {
             let place = self.selection.place(&cluster);
             return Err(format!("found no such shadow in {place}; trimtab convert --shadow makes them"));
@@ -108,7 +109,11 @@ impl Promote {
                 print(&format!("# {}", self.change.line(&object, &what)))?;
             }
             for rival in own.into_iter().filter(|rival| !doomed.contains(rival)).collect::<Vec<_>>() {
-                match self.check_can_take_over(cluster, &object, &mut last_answer).await.and(rival.check_can_go()) {
+                match self
+                    .check_can_take_over(cluster, &object, &mut last_answer)
+                    .await
+                    .and(rival.check_can_yield_to(&object))
+                {
                     Ok(()) => doomed.push(rival),
                     Err(why) => faults.push(format!("{rival} was not deleted, since {why}")),
                 }
@@ -148,7 +153,7 @@ impl Promote {
             }
             if last_answer.elapsed() > PATIENCE {
                 return Err(format!(
-                    "no operator has answered for {name}; check that Trimtab is running, and try again"
+                    "no operator has answered for {name}; check that Trimtab is running, and promote it again by name"
                 ));
             }
             sleep(POLL_PERIOD).await;

@@ -3,14 +3,18 @@
 use std::fmt;
 
 use kube::api::{DeleteParams, Preconditions};
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::cluster::{Cluster, full_name, name_of, namespace_of};
 use super::output::{DryRun, tell};
 use super::selection::target_of;
+use crate::api::Annotations;
+use crate::clock;
 use crate::cluster::{calls, hpas, scaled_objects};
-use crate::convert::SCALED_OBJECT;
+use crate::convert::{Converter, SCALED_OBJECT};
+use crate::manifest::Document;
 
 pub struct Rivals(pub Vec<Value>);
 
@@ -45,7 +49,24 @@ impl Rival<'_> {
         self.0["metadata"]["ownerReferences"][0]["kind"].as_str()
     }
 
-    pub fn check_can_go(&self) -> Result<(), String> {
+    pub fn check_can_yield_to(&self, successor: &Value) -> Result<(), String> {
+        // The rival may have been edited since its shadow was made.
+        let conversion = Converter::default().autoscaler_from(&Document::unfiled(String::new(), self.0.clone()));
+        let fresh = conversion.and_then(|conversion| conversion.object);
+        let pause = |object: &Value| Annotations::deserialize(&object["metadata"]["annotations"]).ok()?.pause();
+        let in_force = |object: &Value| {
+            pause(object).filter(|one| one.until.is_none_or(|end| clock::now() < end)).map(|one| one.kind)
+        };
+        if fresh.as_ref().and_then(in_force) != in_force(successor) {
+            return Err("it and its successor are not paused alike; pause or resume one of them".into());
+        }
+        for (fresh, bound) in fresh.iter().flat_map(|fresh| ["minReplicas", "maxReplicas"].map(|bound| (fresh, bound)))
+        {
+            let [theirs, ours] = [fresh, successor].map(|one| one["spec"][bound].as_i64().unwrap_or(1));
+            if theirs != ours {
+                tell("warning", &format!("{self} has a {bound} of {theirs}, and its successor {ours}"));
+            }
+        }
         if self.0["spec"]["advanced"]["restoreToOriginalReplicaCount"] == true {
             return Err("KEDA would then reset the count; remove its restoreToOriginalReplicaCount first".into());
         }

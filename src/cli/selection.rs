@@ -103,14 +103,15 @@ impl Selection {
     }
 
     /// A command that changes things never guesses that everything is meant.
-    pub fn check_is_deliberate(&self) -> Result<(), String> {
-        match () {
+    pub fn exit_unless_deliberate(&self) {
+        let fault = match () {
             () if self.has_names() && self.all_namespaces => {
-                Err("a name needs its namespace; pass -n in place of -A, or select with -l".into())
+                "a name needs its namespace; pass -n in place of -A, or select with -l"
             }
-            () if self.has_names() || self.selector.is_some() || self.all => Ok(()),
-            () => Err("name an Autoscaler or its target, as in deployment/web, or pass -l or --all".into()),
-        }
+            () if self.has_names() || self.selector.is_some() || self.all => return,
+            () => "name an Autoscaler or its target, as in deployment/web, or pass -l or --all",
+        };
+        clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, format!("{fault}\n")).exit()
     }
 
     /// It is an error if nothing at all is found.
@@ -181,7 +182,8 @@ impl Selection {
             (_, kind) => {
                 let is_meant =
                     |object: &&Value| name_of(object) == name && kind.is_none_or(|kind| object["kind"] == kind);
-                (listed.iter().filter(is_meant).collect(), format!("found nothing named {name} in {place}"))
+                let what = kind.map_or("nothing".into(), |kind| format!("no {kind}"));
+                (listed.iter().filter(is_meant).collect(), format!("found {what} named {name} in {place}"))
             }
         };
         match objects.is_empty() {

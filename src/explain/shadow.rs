@@ -16,6 +16,7 @@ pub struct ShadowRecord {
     pub evidence: ShadowStatus,
     /// Why it cannot decide now.
     pub trouble: Option<String>,
+    pause: String,
 }
 
 impl ShadowRecord {
@@ -37,6 +38,7 @@ impl ShadowRecord {
             own: status.desired_replicas.filter(|_| trouble.is_none()),
             evidence: evidence.map(|evidence| *evidence).unwrap_or_default(),
             trouble: trouble.map(|trouble| clipped(&trouble, 200)),
+            pause: clipped(&status.pause, 100),
         }
     }
 
@@ -52,6 +54,7 @@ impl ShadowRecord {
     /// Why it is not fit to take over, if it is not.
     pub fn shortcoming(&self, min_agreement: f64, min_observed: Duration) -> Option<String> {
         match (self.evidence.agreement_percent, &self.trouble) {
+            _ if !self.pause.is_empty() => Some(format!("is paused: {}", self.pause)),
             (None, Some(trouble)) => Some(format!("no evidence: {trouble}")),
             (None, None) => Some("no evidence yet".into()),
             (Some(percent), _) if percent < min_agreement => Some(format!("agrees less than {min_agreement}%")),

@@ -17,6 +17,12 @@ pub enum Edit {
 pub fn edited(text: &str, edits: &[(&Document, Edit)]) -> Result<String, String> {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let is_json = text.trim_start().starts_with(['{', '[']);
+    if text.replace("\r\n", "").contains('\r') {
+        return Err("its lines end in a lone carriage return; save it with LF or CRLF".into());
+    }
+    if is_json && edits.iter().any(|(_, edit)| !matches!(edit, Edit::Replace(_))) {
+        return Err("a JSON file has no room for a second object; convert it without --in-place".into());
+    }
     let (mut out, mut next_line) = (String::new(), 1);
     for part in parts(text) {
         let lines = next_line..next_line + part.split_inclusive('\n').count() as u32;
@@ -26,9 +32,9 @@ pub fn edited(text: &str, edits: &[(&Document, Edit)]) -> Result<String, String>
             out += part;
             continue;
         };
-        if !holds_only(part, &document.value) || (is_json && !matches!(edit, Edit::Replace(_))) {
-            let remedy = "give each object a YAML document of its own, or convert this file without --in-place";
-            return Err(format!("a list of objects cannot be rewritten; {remedy}"));
+        if !holds_only(part, &document.value) {
+            let remedy = "start each object with a line of ---, or convert this file without --in-place";
+            return Err(format!("it holds a list of objects, which cannot be rewritten; {remedy}"));
         }
         let new = match edit {
             Edit::Replace(object) if is_json => format!("{object:#}\n").replace('\n', newline),

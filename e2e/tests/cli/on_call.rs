@@ -71,7 +71,7 @@ fn manifests_go_into_the_namespace_given_and_leave_that_namespace_alone() {
 }
 
 #[test]
-fn a_rival_stays_while_its_successor_cannot_decide() {
+fn a_rival_stays_while_its_successor_cannot_decide_or_is_paused() {
     let site = WORLD.cluster.site("unfit");
     site.run(deployment("web", 2, "100m"));
     site.create(as_hpa(autoscaler("web", json!({}))));
@@ -86,6 +86,11 @@ fn a_rival_stays_while_its_successor_cannot_decide() {
         said.contains("HorizontalPodAutoscaler unfit/web was not deleted, since unfit/web cannot decide"),
         "{said}"
     );
+
+    site.answer("absent", e2e::metrics::Answer::value(2));
+    site.await_condition("web", "ScalingActive=True/ValidMetricFound");
+    run(&site, "pause web --replicas 0").unwrap();
+    assert!(run(&site, "promote web --delete-rival").unwrap_err().contains("are not paused alike"));
     site.cluster.api.get(&site.path("HorizontalPodAutoscaler", "web"));
 }
 
@@ -96,12 +101,19 @@ fn a_repository_moves_in_two_commits_and_keeps_the_shadows_edits() {
     let hpa = "apiVersion: autoscaling/v2\nkind: HorizontalPodAutoscaler\nmetadata: {name: web}\nspec:\n  \
                scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}\n  maxReplicas: 7\n";
     let file = scratch.write("web.yaml", format!("{service}{hpa}"));
-    scratch.write("kustomization.yaml", "patches:\n- target:\n    kind: HorizontalPodAutoscaler\n");
+    scratch.write("kustomization.yaml", "patches:\n- target: {kind: HorizontalPodAutoscaler}\n- path: patch.yaml\n");
+    let patch = scratch.write("patch.yaml", hpa);
+    std::os::unix::fs::symlink(&file, scratch.path("web-link.yaml")).unwrap();
     let convert = |flags: &str| transcript(offline(flags).current_dir(file.parent().unwrap()));
     let text = || std::fs::read_to_string(&file).unwrap();
 
     let said = convert("convert -f . --in-place --shadow");
-    assert!(said.contains("web.yaml rewritten") && said.contains("kustomization.yaml:3: this refers to a"), "{said}");
+    assert!(said.matches(" rewritten").count() == 1 && said.ends_with("status: 1"), "{said}");
+    assert!(
+        said.contains("kustomization.yaml: it patches a") && said.contains("patch.yaml:1: this is a Kustomize patch"),
+        "{said}"
+    );
+    assert_eq!(std::fs::read_to_string(patch).unwrap(), hpa);
     let shadow = text().strip_prefix(&format!("{service}{hpa}---\n")).unwrap().to_owned();
     assert!(shadow.contains("kind: Autoscaler") && shadow.contains("mode: Shadow"), "{shadow}");
     convert("convert -f . --in-place --shadow");
@@ -109,7 +121,7 @@ fn a_repository_moves_in_two_commits_and_keeps_the_shadows_edits() {
 
     let corrected = shadow.replace("maxReplicas: 7", "maxReplicas: 9 # for the sale");
     scratch.write("web.yaml", format!("{service}{hpa}---\n{corrected}"));
-    convert("convert -f . --in-place");
+    assert!(convert("convert -f . --in-place").contains("the shadow's 9 is kept, where the original gives 7"));
     assert_eq!(text(), format!("{service}{}", corrected.replace("  mode: Shadow\n", "")));
     convert("convert -f . --in-place --to hpa");
     assert!(

@@ -1,68 +1,114 @@
 //! `trimtab convert --in-place`: which file gets which edit, and how it is saved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::Value;
 
-use crate::cli::Files;
+use super::kustomize::Kustomizations;
 use crate::cli::output::{print, tell};
+use crate::cli::selection::target_of;
 use crate::convert::{HPA, SCALED_OBJECT, is_autoscaler};
-use crate::manifest::{Document, Edit, contents, edited, files_in};
+use crate::manifest::{Document, Edit, Remark, contents, edited};
 use crate::text::{clipped, decode};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// Takes each original with what it becomes. Returns how many files could not be rewritten.
+/// Takes out what must not be converted: patches, and a file that was reached a second time. Returns what is left to do
+/// by hand.
+pub fn set_aside(documents: &mut Vec<Result<Document, String>>, around: &Kustomizations) -> Vec<String> {
+    let (patches, mut seen, mut by_hand) = (around.patch_files(), BTreeMap::new(), Vec::new());
+    documents.retain(|document| {
+        let Some((document, path)) = document.as_ref().ok().and_then(|one| Some((one, one.path.clone()?))) else {
+            return true;
+        };
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
+        let is_patch = patches.contains(&real);
+        if is_patch && ([HPA, SCALED_OBJECT].contains(&document.kind()) || is_autoscaler(document)) {
+            by_hand.push(
+                document.locate(&Remark::new("", "this is a Kustomize patch, so convert it by hand")).to_string(),
+            );
+        }
+        // Each reading of a file has a path of its own in memory.
+        !is_patch && std::sync::Arc::ptr_eq(seen.entry(real).or_insert(path.clone()), &path)
+    });
+    by_hand
+}
+
+/// Takes each original with what it becomes. Returns what is left to do by hand.
 pub fn rewrite(
-    files: &Files,
     documents: &[Result<Document, String>],
     converted: Vec<(&Document, Value)>,
     as_shadows: bool,
-) -> Result<usize, String> {
-    let mut plan = BTreeMap::<&Path, Vec<_>>::new();
-    let originals: Vec<_> = converted.iter().map(|(original, _)| original.kind()).collect();
+    around: &Kustomizations,
+) -> Result<Vec<String>, String> {
+    let all: Vec<_> = documents.iter().flatten().collect();
+    let kinds: BTreeSet<_> = converted.iter().map(|(original, _)| original.kind()).collect();
+    let mut taken: BTreeSet<_> = all.iter().map(|one| identity(one, &one.value)).collect();
+    let (mut plan, mut by_hand) = (BTreeMap::<&Path, Vec<_>>::new(), Vec::new());
     for (original, object) in converted {
-        let mut edits = Vec::new();
-        match (shadow_of(original, documents), as_shadows) {
-            (Some(_), true) => {}
-            (None, true) => edits.push((original, Edit::Add(object))),
-            // The shadow may have been corrected since, and converting again would undo that.
-            (Some(shadow), false) => edits.extend([(original, Edit::Remove), (shadow, Edit::Replace(active(shadow)))]),
-            (None, false) => edits.push((original, Edit::Replace(object))),
-        }
-        for (document, edit) in edits {
-            if let Some(path) = document.path.as_deref() {
-                plan.entry(path).or_default().push((document, edit));
+        let edits = match (shadow_of(original, &all), as_shadows) {
+            (Some(_), true) => Vec::new(),
+            (Some(shadow), false) => hand_over(original, object, shadow),
+            (None, _) if !taken.insert(identity(original, &object)) => {
+                let clash = "its folder would have two objects of one kind and name, so it stays; rename or remove one";
+                by_hand.push(original.locate(&Remark::new("", clash)).to_string());
+                continue;
             }
+            (None, true) => vec![(original, Edit::Add(object))],
+            (None, false) => vec![(original, Edit::Replace(object))],
+        };
+        if let Some(path) = original.path.as_deref().filter(|_| !edits.is_empty()) {
+            plan.entry(path).or_default().extend(edits);
         }
     }
-    let mut failed = 0;
     for (path, edits) in plan {
         let name = clipped(&path.to_string_lossy(), 500);
         match new_text(path, &edits)
             .and_then(|text| save(path, &text).map_err(|error| format!("cannot write it: {error}")))
         {
             Ok(()) => print(&format!("{name} rewritten\n"))?,
-            Err(fault) => {
-                failed += 1;
-                tell("error", &format!("{name} was left as it is: {fault}"));
-            }
+            Err(fault) => by_hand.push(format!("{name} was left as it is: {fault}")),
         }
     }
-    let gone = [HPA, SCALED_OBJECT].into_iter().filter(|kind| originals.contains(kind));
-    gone.for_each(|kind| warn_of_references(files, kind, as_shadows));
-    Ok(failed)
+    let remedy = if as_shadows { "add the same for the shadow" } else { "change it to the new kind, or it is lost" };
+    for kind in kinds {
+        by_hand.extend(around.naming(kind).map(|path| format!("{}: it patches a {kind}; {remedy}", path.display())));
+    }
+    Ok(by_hand)
 }
 
-/// The shadow that an earlier run put beside this object. Overlays use the same names, so only its own file counts.
-fn shadow_of<'a>(original: &Document, documents: &'a [Result<Document, String>]) -> Option<&'a Document> {
+/// Overlays use the same names, so two objects clash only within one folder.
+fn identity<'a>(place: &'a Document, object: &Value) -> (Option<&'a Path>, String) {
+    let [kind, namespace, name] = [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
+    (place.path.as_deref().and_then(Path::parent), format!("{kind} {namespace} {name}"))
+}
+
+/// The shadow that an earlier run put in the same file.
+fn shadow_of<'a>(original: &Document, all: &[&'a Document]) -> Option<&'a Document> {
     let is_twin = |other: &&'a Document| {
-        ["/metadata/name", "/metadata/namespace"].iter().all(|field| other.text(field) == original.text(field))
-            && other.path == original.path
+        other.path == original.path
+            && ["/metadata/name", "/metadata/namespace"].iter().all(|field| other.text(field) == original.text(field))
+            && target_of(&other.value) == target_of(&original.value)
     };
-    let shadows = documents.iter().flatten().filter(|one| is_autoscaler(one) && one.text("/spec/mode") == "Shadow");
-    shadows.filter(|_| !is_autoscaler(original)).find(is_twin)
+    let is_shadow = |one: &&Document| is_autoscaler(one) && one.text("/spec/mode") == "Shadow";
+    all.iter().copied().filter(|_| !is_autoscaler(original)).filter(is_twin).find(is_shadow)
+}
+
+/// A shadow that differs from a fresh conversion was corrected, or its original has changed. Its own spec is what was tested.
+fn hand_over<'a>(original: &'a Document, fresh: Value, shadow: &'a Document) -> Vec<(&'a Document, Edit)> {
+    let kept = active(shadow);
+    if kept == fresh {
+        return vec![(original, Edit::Replace(fresh)), (shadow, Edit::Remove)];
+    }
+    let fields: BTreeSet<_> =
+        [&kept, &fresh].iter().flat_map(|one| one["spec"].as_object()).flat_map(|spec| spec.keys()).collect();
+    for field in fields.into_iter().filter(|field| kept["spec"][field] != fresh["spec"][field]) {
+        let differs =
+            format!("the shadow's {} is kept, where the original gives {}", kept["spec"][field], fresh["spec"][field]);
+        tell("warning", &shadow.locate(&Remark::new(format!("spec.{field}"), differs)).to_string());
+    }
+    vec![(original, Edit::Remove), (shadow, Edit::Replace(kept))]
 }
 
 fn active(shadow: &Document) -> Value {
@@ -84,20 +130,4 @@ fn save(path: &Path, text: &str) -> std::io::Result<()> {
     std::io::Write::write_all(&mut file, text.as_bytes())?;
     file.as_file().set_permissions(path.metadata()?.permissions())?;
     file.persist(path).map(drop).map_err(Into::into)
-}
-
-/// A Kustomize patch whose `target` matches nothing is no error there, so an overlay's minimum would go in silence.
-fn warn_of_references(files: &Files, kind: &str, as_shadows: bool) {
-    let remedy = if as_shadows { "add the same for the shadow" } else { "change it to Autoscaler" };
-    for path in files.paths.iter().flat_map(|path| files_in(path, files.recursive)).flatten() {
-        let text = contents(&path).and_then(|bytes| decode(&bytes)).unwrap_or_default();
-        let is_reference =
-            |line: &&str| line.starts_with([' ', '-']) && line.trim_end().ends_with(&format!("kind: {kind}"));
-        for (_, number) in text.lines().zip(1..).filter(|(line, _)| is_reference(line)) {
-            tell(
-                "warning",
-                &format!("{}:{number}: this refers to a {kind}; if it patches one, {remedy}", path.display()),
-            );
-        }
-    }
 }

@@ -1,13 +1,15 @@
 //! `trimtab convert`.
 
 mod in_place;
+mod kustomize;
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
+use self::kustomize::Kustomizations;
 use super::Files;
 use super::cluster::{ClusterFlags, full_name};
-use super::output::{Format, print, tell};
+use super::output::{Format, outcome, print, tell};
 use super::rivals::Rivals;
 use super::selection::{Found, Selection};
 use crate::cluster::{autoscalers, resource};
@@ -57,11 +59,13 @@ impl Convert {
         if self.in_place && self.files.paths.iter().any(|path| path == "-") {
             return Err("--in-place cannot rewrite stdin; name files or folders with -f".into());
         }
-        let documents = if self.files.paths.is_empty() {
+        let mut documents = if self.files.paths.is_empty() {
             self.live(&cluster).await?
         } else {
             read(&self.files.paths, self.files.recursive)
         };
+        let around = self.in_place.then(|| Kustomizations::around(&self.files));
+        let mut by_hand = around.as_ref().map(|around| in_place::set_aside(&mut documents, around)).unwrap_or_default();
         let others = documents.iter().flatten().filter(|document| REFERENCED_KINDS.contains(&document.kind()));
         let others = others.map(|document| document.value.clone()).collect();
         let mut converter =
@@ -94,8 +98,8 @@ impl Convert {
         }
 
         let converted = objects.len();
-        if self.in_place {
-            invalid += in_place::rewrite(&self.files, &documents, objects, self.shadow)?;
+        if let Some(around) = &around {
+            by_hand.extend(in_place::rewrite(&documents, objects, self.shadow, around)?);
         } else if converted > 0 {
             print(&self.output.many(&objects.into_iter().map(|(_, object)| object).collect::<Vec<_>>())?)?;
         }
@@ -106,12 +110,12 @@ impl Convert {
                 &format!("add this to the operator's config file, which is the chart's `config` value:\n{entries}"),
             );
         }
-        self.verdict(converted, invalid, partial)
+        by_hand.extend(self.verdict(converted, invalid, partial).err());
+        outcome(&by_hand)
     }
 
     fn verdict(&self, printed: usize, invalid: usize, partial: usize) -> Result<(), String> {
-        let fate =
-            if self.allow_partial { "printed all the same" } else { "left out, unless you pass --allow-partial" };
+        let fate = if self.allow_partial { "kept all the same" } else { "left out, unless you pass --allow-partial" };
         let invalid = (invalid > 0).then(|| "some input is invalid, and was left out".to_owned());
         let partial =
             (partial > 0).then(|| format!("{} could not be converted in full: {fate}", count_of(partial, "object")));

@@ -43,7 +43,7 @@ pub struct Simulate {
     /// Each pod's CPU request. Demand above the Ready pods' requests counts as under-provisioned [default: the workload's, or 1]
     #[arg(long, value_name = "CORES", value_parser = amount)]
     request: Option<i64>,
-    /// Each pod's CPU limit, at which its measured usage stops [default: the workload's, or none]
+    /// Each pod's CPU limit, at which its measured usage stops [default: without --request, the workload's; or none]
     #[arg(long, value_name = "CORES", value_parser = amount)]
     limit: Option<i64>,
     /// From a pod's creation until it is Ready
@@ -110,7 +110,13 @@ impl Simulate {
     }
 
     fn plant(&self, specs: &[Spec]) -> Result<Plant, String> {
-        let found = specs.iter().find_map(Spec::cpu_of_pod).filter(|_| self.request.is_none());
+        let mut all = specs.iter().filter_map(Spec::cpu_of_pod).filter(|_| self.request.is_none());
+        let found = all.next();
+        if all.any(|other| Some(other) != found) {
+            return Err(
+                "the specs' workloads have different CPU requests or limits; name fewer, or pass --request".into()
+            );
+        }
         if found.is_none() && self.request.is_none() && !self.names.is_empty() {
             return Err(
                 "found no CPU request to go by in the workload; pass --request with what one pod can take".into()

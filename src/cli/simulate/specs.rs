@@ -38,8 +38,12 @@ pub async fn gather(names: &[Name], files: &Files, flags: &ClusterFlags) -> Resu
     for document in &documents {
         let Some(object) = autoscaler_of(document)? else { continue };
         let target = &object["spec"]["scaleTargetRef"];
-        let workload =
-            documents.iter().find(|one| one.kind() == target["kind"] && one.text("/metadata/name") == target["name"]);
+        let is_target = |one: &&Document| {
+            (one.kind(), one.text("/metadata/namespace"))
+                == (target["kind"].as_str().unwrap_or_default(), document.text("/metadata/namespace"))
+                && one.text("/metadata/name") == target["name"]
+        };
+        let workload = documents.iter().find(is_target);
         let pod = workload.map(|one| one.value["spec"]["template"]["spec"].clone()).unwrap_or_default();
         specs.push(Spec::new(document.origin.clone(), object, pod));
     }
