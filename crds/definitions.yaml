@@ -741,23 +741,21 @@ spec:
                           - All
                           - Waiting
                         target:
-                          description: The level to hold. Set exactly one of value and averageValue.
+                          description: The level to hold. Set exactly one of value, averageValue and seconds.
                           type: object
                           properties:
                             type:
-                              description: Which of the other fields is set.
+                              description: >-
+                                Drain asks for enough pods to keep up with arrivals, and to clear the backlog
+                                in time. It is for Kafka, NATS, a Redis stream's group, and RabbitMQ's management
+                                API.
                               type: string
                               enum:
-                              - Utilization
                               - Value
                               - AverageValue
-                            averageUtilization:
-                              description: The pods' usage as a percentage of their requests. It may be above 100.
-                              type: integer
-                              format: int32
-                              minimum: 1
+                              - Drain
                             averageValue:
-                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              description: The messages for each pod, as a quantity above zero.
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -766,8 +764,22 @@ spec:
                               exclusiveMinimum: true
                             value:
                               description: >-
-                                The level of the metric itself, as a quantity above zero. The count is
-                                multiplied by the reading over this.
+                                The level of the metric itself. The count is multiplied by the reading over
+                                this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            seconds:
+                              description: "For Drain: the time in which to clear a backlog."
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 86400
+                            podRate:
+                              description: "For Drain: a first guess at the messages that one pod finishes in a second."
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -776,11 +788,17 @@ spec:
                               exclusiveMinimum: true
                           required:
                           - type
+                          x-kubernetes-validations:
+                          - rule: has(self.seconds) == (self.type == 'Drain')
+                            fieldPath: .seconds
+                            message: "must be set with type: Drain, and only then"
                           oneOf:
                           - required:
                             - value
                           - required:
                             - averageValue
+                          - required:
+                            - seconds
                       required:
                       - key
                       - target
@@ -840,23 +858,21 @@ spec:
                             for a minute. It still keeps one pod. The default is false.
                           type: boolean
                         target:
-                          description: The level to hold. Set exactly one of value and averageValue.
+                          description: The level to hold. Set exactly one of value, averageValue and seconds.
                           type: object
                           properties:
                             type:
-                              description: Which of the other fields is set.
+                              description: >-
+                                Drain asks for enough pods to keep up with arrivals, and to clear the backlog
+                                in time. It is for Kafka, NATS, a Redis stream's group, and RabbitMQ's management
+                                API.
                               type: string
                               enum:
-                              - Utilization
                               - Value
                               - AverageValue
-                            averageUtilization:
-                              description: The pods' usage as a percentage of their requests. It may be above 100.
-                              type: integer
-                              format: int32
-                              minimum: 1
+                              - Drain
                             averageValue:
-                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              description: The messages for each pod, as a quantity above zero.
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -865,8 +881,22 @@ spec:
                               exclusiveMinimum: true
                             value:
                               description: >-
-                                The level of the metric itself, as a quantity above zero. The count is
-                                multiplied by the reading over this.
+                                The level of the metric itself. The count is multiplied by the reading over
+                                this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            seconds:
+                              description: "For Drain: the time in which to clear a backlog."
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 86400
+                            podRate:
+                              description: "For Drain: a first guess at the messages that one pod finishes in a second."
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -875,11 +905,17 @@ spec:
                               exclusiveMinimum: true
                           required:
                           - type
+                          x-kubernetes-validations:
+                          - rule: has(self.seconds) == (self.type == 'Drain')
+                            fieldPath: .seconds
+                            message: "must be set with type: Drain, and only then"
                           oneOf:
                           - required:
                             - value
                           - required:
                             - averageValue
+                          - required:
+                            - seconds
                       required:
                       - group
                       - target
@@ -925,23 +961,21 @@ spec:
                           - All
                           - Waiting
                         target:
-                          description: The level to hold. Set exactly one of value and averageValue.
+                          description: The level to hold. Set exactly one of value, averageValue and seconds.
                           type: object
                           properties:
                             type:
-                              description: Which of the other fields is set.
+                              description: >-
+                                Drain asks for enough pods to keep up with arrivals, and to clear the backlog
+                                in time. It is for Kafka, NATS, a Redis stream's group, and RabbitMQ's management
+                                API.
                               type: string
                               enum:
-                              - Utilization
                               - Value
                               - AverageValue
-                            averageUtilization:
-                              description: The pods' usage as a percentage of their requests. It may be above 100.
-                              type: integer
-                              format: int32
-                              minimum: 1
+                              - Drain
                             averageValue:
-                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              description: The messages for each pod, as a quantity above zero.
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -950,8 +984,22 @@ spec:
                               exclusiveMinimum: true
                             value:
                               description: >-
-                                The level of the metric itself, as a quantity above zero. The count is
-                                multiplied by the reading over this.
+                                The level of the metric itself. The count is multiplied by the reading over
+                                this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            seconds:
+                              description: "For Drain: the time in which to clear a backlog."
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 86400
+                            podRate:
+                              description: "For Drain: a first guess at the messages that one pod finishes in a second."
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -960,11 +1008,17 @@ spec:
                               exclusiveMinimum: true
                           required:
                           - type
+                          x-kubernetes-validations:
+                          - rule: has(self.seconds) == (self.type == 'Drain')
+                            fieldPath: .seconds
+                            message: "must be set with type: Drain, and only then"
                           oneOf:
                           - required:
                             - value
                           - required:
                             - averageValue
+                          - required:
+                            - seconds
                       required:
                       - target
                       oneOf:
@@ -1005,23 +1059,21 @@ spec:
                           - All
                           - Waiting
                         target:
-                          description: The level to hold. Set exactly one of value and averageValue.
+                          description: The level to hold. Set exactly one of value, averageValue and seconds.
                           type: object
                           properties:
                             type:
-                              description: Which of the other fields is set.
+                              description: >-
+                                Drain asks for enough pods to keep up with arrivals, and to clear the backlog
+                                in time. It is for Kafka, NATS, a Redis stream's group, and RabbitMQ's management
+                                API.
                               type: string
                               enum:
-                              - Utilization
                               - Value
                               - AverageValue
-                            averageUtilization:
-                              description: The pods' usage as a percentage of their requests. It may be above 100.
-                              type: integer
-                              format: int32
-                              minimum: 1
+                              - Drain
                             averageValue:
-                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              description: The messages for each pod, as a quantity above zero.
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -1030,8 +1082,22 @@ spec:
                               exclusiveMinimum: true
                             value:
                               description: >-
-                                The level of the metric itself, as a quantity above zero. The count is
-                                multiplied by the reading over this.
+                                The level of the metric itself. The count is multiplied by the reading over
+                                this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            seconds:
+                              description: "For Drain: the time in which to clear a backlog."
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 86400
+                            podRate:
+                              description: "For Drain: a first guess at the messages that one pod finishes in a second."
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -1040,11 +1106,17 @@ spec:
                               exclusiveMinimum: true
                           required:
                           - type
+                          x-kubernetes-validations:
+                          - rule: has(self.seconds) == (self.type == 'Drain')
+                            fieldPath: .seconds
+                            message: "must be set with type: Drain, and only then"
                           oneOf:
                           - required:
                             - value
                           - required:
                             - averageValue
+                          - required:
+                            - seconds
                       required:
                       - queue
                       - target
@@ -1078,23 +1150,21 @@ spec:
                           - All
                           - Waiting
                         target:
-                          description: The level to hold. Set exactly one of value and averageValue.
+                          description: The level to hold. Set exactly one of value, averageValue and seconds.
                           type: object
                           properties:
                             type:
-                              description: Which of the other fields is set.
+                              description: >-
+                                Drain asks for enough pods to keep up with arrivals, and to clear the backlog
+                                in time. It is for Kafka, NATS, a Redis stream's group, and RabbitMQ's management
+                                API.
                               type: string
                               enum:
-                              - Utilization
                               - Value
                               - AverageValue
-                            averageUtilization:
-                              description: The pods' usage as a percentage of their requests. It may be above 100.
-                              type: integer
-                              format: int32
-                              minimum: 1
+                              - Drain
                             averageValue:
-                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              description: The messages for each pod, as a quantity above zero.
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -1103,8 +1173,22 @@ spec:
                               exclusiveMinimum: true
                             value:
                               description: >-
-                                The level of the metric itself, as a quantity above zero. The count is
-                                multiplied by the reading over this.
+                                The level of the metric itself. The count is multiplied by the reading over
+                                this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            seconds:
+                              description: "For Drain: the time in which to clear a backlog."
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 86400
+                            podRate:
+                              description: "For Drain: a first guess at the messages that one pod finishes in a second."
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -1113,11 +1197,17 @@ spec:
                               exclusiveMinimum: true
                           required:
                           - type
+                          x-kubernetes-validations:
+                          - rule: has(self.seconds) == (self.type == 'Drain')
+                            fieldPath: .seconds
+                            message: "must be set with type: Drain, and only then"
                           oneOf:
                           - required:
                             - value
                           - required:
                             - averageValue
+                          - required:
+                            - seconds
                       required:
                       - stream
                       - consumer
@@ -1139,23 +1229,21 @@ spec:
                           minLength: 1
                           maxLength: 16384
                         target:
-                          description: The level to hold. Set exactly one of value and averageValue.
+                          description: The level to hold. Set exactly one of value, averageValue and seconds.
                           type: object
                           properties:
                             type:
-                              description: Which of the other fields is set.
+                              description: >-
+                                Drain asks for enough pods to keep up with arrivals, and to clear the backlog
+                                in time. It is for Kafka, NATS, a Redis stream's group, and RabbitMQ's management
+                                API.
                               type: string
                               enum:
-                              - Utilization
                               - Value
                               - AverageValue
-                            averageUtilization:
-                              description: The pods' usage as a percentage of their requests. It may be above 100.
-                              type: integer
-                              format: int32
-                              minimum: 1
+                              - Drain
                             averageValue:
-                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              description: The messages for each pod, as a quantity above zero.
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -1164,8 +1252,22 @@ spec:
                               exclusiveMinimum: true
                             value:
                               description: >-
-                                The level of the metric itself, as a quantity above zero. The count is
-                                multiplied by the reading over this.
+                                The level of the metric itself. The count is multiplied by the reading over
+                                this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            seconds:
+                              description: "For Drain: the time in which to clear a backlog."
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 86400
+                            podRate:
+                              description: "For Drain: a first guess at the messages that one pod finishes in a second."
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -1174,11 +1276,17 @@ spec:
                               exclusiveMinimum: true
                           required:
                           - type
+                          x-kubernetes-validations:
+                          - rule: has(self.seconds) == (self.type == 'Drain')
+                            fieldPath: .seconds
+                            message: "must be set with type: Drain, and only then"
                           oneOf:
                           - required:
                             - value
                           - required:
                             - averageValue
+                          - required:
+                            - seconds
                       required:
                       - query
                       - target
@@ -1204,23 +1312,21 @@ spec:
                           minLength: 1
                           maxLength: 1024
                         target:
-                          description: The level to hold. Set exactly one of value and averageValue.
+                          description: The level to hold. Set exactly one of value, averageValue and seconds.
                           type: object
                           properties:
                             type:
-                              description: Which of the other fields is set.
+                              description: >-
+                                Drain asks for enough pods to keep up with arrivals, and to clear the backlog
+                                in time. It is for Kafka, NATS, a Redis stream's group, and RabbitMQ's management
+                                API.
                               type: string
                               enum:
-                              - Utilization
                               - Value
                               - AverageValue
-                            averageUtilization:
-                              description: The pods' usage as a percentage of their requests. It may be above 100.
-                              type: integer
-                              format: int32
-                              minimum: 1
+                              - Drain
                             averageValue:
-                              description: "The amount for each pod, as a quantity above zero: 500m, 0.5, 30 or 512Mi."
+                              description: The messages for each pod, as a quantity above zero.
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -1229,8 +1335,22 @@ spec:
                               exclusiveMinimum: true
                             value:
                               description: >-
-                                The level of the metric itself, as a quantity above zero. The count is
-                                multiplied by the reading over this.
+                                The level of the metric itself. The count is multiplied by the reading over
+                                this.
+                              x-kubernetes-preserve-unknown-fields: true
+                              pattern: >-
+                                ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
+                              maxLength: 64
+                              minimum: 0
+                              exclusiveMinimum: true
+                            seconds:
+                              description: "For Drain: the time in which to clear a backlog."
+                              type: integer
+                              format: int32
+                              minimum: 1
+                              maximum: 86400
+                            podRate:
+                              description: "For Drain: a first guess at the messages that one pod finishes in a second."
                               x-kubernetes-preserve-unknown-fields: true
                               pattern: >-
                                 ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$
@@ -1239,11 +1359,17 @@ spec:
                               exclusiveMinimum: true
                           required:
                           - type
+                          x-kubernetes-validations:
+                          - rule: has(self.seconds) == (self.type == 'Drain')
+                            fieldPath: .seconds
+                            message: "must be set with type: Drain, and only then"
                           oneOf:
                           - required:
                             - value
                           - required:
                             - averageValue
+                          - required:
+                            - seconds
                       required:
                       - valueAt
                       - target
@@ -1470,6 +1596,18 @@ spec:
                   - rule: "!has(self.pollSeconds) || !(self.type in ['Resource', 'ContainerResource'])"
                     fieldPath: .pollSeconds
                     message: does not apply to resource metrics, which are read at each scrape; remove it
+                  - rule: "!has(self.redis) || !has(self.redis.target.seconds) || has(self.redis.group)"
+                    fieldPath: .redis.target
+                    message: Drain needs a stream and its group; set group
+                  - rule: "!has(self.sqs) || !has(self.sqs.target.seconds)"
+                    fieldPath: .sqs.target
+                    message: Drain needs a count of arrivals, which this queue lacks; use AverageValue
+                  - rule: "!has(self.postgres) || !has(self.postgres.target.seconds)"
+                    fieldPath: .postgres.target
+                    message: Drain needs a count of arrivals, which this queue lacks; use AverageValue
+                  - rule: "!has(self.http) || !has(self.http.target.seconds)"
+                    fieldPath: .http.target
+                    message: Drain needs a count of arrivals, which this queue lacks; use AverageValue
                   not:
                     required:
                     - activation
@@ -2906,6 +3044,24 @@ spec:
                         answers:
                           description: "For a Scrape metric: how many pods answered, and what to check about the others. For a queue: how much waits, and how much is in hand."
                           type: string
+                        drain:
+                          description: The figures behind a Drain target.
+                          type: object
+                          properties:
+                            arrivalRate:
+                              description: The messages that arrive in a second.
+                              type: number
+                              format: double
+                            podRate:
+                              description: >-
+                                The messages that one pod finishes in a second. Absent until that has been
+                                measured or given.
+                              type: number
+                              format: double
+                            waitSeconds:
+                              description: For how long the newest message will wait, at the present count.
+                              type: number
+                              format: double
                         skippedContainers:
                           description: The containers left out for having no request.
                           type: array

@@ -1,10 +1,10 @@
 //! Scores the forecast against the HPA's own frontier, on one trace and one kind of pod. `docs/forecasting.md` has the
 //! method.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use crate::fixtures::{as_hpa, autoscaler, cpu};
@@ -34,6 +34,15 @@ pub struct Ratios {
     pub cost: f64,
     /// At equal cost.
     pub actions: f64,
+}
+
+pub fn traces_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let files = std::fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
+    let mut traces: Vec<_> = files.flatten().map(|file| file.path()).collect();
+    traces.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv")));
+    traces.sort();
+    ensure!(!traces.is_empty(), "{} holds no .csv file", folder.display());
+    Ok(traces)
 }
 
 /// The HPA's points and the forecast's, each from the most frugal setting on.

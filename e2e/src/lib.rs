@@ -12,6 +12,7 @@ pub mod brokers;
 mod cluster;
 pub mod differential;
 mod download;
+pub mod drain;
 pub mod fixtures;
 pub mod frontier;
 pub mod image;

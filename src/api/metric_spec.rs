@@ -74,6 +74,8 @@ pub struct MetricSpec {
     pub on_failure: Option<OnFailure>,
 }
 
+pub const NO_DRAIN: &str = "Drain needs a count of arrivals, which this queue lacks; use AverageValue";
+
 fn metric_rules() -> Vec<Value> {
     let blocks = [
         ("Resource", "resource"),
@@ -106,11 +108,17 @@ fn metric_rules() -> Vec<Value> {
         ".pollSeconds",
         "does not apply to resource metrics, which are read at each scrape; remove it",
     );
-    blocks.into_iter().flat_map(of_block).chain([polled]).collect()
+    let no_drain = |block: &str, unless: &str, message| {
+        let condition = format!("!has(self.{block}) || !has(self.{block}.target.seconds){unless}");
+        rule(&condition, &format!(".{block}.target"), message)
+    };
+    let uncounted = ["sqs", "postgres", "http"].map(|block| no_drain(block, "", NO_DRAIN));
+    let no_group = no_drain("redis", " || has(self.redis.group)", "Drain needs a stream and its group; set group");
+    blocks.into_iter().flat_map(of_block).chain([polled, no_group]).chain(uncounted).collect()
 }
 
 /// CEL cannot see a field that has no type, so rules on quantities are written as `oneOf` or `anyOf` these.
-fn requiring(fields: [&str; 2]) -> [Value; 2] {
+fn requiring<const N: usize>(fields: [&str; N]) -> [Value; N] {
     fields.map(|field| json!({"required": [field]}))
 }
 
@@ -238,9 +246,42 @@ pub struct QueueMetric<T> {
     pub source: Option<String>,
     #[serde(flatten)]
     pub queue: T,
-    /// The level to hold. Set exactly one of value and averageValue.
-    #[schemars(extend("oneOf" = requiring(["value", "averageValue"])))]
-    pub target: MetricTarget,
+    /// The level to hold. Set exactly one of value, averageValue and seconds.
+    #[schemars(extend("oneOf" = requiring(["value", "averageValue", "seconds"])))]
+    pub target: QueueTarget,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "has(self.seconds) == (self.type == 'Drain')",
+    ".seconds",
+    "must be set with type: Drain, and only then",
+)]))]
+pub struct QueueTarget {
+    /// Drain asks for enough pods to keep up with arrivals, and to clear the backlog in time. It is for Kafka, NATS,
+    /// a Redis stream's group, and RabbitMQ's management API.
+    #[serde(rename = "type")]
+    pub kind: QueueTargetKind,
+    /// The messages for each pod, as a quantity above zero.
+    #[schemars(with = "Option<Positive>")]
+    pub average_value: Option<Quantity>,
+    /// The level of the metric itself. The count is multiplied by the reading over this.
+    #[schemars(with = "Option<Positive>")]
+    pub value: Option<Quantity>,
+    /// For Drain: the time in which to clear a backlog.
+    #[schemars(range(min = 1, max = 86_400))]
+    pub seconds: Option<i32>,
+    /// For Drain: a first guess at the messages that one pod finishes in a second.
+    #[schemars(with = "Option<Positive>")]
+    pub pod_rate: Option<Quantity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum QueueTargetKind {
+    Value,
+    AverageValue,
+    Drain,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -25,6 +25,8 @@ pub enum QueueName {
 pub struct RedisKey {
     pub key: String,
     pub group: Option<String>,
+    /// Whether arrivals are wanted too, which can cost more commands.
+    pub counts_flow: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -43,6 +45,8 @@ pub struct RabbitQueues {
     pub name: String,
     /// Set if the name is a pattern.
     pub combine: Option<Combine>,
+    /// Whether arrivals are wanted too, which takes the broker's statistics.
+    pub counts_flow: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -87,6 +91,17 @@ impl QueueName {
             Self::Postgres(_) => "postgres",
             Self::Http(_) => "http",
             Self::Scaler(_) => "scaler",
+        }
+    }
+
+    /// The same queue, to be read with its counts of arrivals and completions. `None` if it can have none.
+    pub fn with_flow(self) -> Option<Self> {
+        match self {
+            Self::Redis(key) => key.group.is_some().then_some(Self::Redis(RedisKey { counts_flow: true, ..key })),
+            Self::Rabbit(RabbitQueues { combine: Some(Combine::Average | Combine::Max), .. }) => None,
+            Self::Rabbit(queues) => Some(Self::Rabbit(RabbitQueues { counts_flow: true, ..queues })),
+            Self::Kafka(_) | Self::Nats(_) => Some(self),
+            Self::Sqs(_) | Self::Postgres(_) | Self::Http(_) | Self::Scaler(_) => None,
         }
     }
 

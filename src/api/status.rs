@@ -263,12 +263,28 @@ pub struct ProposalStatus {
     /// waits, and how much is in hand.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<String>,
+    /// The figures behind a Drain target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain: Option<Box<DrainStatus>>,
     /// The containers left out for having no request.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped_containers: Vec<String>,
     /// Why it failed, abstained or may not shrink the workload.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct DrainStatus {
+    /// The messages that arrive in a second.
+    pub arrival_rate: f64,
+    /// The messages that one pod finishes in a second. Absent until that has been measured or given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_rate: Option<f64>,
+    /// For how long the newest message will wait, at the present count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_seconds: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -255,13 +255,15 @@ impl Pass<'_> {
             self.memory.metrics.iter_mut().for_each(|metric| metric.recompute(now));
         }
         let metrics = rules.metrics.iter().zip(&mut self.memory.metrics).enumerate();
+        let mut drains = self.memory.drains.iter_mut();
         let verdicts = metrics.map(|(position, (metric, memory))| {
             if is_dormant(metric) {
                 *memory = Default::default();
                 return Verdict::Dormant;
             }
             let inputs = Inputs { metric, rules, seen, now, untrained };
-            let outcome = memory.outcome(inputs, reading(position), writes, &mut self.alarm);
+            let drain = metric.drain_target().and_then(|_| drains.next());
+            let outcome = memory.outcome(inputs, reading(position), drain, writes, &mut self.alarm);
             verdict(inputs, outcome, memory.failing_since, bounds, &mut self.alarm)
         });
         Some(verdicts.collect())
@@ -286,7 +288,11 @@ impl Pass<'_> {
         let (stable, hold) = windows.stabilise(advice, current, &rules.pacing, self.now);
         self.alarm.set(hold.map(|hold| hold.until));
 
-        let desired = self.pace(rules, stable.replicas, Bounds { max: bounds.max.max(current), ..bounds });
+        // Without `behavior`, an earlier recommendation goes on driving growth, which has since been seen to be useless.
+        let stall = self.decision.metrics.iter().find_map(|verdict| verdict.proposal()?.stall());
+        let wanted = if stall.is_some() { stable.replicas.min(raw.max(current)) } else { stable.replicas };
+        let desired = self.pace(rules, wanted, Bounds { max: bounds.max.max(current), ..bounds });
+        self.decision.limit = stall.map(Limit::Stalled).or(self.decision.limit);
         let cause = if desired > current {
             let remembered = || rules.metrics.iter().position(|metric| Some(metric.fingerprint()) == stable.by);
             let position = if stable == advice { by } else { remembered().or(by) }.unwrap_or(0);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Bounds, Direction, Failure, Outlook, Pause, Proposal, SelectorFault, Time};
+use super::{Bounds, Direction, Failure, Outlook, Pause, Proposal, SelectorFault, Stall, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
@@ -160,7 +160,7 @@ impl Verdict {
 }
 
 /// What kept the count from the stabilised recommendation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Limit {
     Rate {
         direction: Direction,
@@ -183,6 +183,8 @@ pub enum Limit {
     },
     /// `pods.busy` keeps pods, as [`Decision::busy`] tells.
     Busy,
+    /// More pods have finished no more messages.
+    Stalled(Stall),
 }
 
 /// What a scale-down waits for.

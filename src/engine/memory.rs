@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use super::drain::Drain;
 use super::rate::ChangeLog;
 use super::standing::{HPA_PERIOD, MetricMemory, Standing};
 use super::window::Windows;
-use super::{Cause, Forecaster, Observation, Policy, Rescale, Time};
+use super::{Cause, Forecaster, Metric, Observation, Policy, Rescale, Time};
 
 /// A write that we started has landed or failed by then.
 pub const WRITE_SETTLES: Duration = Duration::from_secs(30);
@@ -43,6 +44,8 @@ pub struct Memory {
     pub(super) bystander: bool,
     /// Whether the proposals at hand were made for an untrained forecast.
     pub(super) untrained: bool,
+    /// One for each metric with a `Drain` target, in their order.
+    pub(super) drains: Vec<Drain>,
     /// Stored apart from the rest, and kept when that is forgotten.
     pub forecaster: Option<Box<Forecaster>>,
 }
@@ -117,7 +120,7 @@ impl Memory {
 
     /// A target that is made anew still meets the same load.
     pub fn for_another_target(&mut self) -> Self {
-        Self { forecaster: self.forecaster.take(), ..Self::default() }
+        Self { forecaster: self.forecaster.take(), drains: std::mem::take(&mut self.drains), ..Self::default() }
     }
 
     pub fn zero_is_ours(&self) -> bool {
@@ -162,6 +165,21 @@ impl Memory {
             self.windows.take_if(|_| policy.shadow);
         }
         self.windows.get_or_insert_with(|| Windows::seeded(current, now));
+        policy.rules.iter().for_each(|rules| self.match_drains(&rules.metrics));
+    }
+
+    /// What was learned of a queue follows its metric through edits, unless the first guess is what changed.
+    fn match_drains(&mut self, metrics: &[Metric]) {
+        let key = |metric: &Metric| {
+            let guess = metric.drain_target()?.pod_rate.unwrap_or(0.0).to_bits();
+            Some(u32::from(metric.fingerprint()) ^ guess as u32 ^ (guess >> 32) as u32)
+        };
+        let keys = || metrics.iter().filter_map(key);
+        if !keys().eq(self.drains.iter().map(|drain| drain.key)) {
+            let mut old = std::mem::take(&mut self.drains);
+            let mut take = |key| Some(old.remove(old.iter().position(|drain| drain.key == key)?));
+            self.drains = keys().map(|key| take(key).unwrap_or(Drain::resuming(key, None, None))).collect();
+        }
     }
 
     pub(super) fn may_restore(&self, now: Time) -> bool {

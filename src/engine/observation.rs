@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Allowance, Resource, Time};
+use super::{Allowance, QueueRules, Resource, Time};
+
+/// A pod that became Ready later than this had probably been Ready before.
+pub(super) const LONGEST_STARTUP: Duration = Duration::from_secs(1800);
 
 #[derive(Clone, Debug, Default)]
 pub struct Observation<'a> {
@@ -24,6 +27,24 @@ pub struct Observation<'a> {
     pub awaits_model: bool,
     /// Only with `pods.busy`.
     pub removal: Option<Removal<'a>>,
+}
+
+impl Observation<'_> {
+    /// Those that are neither terminating nor finished.
+    pub fn live_pods(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().copied().filter(|pod| !pod.deleting && !matches!(pod.phase, Phase::Succeeded | Phase::Failed))
+    }
+
+    /// The median time from creation to Ready, so scheduling and image pulls count, and one odd pod does not.
+    pub fn startup(&self) -> Option<Duration> {
+        let startup = |pod: &&Pod| {
+            let ready = pod.readiness.filter(|_| pod.is_ready())?.changed;
+            Some(ready.since(pod.created)).filter(|took| ready >= pod.created && *took <= LONGEST_STARTUP)
+        };
+        let mut times: Vec<_> = self.pods.iter().filter_map(startup).collect();
+        times.sort_unstable();
+        times.get(times.len() / 2).copied()
+    }
 }
 
 /// Which pods a scale-down would remove, and what is known of their work.
@@ -201,7 +222,24 @@ pub struct Queue {
     pub is_active: Option<bool>,
     /// Each can feed only one pod.
     pub partitions: Option<u32>,
+    /// `None` where the broker does not count arrivals.
+    pub flow: Option<Flow>,
     pub time: Time,
+}
+
+/// A queue's counters. Only the differences between two readings mean anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Flow {
+    pub arrived: f64,
+    pub finished: f64,
+    /// The messages that no consumer has got to. Kafka's lag also holds those that only wait for a commit.
+    pub backlog: f64,
+}
+
+impl Queue {
+    pub fn messages(&self, rules: QueueRules) -> f64 {
+        self.waiting + self.in_hand.filter(|_| !rules.counts_waiting_only).unwrap_or(0) as f64
+    }
 }
 
 /// What pods answered when they were asked directly.

@@ -159,20 +159,8 @@ fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) 
         _ => Failure::NoPodSamples,
     });
     let tally = tally(inputs, samples, &Gauge { target, ..gauge }, newest.unwrap_or_default());
-    let held = Proposal {
-        replicas: inputs.seen.current,
-        ratio: 1.0,
-        measured: Measured::Nothing,
-        sampled: newest.unwrap_or_default(),
-        pods: Some(tally.counts),
-        skipped_containers: Vec::new(),
-        caveat: None,
-        load: None,
-        has_work: None,
-        most_pods: None,
-        answers: None,
-        is_surge: false,
-    };
+    let held = Proposal::new(inputs.seen.current, 1.0, Measured::Nothing, newest.unwrap_or_default());
+    let held = Proposal { pods: Some(tally.counts), ..held };
 
     if tally.counts.warming > 0 && tally.counts.counted + tally.counts.missing == 0 {
         return Ok(Proposal { caveat: Some(Caveat::AllWarming), ..held });

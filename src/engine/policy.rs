@@ -232,6 +232,15 @@ pub enum Allowance {
 pub enum TotalTarget {
     Value(i64),
     Average(i64),
+    /// Only for a queue.
+    Drain(DrainTarget),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct DrainTarget {
+    pub within: Duration,
+    /// A first guess at the messages that one pod finishes in a second.
+    pub pod_rate: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -272,8 +281,12 @@ impl Metric {
             self.measure,
             Measure::Resource { resource: Resource::Cpu, .. }
                 | Measure::Pods { .. }
-                | Measure::Total(TotalTarget::Average(_))
+                | Measure::Total(TotalTarget::Average(_) | TotalTarget::Drain(_))
         )
+    }
+
+    pub fn drain_target(&self) -> Option<DrainTarget> {
+        if let Measure::Total(TotalTarget::Drain(target)) = self.measure { Some(target) } else { None }
     }
 
     /// The description without Go's text for a selector, which would bury whatever follows it.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::drain::{Drain, Draining, Stall};
 use super::smoothing::Smoother;
 use super::{
     Allowance, Measure, Metric, Observation, Reading, Resource, Rules, Samples, Time, per_pod, queue, scraped, total,
@@ -24,12 +25,38 @@ pub struct Proposal {
     pub load: Option<Load>,
     /// For a queue: whether its latest reading shows work, which its smoothed value may not yet or no longer.
     pub has_work: Option<bool>,
-    /// For a queue with partitions: more pods than this would be idle.
+    /// For a queue: more pods than this would finish no more.
     pub most_pods: Option<i32>,
     /// What the pods or the broker answered, in words.
     pub answers: Option<Arc<str>>,
     /// Whether it answers a large rise that the pods we added cannot have caused.
     pub is_surge: bool,
+    /// For a `Drain` target.
+    pub drain: Option<Box<Draining>>,
+}
+
+impl Proposal {
+    pub(super) fn new(replicas: i32, ratio: f64, measured: Measured, sampled: Time) -> Self {
+        Self {
+            replicas,
+            ratio,
+            measured,
+            sampled,
+            pods: None,
+            skipped_containers: Vec::new(),
+            caveat: None,
+            load: None,
+            has_work: None,
+            most_pods: None,
+            answers: None,
+            is_surge: false,
+            drain: None,
+        }
+    }
+
+    pub fn stall(&self) -> Option<Stall> {
+        self.drain.as_ref()?.stall
+    }
 }
 
 /// A metric as a total that does not depend on the count.
@@ -119,6 +146,10 @@ pub enum Failure {
     NothingRequested,
     #[error("the series add up to more than a 64-bit milli-value holds; report the metric in a larger unit")]
     Overflow,
+    #[error(
+        "Drain needs a count of arrivals, which Redis has only for a stream's group, and RabbitMQ only in its management API"
+    )]
+    NoFlow,
 }
 
 fn missing_allowance(of: Allowance, resource: Resource, container: Option<&str>, pod: &str) -> String {
@@ -150,7 +181,12 @@ impl Inputs<'_> {
     }
 }
 
-pub fn propose(inputs: Inputs, reading: &Reading, smoother: &mut Option<Box<Smoother>>) -> Result<Proposal, Failure> {
+pub fn propose(
+    inputs: Inputs,
+    reading: &Reading,
+    smoother: &mut Option<Box<Smoother>>,
+    drain: Option<&mut Drain>,
+) -> Result<Proposal, Failure> {
     let samples = reading.samples.as_ref().map_err(|error| Failure::Source(error.clone()))?;
     match (&inputs.metric.measure, samples) {
         (Measure::Resource { resource, container, target }, Samples::Usage(usage)) => {
@@ -163,7 +199,7 @@ pub fn propose(inputs: Inputs, reading: &Reading, smoother: &mut Option<Box<Smoo
             scraped::propose(inputs, answers, *average, smoother, reading.fetched)
         }
         (Measure::Total(target), Samples::Queue(latest)) => {
-            queue::propose(inputs, latest, *target, smoother, reading.fetched)
+            queue::propose(inputs, latest, *target, (smoother, drain), reading.fetched)
         }
         (Measure::Total(target), Samples::Series { items, partial }) => {
             total::propose(inputs, items, partial.as_deref(), *target)

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use std::str::FromStr;
 use std::time::Duration;
 
+use super::drain::{Drain, Rate, Stall, Trial};
 use super::memory::Intent;
 use super::rate::{Change, ChangeLog};
 use super::standing::{MetricMemory, Standing};
@@ -20,9 +21,11 @@ const RESUMABLE: Duration = Duration::from_secs(120);
 /// The longest period that a rate policy can have.
 const CHANGES_MATTER: Duration = Duration::from_secs(1800);
 /// The letters of the fields that this release knows.
-const FIELDS: &str = "cnhlargsfidxtzew";
+const FIELDS: &str = "cnhlargsfidxtzewpk";
 const MOST_RECOMMENDATIONS: usize = 6;
 const MOST_CHANGES: usize = 12;
+/// Rates and mean numbers of pods are stored in millionths.
+const MILLION: f64 = 1e6;
 
 impl Memory {
     /// `target` is the UID of the workload that this memory is about.
@@ -79,6 +82,16 @@ impl Memory {
         }
         self.idle_since.iter().for_each(|since| field('e', &[age(*since)]));
         self.busy_since.iter().for_each(|since| field('w', &[age(*since)]));
+        let fixed = |number: f64| (number * MILLION).ceil() as i64;
+        for drain in &self.drains {
+            let (rate, stall) = drain.learned();
+            let is_known = matches!(rate, Some(Rate::Known(_)));
+            field('p', &[drain.key.into(), rate.map_or(0, |rate| fixed(rate.each())), is_known.into()]);
+            if let Some(Stall { replicas, before, after }) = stall {
+                let [a, b, c, d] = [before.pods, before.throughput, after.pods, after.throughput].map(fixed);
+                field('k', &[replicas.into(), a, b, c, d]);
+            }
+        }
         line
     }
 
@@ -141,6 +154,17 @@ impl Memory {
                 ("z", [_]) => memory.zero_is_ours = true,
                 ("e", &[age]) => memory.idle_since = Some(time(age)),
                 ("w", &[age]) => memory.busy_since = Some(time(age)),
+                ("p", &[key, each @ 0..=i64::MAX, is_known]) => {
+                    let rate = if is_known != 0 { Rate::Known } else { Rate::AtLeast };
+                    let rate = (each > 0).then(|| rate(each as f64 / MILLION));
+                    memory.drains.push(Drain::resuming(key.try_into().ok()?, rate, None));
+                }
+                ("k", &[replicas, a, b, c, d]) if a.min(c) > 0 && b.min(d) >= 0 => {
+                    let trial = |pods, rate| Trial { pods: pods as f64 / MILLION, throughput: rate as f64 / MILLION };
+                    let stall = Stall { replicas: count(replicas)?, before: trial(a, b), after: trial(c, d) };
+                    let drain = memory.drains.last_mut()?;
+                    *drain = Drain::resuming(drain.key, drain.learned().0, Some(stall));
+                }
                 _ => return None,
             }
         }

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use super::drain::Drain;
 use super::proposal::{Inputs, propose};
 use super::smoothing::Smoother;
 use super::time::Alarm;
@@ -87,6 +88,7 @@ impl MetricMemory {
         &mut self,
         inputs: Inputs,
         reading: Option<&Reading>,
+        drain: Option<&mut Drain>,
         writes: LastWrites,
         alarm: &mut Alarm,
     ) -> Result<Proposal, Failure> {
@@ -97,7 +99,8 @@ impl MetricMemory {
             (_, Some(reading), previous) => {
                 (self.fetched, self.due) = (Some(reading.fetched), None);
                 let previous = previous.and_then(Result::ok).map(|proposal| proposal.replicas);
-                propose(inputs, reading, &mut self.smoother).map(|fresh| self.restrain(inputs, fresh, previous, writes))
+                propose(inputs, reading, &mut self.smoother, drain)
+                    .map(|fresh| self.restrain(inputs, fresh, previous, writes))
             }
             (_, None, _) => Err(Failure::NoSeries),
         };
@@ -134,7 +137,8 @@ impl MetricMemory {
         };
         let settles = write.map(|at| at + HPA_PERIOD).filter(|settles| now < *settles);
         let goes_further = fresh.replicas.abs_diff(current) > furthest.abs_diff(current);
-        let multiplies = !matches!(inputs.metric.measure, Measure::Total(TotalTarget::Average(_)));
+        let multiplies =
+            !matches!(inputs.metric.measure, Measure::Total(TotalTarget::Average(_) | TotalTarget::Drain(_)));
         if settles.is_some() && multiplies && goes_further && !(fresh.is_surge && fresh.replicas > current) {
             (self.due, fresh.replicas) = (settles, furthest);
         }

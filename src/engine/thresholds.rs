@@ -11,7 +11,7 @@ pub fn thresholds(metric: &Metric, tolerance: Tolerance, current: i32) -> Option
         Measure::Resource { target: PodTarget::Average(target), .. }
         | Measure::Pods { average: target }
         | Measure::Total(TotalTarget::Value(target) | TotalTarget::Average(target)) => target,
-        Measure::Unusable(_) => return None,
+        Measure::Total(TotalTarget::Drain(_)) | Measure::Unusable(_) => return None,
     };
     // Searched for, not solved, so that the answer has the rounding of the real rule.
     let first_that_proposes = |count: i32| {

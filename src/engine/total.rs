@@ -21,6 +21,7 @@ pub fn propose(
     let (replicas, ratio, measured) = match target {
         TotalTarget::Value(wanted) => against_value(inputs, total, wanted)?,
         TotalTarget::Average(wanted) => against_average(inputs, total, wanted),
+        TotalTarget::Drain(_) => return Err(Failure::NoFlow),
     };
     let caveat = partial.map(|why| Caveat::Partial(why.to_owned()));
     let load = match (target, inputs.rules.forecast) {
@@ -30,21 +31,7 @@ pub fn propose(
         }
         _ => None,
     };
-    let (pods, skipped_containers, has_work, most_pods, answers, is_surge) = Default::default();
-    Ok(Proposal {
-        replicas,
-        ratio,
-        measured,
-        sampled,
-        pods,
-        skipped_containers,
-        caveat,
-        load,
-        has_work,
-        most_pods,
-        answers,
-        is_surge,
-    })
+    Ok(Proposal { caveat, load, ..Proposal::new(replicas, ratio, measured, sampled) })
 }
 
 fn against_value(inputs: Inputs, total: i64, wanted: i64) -> Result<(i32, f64, Measured), Failure> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::combine::is_active;
 use super::smoothing::is_smoothed;
 use super::standing::HPA_PERIOD;
-use super::{Caveat, Metric, Observation, Phase, Proposal, Rules, Time, Verdict};
+use super::{Caveat, Metric, Observation, Proposal, Rules, Time, Verdict};
 
 /// The metrics that can be read with no pod running, and so can wake the workload.
 fn wakers<'a>(rules: &'a Rules, verdicts: &'a [Verdict]) -> impl Iterator<Item = (usize, (&'a Metric, &'a Verdict))> {
@@ -35,7 +35,6 @@ pub fn idle_time(rules: &Rules) -> Option<Duration> {
 
 /// When the first pod will be warm, if none is yet. One that has not started counts from its creation.
 pub fn warming_until(rules: &Rules, seen: &Observation, now: Time) -> Option<Time> {
-    let live = seen.pods.iter().filter(|pod| !pod.deleting && !matches!(pod.phase, Phase::Succeeded | Phase::Failed));
-    let warm = live.map(|pod| pod.started.unwrap_or(pod.created) + rules.pods.warmup).min();
+    let warm = seen.live_pods().map(|pod| pod.started.unwrap_or(pod.created) + rules.pods.warmup).min();
     warm.filter(|warm| now < *warm && !rules.pods.warmup.is_zero())
 }

@@ -223,8 +223,9 @@ impl Explanation {
             self.section("Metrics");
         }
         for (position, metric) in decision.metrics.iter().enumerate() {
-            let ProposalStatus { reading, sampled_at, proposal, steps, pods, answers, skipped_containers, note } =
-                metric;
+            let ProposalStatus {
+                reading, sampled_at, proposal, steps, pods, answers, skipped_containers, note, ..
+            } = metric;
             let described = checked.policy.rules.as_ref().ok().and_then(|rules| rules.metrics.get(position));
             self.say(
                 Tone::Plain,

@@ -98,7 +98,7 @@ pub fn doubts(object: &Value) -> Vec<Remark> {
         doubts.push(Remark::new("spec.zero.idleSeconds", "it does nothing here: it needs a minReplicas of 0"));
     }
     if rules.is_ok_and(|rules| rules.forecast.is_some() && !rules.metrics.iter().any(Metric::can_be_forecast)) {
-        let idle = "it does nothing here: it needs a CPU metric, or an averageValue target other than memory";
+        let idle = "it does nothing here: it needs a CPU metric, Drain, or an averageValue target other than memory";
         doubts.push(Remark::new("spec.forecast", idle));
     }
     let known = [PAUSED, PAUSED_UNTIL, PAUSED_REASON, PING];
@@ -113,6 +113,7 @@ pub fn doubts(object: &Value) -> Vec<Remark> {
             let field = match target["type"].as_str() {
                 Some("Utilization") => "averageUtilization",
                 Some("Value") => "value",
+                Some("Drain") => "seconds",
                 _ => "averageValue",
             };
             if target[field].is_null() {

@@ -124,7 +124,7 @@ fn queues_that_began_at_different_moments_come_to_share_one_call() {
     for step in 0..1000 {
         let now = START + Duration::from_millis(step * 10);
         if step < 300 {
-            let name = QueueName::Redis(RedisKey { key: step.to_string(), group: None });
+            let name = QueueName::Redis(RedisKey { key: step.to_string(), group: None, counts_flow: false });
             let subject = Subject::Metric(Query::Queue(QueueQuery { source: "main".into(), name }.into()), None);
             let wanted =
                 Subscription { request: Request { namespace: "shop".into(), subject }, period: Duration::from_secs(1) };

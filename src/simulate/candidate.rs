@@ -21,31 +21,18 @@ fn cpu_container(metric: &Metric) -> Option<Option<&str>> {
 }
 
 impl Candidate {
-    /// The trace drives the CPU metrics, or else the first metric with a target for each pod. The notes say what differs
-    /// from the spec.
+    /// The notes say what differs from the spec.
     pub fn new(name: String, policy: Policy, plant: &Plant) -> Result<(Self, Vec<String>), String> {
         let (mut rules, mut notes) = (policy.rules?, Vec::new());
         let all = std::mem::take(&mut rules.metrics);
-        let container = all.iter().find_map(|metric| cpu_container(metric).flatten());
-        let stand_in = all.iter().position(Metric::can_be_forecast);
-        let has_cpu = all.iter().any(|metric| cpu_container(metric).is_some());
-        for (position, metric) in all.iter().enumerate() {
-            match cpu_container(metric) {
-                Some(named) if named.is_none() || named == container => rules.metrics.push(metric.clone()),
-                None if !has_cpu && Some(position) == stand_in => {
-                    notes.push(format!(
-                        "the trace stands for the total of {}, and --request for what one pod can take",
-                        metric.name()
-                    ));
-                    rules.metrics.push(metric.clone());
-                }
-                _ => notes.push(format!("{} is left out, since the trace says nothing of it", metric.name())),
-            }
-        }
-        if rules.metrics.is_empty() {
-            return Err(
-                "a trace can drive only CPU, or an averageValue target other than memory; add such a metric".into()
-            );
+        if plant.is_queue {
+            let position = all.iter().position(|metric| matches!(metric.measure, Measure::Total(_)));
+            let position = position.ok_or("with --pod-rate, it needs a metric of a queue's length; add one")?;
+            let others = all.iter().enumerate().filter(|(at, _)| *at != position);
+            notes.extend(others.map(|(_, metric)| left_out(metric)));
+            rules.metrics.push(all[position].clone());
+        } else {
+            rules.metrics = driven_by_load(&all, &mut notes)?;
         }
         if rules.metrics.iter().any(|metric| capacity(metric, plant, i32::MAX).is_none()) {
             return Err("its target is relative to the CPU limit; give that with --limit".into());
@@ -82,9 +69,44 @@ impl Candidate {
     }
 }
 
+fn left_out(metric: &Metric) -> String {
+    format!("{} is left out, since the trace says nothing of it", metric.name())
+}
+
+/// The CPU metrics, or else the first metric with a target for each pod.
+fn driven_by_load(all: &[Metric], notes: &mut Vec<String>) -> Result<Vec<Metric>, String> {
+    if all.iter().any(|metric| metric.drain_target().is_some()) {
+        return Err(
+            "a Drain target needs a queue; pass --pod-rate, and a trace of the messages that arrive a second".into()
+        );
+    }
+    let mut driven = Vec::new();
+    let container = all.iter().find_map(|metric| cpu_container(metric).flatten());
+    let stand_in = all.iter().position(Metric::can_be_forecast);
+    let has_cpu = all.iter().any(|metric| cpu_container(metric).is_some());
+    for (position, metric) in all.iter().enumerate() {
+        match cpu_container(metric) {
+            Some(named) if named.is_none() || named == container => driven.push(metric.clone()),
+            None if !has_cpu && Some(position) == stand_in => {
+                notes.push(format!(
+                    "the trace stands for the total of {}, and --request for what one pod can take",
+                    metric.name()
+                ));
+                driven.push(metric.clone());
+            }
+            _ => notes.push(left_out(metric)),
+        }
+    }
+    if driven.is_empty() {
+        return Err("a trace can drive only CPU, or an averageValue target other than memory; add such a metric".into());
+    }
+    Ok(driven)
+}
+
 /// How much demand one pod takes at the metric's target.
 fn capacity(metric: &Metric, plant: &Plant, highest_utilization: i32) -> Option<f64> {
     match metric.measure {
+        _ if plant.is_queue => Some(plant.capacity(1)),
         Measure::Resource { target: PodTarget::Utilization { percent, of }, .. } => {
             let allowance = if of == Allowance::Limits { plant.limit? } else { plant.request };
             Some(allowance as f64 / 1000.0 * f64::from(percent.min(highest_utilization)) / 100.0)

@@ -1,6 +1,7 @@
 //! A virtual workload around the same engine that the operator runs, with its scores and plots. `docs/simulating.md`
 //! states the model.
 
+mod backlog;
 mod candidate;
 pub mod combine;
 pub mod plot;
@@ -14,6 +15,6 @@ mod workload;
 
 pub use candidate::Candidate;
 pub use replay::{Replay, Score, replay};
-pub use sweep::{Frontier, Knob, variants};
+pub use sweep::{Frontier, Goal, Knob, sweeps};
 pub use trace::{Demand, Trace};
 pub use workload::Plant;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::backlog::{Backlog, Waits};
 use super::trace::STEP;
 use super::workload::{SAMPLE_STEPS, Workload};
 use super::{Candidate, Demand, Plant};
@@ -17,12 +18,17 @@ pub struct Score {
     pub unserved_share: f64,
     pub replica_hours: f64,
     pub actions: u32,
+    /// For a queue.
+    #[serde(flatten)]
+    pub waits: Option<Waits>,
 }
 
 pub struct Replay {
     pub score: Score,
     /// The desired and the Ready count at each step that is scored.
     pub counts: Vec<(u16, u16)>,
+    /// For a queue: the messages that wait after each of those steps.
+    pub backlogs: Vec<f32>,
 }
 
 struct Autoscaler {
@@ -54,7 +60,7 @@ pub fn replay(
     let metric = &rules.metrics[0];
     let steps_between_readings =
         metric.first_hand.map_or(SAMPLE_STEPS, |period| period.as_secs().div_ceil(STEP.as_secs()) as usize);
-    let (mut counts, mut actions) = (Vec::with_capacity(demand.scored().len()), 0);
+    let (mut counts, mut backlogs, mut actions) = (Vec::with_capacity(demand.scored().len()), Vec::new(), 0);
     for (step, value) in values.iter().enumerate() {
         let now = demand.time(step);
         workload.start_pods(now);
@@ -73,15 +79,18 @@ pub fn replay(
                 actions += u32::from(step >= demand.scored_from);
             }
         }
-        workload.serve(value.midpoint(*values.get(step + 1).unwrap_or(value)));
+        workload.serve(value.midpoint(*values.get(step + 1).unwrap_or(value)), step >= demand.scored_from);
         if step >= demand.scored_from {
             counts.push((workload.pods.len() as u16, workload.ready as u16));
+            backlogs.extend(workload.backlog.as_ref().map(|backlog| backlog.flow.backlog as f32));
         }
         if step % PROGRESS_STEPS == 0 {
             progress(PROGRESS_STEPS.min(values.len() - step));
         }
     }
-    Ok(Replay { score: score(demand.scored(), &counts, plant, actions), counts })
+    let score =
+        Score { waits: workload.backlog.map(Backlog::waits), ..score(demand.scored(), &counts, plant, actions) };
+    Ok(Replay { score, counts, backlogs })
 }
 
 fn within_reach(count: i32) -> Result<i32, String> {
@@ -114,13 +123,6 @@ impl Autoscaler {
     }
 }
 
-impl Plant {
-    /// The demand that this many pods take at 100% of their request.
-    pub fn capacity(&self, pods: u16) -> f64 {
-        f64::from(pods) * self.request as f64 / 1000.0
-    }
-}
-
 fn score(demand: &[f64], counts: &[(u16, u16)], plant: &Plant, actions: u32) -> Score {
     let excesses = || demand.iter().zip(counts).map(|(demand, (_, ready))| (demand - plant.capacity(*ready)).max(0.0));
     let pod_steps: f64 = counts.iter().map(|(desired, _)| f64::from(*desired)).sum();
@@ -129,5 +131,6 @@ fn score(demand: &[f64], counts: &[(u16, u16)], plant: &Plant, actions: u32) -> 
         unserved_share: excesses().sum::<f64>() / demand.iter().sum::<f64>().max(f64::MIN_POSITIVE),
         replica_hours: pod_steps * STEP.as_secs_f64() / 3600.0,
         actions,
+        waits: None,
     }
 }

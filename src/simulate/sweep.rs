@@ -1,12 +1,39 @@
 //! The frontier of cost against quality: one spec at many settings of the knob that trades them.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::{Candidate, Plant, Score};
 use crate::api::quantity::format_decimal;
-use crate::engine::{Measure, PodTarget, TotalTarget};
+use crate::engine::{DrainTarget, Measure, PodTarget, TotalTarget};
 
 const CONFIDENCES: [f64; 12] = [50.0, 70.0, 80.0, 90.0, 95.0, 98.0, 99.0, 99.5, 99.8, 99.9, 99.95, 99.99];
+/// Backlog targets, as the tenths of a second that one pod takes for so many messages.
+const BACKLOGS: [i64; 10] = [2000, 1000, 700, 500, 400, 300, 200, 100, 50, 10];
+const DRAIN_SECONDS: [u64; 5] = [300, 120, 60, 30, 10];
+
+/// The most that a setting may fall short by.
+#[derive(Clone, Copy)]
+pub enum Goal {
+    UnderProvisioned(f64),
+    /// The 99th percentile, in seconds.
+    Wait(f64),
+}
+
+impl Goal {
+    pub fn allowed(self) -> f64 {
+        let (Self::UnderProvisioned(allowed) | Self::Wait(allowed)) = self;
+        allowed
+    }
+
+    pub fn shortfall(self, score: &Score) -> f64 {
+        match self {
+            Self::UnderProvisioned(_) => score.under_provisioned_share,
+            Self::Wait(_) => score.waits.unwrap_or_default().p99_wait_seconds,
+        }
+    }
+}
 
 /// Named as in the spec.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -15,6 +42,7 @@ pub enum Knob {
     Confidence(f64),
     AverageUtilization(i32),
     AverageValue(String),
+    Seconds(u64),
 }
 
 pub struct Frontier {
@@ -29,6 +57,7 @@ impl Knob {
             Self::Confidence(_) => "confidence",
             Self::AverageUtilization(_) => "averageUtilization",
             Self::AverageValue(_) => "averageValue",
+            Self::Seconds(_) => "seconds",
         }
     }
 
@@ -37,12 +66,38 @@ impl Knob {
             Self::Confidence(percent) => percent.to_string(),
             Self::AverageUtilization(percent) => percent.to_string(),
             Self::AverageValue(amount) => amount.clone(),
+            Self::Seconds(seconds) => seconds.to_string(),
         }
     }
 }
 
+/// The variants of each frontier. A queue has two: backlog targets, and `Drain`.
+pub fn sweeps(candidate: &Candidate, plant: &Plant) -> Vec<Vec<(Knob, Candidate)>> {
+    if !plant.is_queue {
+        return vec![variants(candidate, plant)];
+    }
+    let with = |knob, target| {
+        let mut variant = candidate.clone();
+        for metric in &mut variant.rules.metrics {
+            metric.measure = Measure::Total(target);
+            // Drain is only for a queue that the operator reads itself.
+            metric.first_hand = metric.first_hand.or(metric.drain_target().map(|_| Duration::from_secs(1)));
+        }
+        (knob, variant)
+    };
+    let backlog = |tenths: i64| {
+        let each = (plant.request.saturating_mul(tenths) / 10).max(1);
+        with(Knob::AverageValue(format_decimal(each)), TotalTarget::Average(each))
+    };
+    let pod_rate = candidate.rules.metrics.iter().find_map(|metric| metric.drain_target()?.pod_rate);
+    let drain = |seconds| {
+        with(Knob::Seconds(seconds), TotalTarget::Drain(DrainTarget { within: Duration::from_secs(seconds), pod_rate }))
+    };
+    vec![BACKLOGS.map(backlog).into(), DRAIN_SECONDS.map(drain).into()]
+}
+
 /// With an active forecast, its confidence varies. Otherwise the first metric's target does, from 90% to 30%.
-pub fn variants(candidate: &Candidate, plant: &Plant) -> Vec<(Knob, Candidate)> {
+fn variants(candidate: &Candidate, plant: &Plant) -> Vec<(Knob, Candidate)> {
     let with_confidence = |percent: f64| {
         let mut variant = candidate.clone();
         variant.rules.forecast.iter_mut().for_each(|forecast| forecast.confidence = percent / 100.0);
@@ -76,9 +131,9 @@ impl Frontier {
         self.points.first().map_or("", |(knob, _)| knob.field())
     }
 
-    /// The cheapest setting that is under-provisioned for at most this share of the time.
-    pub fn recommendation(&self, allowed: f64) -> Option<&(Knob, Score)> {
-        let meeting = self.points.iter().filter(|(_, score)| score.under_provisioned_share <= allowed);
+    /// The cheapest setting that meets the goal.
+    pub fn recommendation(&self, goal: Goal) -> Option<&(Knob, Score)> {
+        let meeting = self.points.iter().filter(|(_, score)| goal.shortfall(score) <= goal.allowed());
         meeting.min_by(|a, b| a.1.replica_hours.total_cmp(&b.1.replica_hours))
     }
 }

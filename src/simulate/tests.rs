@@ -8,7 +8,7 @@ use super::*;
 use crate::engine::Time;
 use crate::testing::checked;
 
-const PLANT: Plant = Plant { request: 1000, limit: None, startup: Duration::from_secs(60) };
+const PLANT: Plant = Plant { request: 1000, limit: None, startup: Duration::from_secs(60), is_queue: false };
 
 fn cpu(percent: i32) -> Value {
     json!([{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}}}])
@@ -90,6 +90,31 @@ fn a_trace_drives_a_total_where_there_is_no_cpu_metric_and_says_what_it_leaves_o
     assert_eq!((replay.counts[0], replay.counts[120]), ((0, 0), (4, 4)));
 }
 
+fn queue(target: Value) -> Value {
+    json!([{"type": "Kafka", "kafka": {"group": "g", "target": target}}])
+}
+
+#[test]
+fn a_queue_that_is_served_at_half_its_pace_waits_as_long_as_it_has_run() {
+    let spec = json!({"minReplicas": 10, "maxReplicas": 10, "metrics": queue(json!({"type": "Drain", "seconds": 30}))});
+    let plant = Plant { request: 10_000, is_queue: true, ..PLANT };
+    let replay = run(spec, &trace(&[(0, 200.0), (95, 200.0), (100, 0.0), (400, 0.0)]), plant, Duration::ZERO);
+    let waits = replay.score.waits.unwrap();
+    let is_near = |ours: f64, expected: f64| (ours / expected - 1.0).abs() < 0.04;
+    assert!(is_near(waits.median_wait_seconds, 48.8) && is_near(waits.p99_wait_seconds, 95.0), "{waits:?}");
+    assert!(is_near(replay.backlogs[18].into(), 9500.0) && replay.backlogs.last() == Some(&0.0));
+}
+
+#[test]
+fn drain_holds_a_steady_queue_that_a_backlog_target_swings() {
+    let (steady, plant) = (trace(&[(0, 200.0), (7200, 200.0)]), Plant { request: 10_000, is_queue: true, ..PLANT });
+    let [drain, backlog] =
+        [json!({"type": "Drain", "seconds": 30}), json!({"type": "AverageValue", "averageValue": 100})]
+            .map(|target| run(json!({"metrics": queue(target)}), &steady, plant, Duration::from_secs(3600)).score);
+    assert!(drain.replica_hours < 25.0 && drain.waits.unwrap().p99_wait_seconds < 5.0, "{drain:?}");
+    assert!(backlog.replica_hours > 50.0 && backlog.waits.unwrap().p99_wait_seconds > 40.0, "{backlog:?}");
+}
+
 #[test]
 fn rescaling_makes_the_99th_percentile_need_the_peak_pods() {
     let mut ramp = trace(&[(0, 0.0), (500, 100.0)]).demand(Duration::ZERO).unwrap();
@@ -112,7 +137,7 @@ fn reproduces_the_figures_of_an_independent_simulation_of_the_hpa() {
         let (trace, _) = table::read(&text, &table::Hints::default()).unwrap();
         let mut demand = trace.demand(Duration::from_secs(48 * 3600)).unwrap();
         demand.rescale(40.0).unwrap();
-        let plant = Plant { request: 1000, limit: Some(limit), startup: Duration::from_secs(startup) };
+        let plant = Plant { request: 1000, limit: Some(limit), startup: Duration::from_secs(startup), ..PLANT };
         let spec = json!({"minReplicas": 2, "maxReplicas": 200, "metrics": cpu(target)});
         let score = run_on(spec, &demand, plant).score;
         let is_near = |ours: f64, theirs: f64, within| (ours / theirs - 1.0).abs() < within;

@@ -76,12 +76,18 @@ impl Demand {
     /// Makes its 99th percentile over time equal `peak`.
     pub fn rescale(&mut self, peak: f64) -> Result<(), String> {
         let position = (self.values.len() - 1) * 99 / 100;
-        let factor = peak / *self.values.clone().select_nth_unstable_by(position, f64::total_cmp).1;
+        self.multiply(peak / *self.values.clone().select_nth_unstable_by(position, f64::total_cmp).1)
+            .ok_or("the trace is 0 for 99% of the time, so it cannot be rescaled; leave out --peak-pods".into())
+    }
+
+    pub fn rescale_mean(&mut self, mean: f64) -> Result<(), String> {
+        self.multiply(mean * self.values.len() as f64 / self.values.iter().sum::<f64>())
+            .ok_or("the trace is 0 throughout, so it cannot be rescaled; leave out --mean-pods".into())
+    }
+
+    fn multiply(&mut self, factor: f64) -> Option<()> {
         self.values.iter_mut().for_each(|value| *value *= factor);
-        match self.values.iter().all(|value| value.is_finite()) {
-            true => Ok(()),
-            false => Err("the trace is 0 for 99% of the time, so it cannot be rescaled; leave out --peak-pods".into()),
-        }
+        self.values.iter().all(|value| value.is_finite()).then_some(())
     }
 
     pub fn time(&self, step: usize) -> Time {

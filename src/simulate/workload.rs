@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::backlog::Backlog;
 use super::trace::STEP;
 use crate::engine::{
     Amounts, Container, ContainerKind, Measure, Phase, Pod, PodUsage, Queue, Readiness, Reading, Sample, Samples,
@@ -20,6 +21,15 @@ pub struct Plant {
     pub request: i64,
     pub limit: Option<i64>,
     pub startup: Duration,
+    /// Whether demand is messages a second, which wait if they are not served. `request` then is what a pod finishes.
+    pub is_queue: bool,
+}
+
+impl Plant {
+    /// The demand that this many pods take at 100% of their request.
+    pub fn capacity(&self, pods: u16) -> f64 {
+        f64::from(pods) * self.request as f64 / 1000.0
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +47,7 @@ pub struct Workload {
     /// Oldest first, so the Ready ones come first, and the youngest go first.
     pub pods: Vec<Pod>,
     pub ready: usize,
+    pub backlog: Option<Backlog>,
     /// The last steps, oldest first.
     served: [Served; 2 * SAMPLE_STEPS],
 }
@@ -53,12 +64,14 @@ impl Workload {
             shape: Arc::new(Shape { containers, ..Shape::default() }),
             pods: Vec::new(),
             ready: 0,
+            backlog: None,
             served: [Served { demand, each: 0.0, ready: 0 }; 2 * SAMPLE_STEPS],
         };
         let long_ago = Time(now.0 - LONG_AGO_MS);
         workload.scale(count, long_ago);
         workload.start_pods(long_ago + plant.startup);
-        (0..2 * SAMPLE_STEPS).for_each(|_| workload.serve(demand));
+        (0..2 * SAMPLE_STEPS).for_each(|_| workload.serve(demand, false));
+        workload.backlog = plant.is_queue.then(Backlog::default);
         workload
     }
 
@@ -88,7 +101,12 @@ impl Workload {
     }
 
     /// Lets one step of this demand go by.
-    pub fn serve(&mut self, demand: f64) {
+    pub fn serve(&mut self, mut demand: f64, is_scored: bool) {
+        if let Some(backlog) = &mut self.backlog {
+            backlog.serve(demand, self.plant.capacity(self.ready as u16), is_scored);
+            // It is the backlog that a queue's metrics show.
+            demand = backlog.flow.backlog;
+        }
         let each =
             (demand * 1000.0 / self.ready.max(1) as f64).min(self.plant.limit.map_or(f64::MAX, |limit| limit as f64));
         self.served.rotate_left(1);
@@ -99,7 +117,8 @@ impl Workload {
     pub fn first_hand(&self, measure: &Measure, now: Time) -> Reading {
         let Served { demand, each, ready } = self.served[2 * SAMPLE_STEPS - 1];
         if let Measure::Total(_) = measure {
-            let queue = Queue { waiting: demand.round(), time: now, ..Queue::default() };
+            let flow = self.backlog.as_ref().map(|backlog| backlog.flow);
+            let queue = Queue { waiting: demand.round(), flow, time: now, ..Queue::default() };
             return Reading { fetched: now, samples: Ok(Samples::Queue(queue)) };
         }
         let sample = Sample { value: each.round() as i64, time: now };

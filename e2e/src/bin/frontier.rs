@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use e2e::frontier::{PLANTS, Ratios, anchor, ratios, sweep};
+use e2e::frontier::{PLANTS, Ratios, anchor, ratios, sweep, traces_in};
 
 /// Scores spec.forecast against the HPA on every CSV trace in a folder, and fails if it misses the goal
 #[derive(Parser)]
@@ -15,12 +15,7 @@ struct Arguments {
 }
 
 fn main() -> Result<()> {
-    let folder = Arguments::parse().folder;
-    let files = std::fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
-    let mut traces: Vec<_> = files.flatten().map(|file| file.path()).collect();
-    traces.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv")));
-    traces.sort();
-    ensure!(!traces.is_empty(), "{} holds no .csv file", folder.display());
+    let traces = traces_in(&Arguments::parse().folder)?;
     let binary = e2e::release_binary();
 
     println!("| Trace | The HPA's targets | Under-provisioned time | Replica-hours | Actions | Worst plant |");

@@ -6,7 +6,9 @@ use std::net::TcpStream;
 use bytes::{Bytes, BytesMut};
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
-use kafka_protocol::records::{Compression, Record, RecordBatchEncoder, RecordEncodeOptions, TimestampType};
+use kafka_protocol::records::{
+    Compression, Record, RecordBatchDecoder, RecordBatchEncoder, RecordEncodeOptions, TimestampType,
+};
 
 use super::Kafka;
 use crate::{eventually, holds};
@@ -36,6 +38,7 @@ requests! {
     OffsetCommit: OffsetCommitRequest => OffsetCommitResponse,
     DeleteRecords: DeleteRecordsRequest => DeleteRecordsResponse,
     ListOffsets: ListOffsetsRequest => ListOffsetsResponse,
+    Fetch: FetchRequest => FetchResponse,
     CreateAcls: CreateAclsRequest => CreateAclsResponse,
 }
 
@@ -95,10 +98,15 @@ impl Kafka {
     }
 
     pub fn produce(&self, topic: &str, partition: i32, count: i32) {
-        self.produce_as(None, topic, partition, count);
+        self.produce_as(None, topic, &[(partition, count)]);
     }
 
-    fn produce_as(&self, transaction: Option<(&str, i64, i16)>, topic: &str, partition: i32, count: i32) {
+    /// Takes partitions that have one leader, each with its number of records.
+    pub fn produce_to_many(&self, topic: &str, counts: &[(i32, i32)]) {
+        self.produce_as(None, topic, counts);
+    }
+
+    fn produce_as(&self, transaction: Option<(&str, i64, i16)>, topic: &str, counts: &[(i32, i32)]) {
         use produce_request::{PartitionProduceData, TopicProduceData};
         let (producer_id, producer_epoch) = transaction.map_or((-1, -1), |(_, id, epoch)| (id, epoch));
         let record = |number: i32| Record {
@@ -116,11 +124,15 @@ impl Kafka {
             value: Some("job".into()),
             headers: Default::default(),
         };
-        let (mut batch, options) =
-            (BytesMut::new(), RecordEncodeOptions { version: 2, compression: Compression::None });
-        RecordBatchEncoder::encode(&mut batch, &(0..count).map(record).collect::<Vec<_>>(), &options).expect("a batch");
-        let data = PartitionProduceData::default().with_index(partition).with_records(Some(batch.freeze()));
-        let data = TopicProduceData::default().with_name(text(topic)).with_partition_data(vec![data]);
+        let data = |(partition, count): &(i32, i32)| {
+            let (mut batch, options) =
+                (BytesMut::new(), RecordEncodeOptions { version: 2, compression: Compression::None });
+            RecordBatchEncoder::encode(&mut batch, &(0..*count).map(record).collect::<Vec<_>>(), &options)
+                .expect("a batch");
+            PartitionProduceData::default().with_index(*partition).with_records(Some(batch.freeze()))
+        };
+        let data =
+            TopicProduceData::default().with_name(text(topic)).with_partition_data(counts.iter().map(data).collect());
         let request = ProduceRequest::default().with_acks(-1).with_timeout_ms(60_000).with_topic_data(vec![data]);
         let request = request.with_transactional_id(transaction.map(|(name, ..)| text(name)));
         self.ask(9, &request, |reply| reply.responses[0].partition_responses[0].error_code);
@@ -143,7 +155,7 @@ impl Kafka {
             .with_v3_and_below_producer_epoch(epoch)
             .with_v3_and_below_topics(vec![partition]);
         self.ask(3, &add, |reply| reply.results_by_topic_v3_and_below[0].results_by_partition[0].partition_error_code);
-        self.produce_as(Some((topic, id.0, epoch)), topic, 0, count);
+        self.produce_as(Some((topic, id.0, epoch)), topic, &[(0, count)]);
         let end =
             EndTxnRequest::default().with_transactional_id(text(topic)).with_producer_id(id).with_producer_epoch(epoch);
         self.ask(3, &end.with_committed(commits), |reply| reply.error_code);
@@ -168,6 +180,29 @@ impl Kafka {
             .with_partitions((0..).zip(offsets).map(one).collect());
         let request = OffsetCommitRequest::default().with_group_id(text(group)).with_topics(vec![topic]);
         self.ask(8, &request, |reply| reply.topics[0].partitions[0].error_code);
+    }
+
+    /// Takes partitions that have one leader, each with an offset. Returns how many records it got from each.
+    pub fn fetch(&self, topic: &str, positions: &[(i32, i64)]) -> Vec<i64> {
+        use fetch_request::{FetchPartition, FetchTopic};
+        let one = |(partition, offset): &(i32, i64)| {
+            FetchPartition::default()
+                .with_partition(*partition)
+                .with_fetch_offset(*offset)
+                .with_partition_max_bytes(512)
+        };
+        let topic = FetchTopic::default().with_topic(text(topic)).with_partitions(positions.iter().map(one).collect());
+        let request = FetchRequest::default().with_topics(vec![topic]).with_max_bytes(1 << 20);
+        let mut reply = self.ask(11, &request, |reply| reply.responses[0].partitions[0].error_code);
+        let count = |(partition, offset): &(i32, i64)| {
+            let data = reply.responses[0].partitions.iter_mut().find(|one| one.partition_index == *partition);
+            let mut bytes = data.and_then(|data| data.records.take()).unwrap_or_default();
+            // The last batch may be cut short.
+            let records =
+                std::iter::from_fn(|| RecordBatchDecoder::decode(&mut bytes).ok()).flat_map(|batch| batch.records);
+            records.filter(|record| record.offset >= *offset).count() as i64
+        };
+        positions.iter().map(count).collect()
     }
 
     /// Removes the records of partition 0 before this offset, as retention does.

@@ -230,3 +230,13 @@ fn it_follows_a_new_leader_and_a_partition_with_none_is_never_zero() {
     watcher.await_value("lost", 200);
     watcher.await_value("spread", 400);
 }
+
+#[test]
+#[ignore = "needs Kafka: cargo test-brokers"]
+fn arrivals_are_counted_for_drain() {
+    let kafka = KAFKA.read();
+    kafka.create_topic("flowing", &ON_EACH_BROKER);
+    kafka.commit("flowing", "flowing", &[0, 0, 0]);
+    let (site, _operator) = site("kafka-flow", &open(&kafka));
+    Watcher(&site, "Kafka").expect_arrivals("web", json!({"group": "flowing"}), || kafka.produce("flowing", 0, 10));
+}

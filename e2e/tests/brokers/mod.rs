@@ -2,6 +2,7 @@
 //! their own: `cargo test-brokers`.
 
 mod aws;
+mod drain;
 mod http;
 mod kafka;
 mod nats;
@@ -87,8 +88,8 @@ impl Watcher<'_> {
     /// A shadow of a Deployment at zero, where each reading is shown as it is.
     fn watch(&self, name: &str, block: Value) {
         let Self(site, kind) = *self;
-        let metric =
-            json!({"type": kind, kind.to_lowercase(): merged(json!({"target": value(1)}), block), "pollSeconds": 1});
+        let block = if block["target"]["type"] == "Drain" { block } else { merged(json!({"target": value(1)}), block) };
+        let metric = json!({"type": kind, kind.to_lowercase(): block, "pollSeconds": 1});
         site.create(deployment(name, 0, "100m"));
         site.autoscale(name, json!({"mode": "Shadow", "minReplicas": 0, "metrics": [metric]}));
     }
@@ -102,6 +103,17 @@ impl Watcher<'_> {
     #[track_caller]
     fn await_failure(&self, name: &str, words: &str) {
         assert_eq!(self.0.await_message(name, "ScalingActive", words)["reason"], format!("FailedGet{}Metric", self.1));
+    }
+
+    /// A `Drain` target on a queue that `add` fills by ten messages at a time must see them arrive.
+    #[track_caller]
+    fn expect_arrivals(&self, name: &str, block: Value, add: impl Fn()) {
+        self.watch(name, merged(block, json!({"target": {"type": "Drain", "seconds": 30}})));
+        e2e::eventually("arrivals", || {
+            add();
+            let status = self.0.status(name);
+            e2e::holds!(status["decision"]["metrics"][0]["drain"]["arrivalRate"].as_f64() > Some(1.0), "{status}")
+        });
     }
 
     /// Each is a name, a block, and the value or the words of the failure.

@@ -120,3 +120,13 @@ fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
         .0
         .await_history("mailer", &[0, 3]);
 }
+
+#[test]
+#[ignore = "needs NATS: cargo test-brokers"]
+fn arrivals_are_counted_for_drain() {
+    let nats = Nats::start(&accounts("hunter2"));
+    nats.fill("jobs", 1, 0, 0);
+    let (site, _operator) =
+        site("nats-flow", &json!({"nats": {"default": {"address": nats.monitoring, "account": "shop"}}}));
+    Watcher(&site, "NATS").expect_arrivals("web", block("default", "jobs"), || nats.fill("jobs", 1, 10, 1));
+}

@@ -182,3 +182,20 @@ fn its_metrics_recover_from_a_hang_and_from_a_new_password() {
     names.iter().for_each(|name| watcher.await_value(name, 2));
     watcher.assert_discreet(&operator);
 }
+
+#[test]
+#[ignore = "needs RabbitMQ: cargo test-brokers"]
+fn arrivals_are_counted_for_drain() {
+    let rabbit = RABBIT.read();
+    let app = App::new(&rabbit, "flow");
+    rabbit.set_user("flow", "hunter2", "flow");
+    app.fill("jobs", "classic", 1, 0);
+    let login = json!({"username": "flow", "passwordFile": secret("rabbit-flow", "hunter2")});
+    let config = json!({"rabbitmq": {"default": {"address": rabbit.management, "basicAuth": login}}});
+    let (site, _operator) = site("rabbit-flow", &config);
+    // Purging keeps the queue short, so only the broker's count of publishes can show the arrivals.
+    Watcher(&site, "RabbitMQ").expect_arrivals("web", json!({"queue": "jobs", "vhost": "flow"}), || {
+        app.fill("jobs", "classic", 10, 0);
+        rabbit.call(Method::DELETE, "queues/flow/jobs/contents", json!({}));
+    });
+}

@@ -9,12 +9,12 @@ use super::queue::Block;
 use super::{Checking, milli, seconds, within};
 use crate::api::selector::LabelSelector;
 use crate::api::spec::{
-    EmptyResult, FailureAction, MetricIdentifier, MetricKind, MetricSpec, MetricTarget, ObjectMetric, QueueMetric,
-    RelativeTo, Role, TargetKind,
+    EmptyResult, FailureAction, MetricIdentifier, MetricKind, MetricSpec, MetricTarget, NO_DRAIN, ObjectMetric,
+    Quantity, QueueMetric, QueueTarget, QueueTargetKind, RelativeTo, Role, TargetKind,
 };
 use crate::api::status::MetricReading;
 use crate::api::{Query, QueueName, QueueQuery, ScaledObject, TargetRef};
-use crate::engine::{Allowance, Measure, Metric, OnFailure, PodTarget, QueueRules, Resource, TotalTarget};
+use crate::engine::{Allowance, DrainTarget, Measure, Metric, OnFailure, PodTarget, QueueRules, Resource, TotalTarget};
 
 #[derive(Clone, Debug)]
 pub struct MetricSource {
@@ -34,12 +34,6 @@ struct Typed {
     query: Result<Query, String>,
     identity: MetricReading,
     queue: QueueRules,
-}
-
-impl Typed {
-    fn new(measure: Measure, description: String, query: Result<Query, String>, identity: MetricReading) -> Self {
-        Self { measure, description, query, identity, queue: QueueRules::default() }
-    }
 }
 
 pub fn all(specs: &[MetricSpec], autoscaler: &str) -> Checking<(Vec<Metric>, Vec<MetricSource>)> {
@@ -172,18 +166,36 @@ fn typed(spec: &MetricSpec, autoscaler: &str) -> Checking<Typed> {
 }
 
 fn queue(given: &QueueMetric<impl Block>) -> Checking<Typed> {
-    let typed = of_source(&given.source, given.queue.name()?, total(&given.target)?, given.queue.words());
+    let (QueueTarget { kind, average_value, value, seconds: within, pod_rate }, name) =
+        (&given.target, given.queue.name()?);
+    let (name, target) = match (within, pod_rate) {
+        _ if within.is_some() != (*kind == QueueTargetKind::Drain) => {
+            return Err("target.seconds: must be set with type: Drain, and only then".into());
+        }
+        (Some(within), _) => {
+            let pod_rate = positive(pod_rate, "target.podRate")?;
+            let target = DrainTarget {
+                within: seconds(*within, 1..=86_400, "target.seconds")?,
+                pod_rate: pod_rate.map(|milli| milli as f64 / 1000.0),
+            };
+            (name.with_flow().ok_or(format!("target: {NO_DRAIN}"))?, TotalTarget::Drain(target))
+        }
+        (None, Some(_)) => return Err("target.podRate: needs type: Drain; remove it".into()),
+        (None, None) => (name, either(average_value, value)?),
+    };
+    let typed = of_source(&given.source, name, target, given.queue.words());
     Ok(Typed { queue: given.queue.rules(), ..typed })
 }
 
 fn of_source(source: &Option<String>, name: QueueName, target: TotalTarget, words: (&str, String)) -> Typed {
     let (source, shown) = (source.clone().unwrap_or_else(|| "default".into()), abridged(&words.1));
-    Typed::new(
-        Measure::Total(target),
-        format!("{} {shown}", words.0),
-        Ok(Query::Queue(Arc::new(QueueQuery { source: source.clone(), name }))),
-        MetricReading { source: Some(source), name: Some(shown), ..MetricReading::default() },
-    )
+    Typed {
+        queue: QueueRules::default(),
+        measure: Measure::Total(target),
+        description: format!("{} {shown}", words.0),
+        query: Ok(Query::Queue(Arc::new(QueueQuery { source: source.clone(), name }))),
+        identity: MetricReading { source: Some(source), name: Some(shown), ..MetricReading::default() },
+    }
 }
 
 /// As in the HPA, the field that is set chooses the rule, whatever `target.type` says.
@@ -228,19 +240,28 @@ fn object(given: &ObjectMetric) -> Checking<Typed> {
     };
     let described_object = Some(Box::new(given.described_object.clone()));
     let identity = MetricReading { described_object, ..identity(&given.metric) };
-    Ok(Typed::new(Measure::Total(target), description, query, identity))
+    Ok(Typed { queue: QueueRules::default(), measure: Measure::Total(target), description, query, identity })
+}
+
+fn positive(quantity: &Option<Quantity>, field: &str) -> Checking<Option<i64>> {
+    quantity.as_ref().map(|quantity| milli(quantity, 1, field)).transpose()
 }
 
 fn average(target: &MetricTarget) -> Checking<Option<i64>> {
-    target.average_value.as_ref().map(|average| milli(average, 1, "target.averageValue")).transpose()
+    positive(&target.average_value, "target.averageValue")
 }
 
 fn value(target: &MetricTarget) -> Checking<Option<i64>> {
-    target.value.as_ref().map(|value| milli(value, 1, "target.value")).transpose()
+    positive(&target.value, "target.value")
 }
 
 fn total(target: &MetricTarget) -> Checking<TotalTarget> {
-    let total = average(target)?.map(TotalTarget::Average).or(value(target)?.map(TotalTarget::Value));
+    either(&target.average_value, &target.value)
+}
+
+fn either(average: &Option<Quantity>, value: &Option<Quantity>) -> Checking<TotalTarget> {
+    let (average, value) = (positive(average, "target.averageValue")?, positive(value, "target.value")?);
+    let total = average.map(TotalTarget::Average).or(value.map(TotalTarget::Value));
     total.ok_or_else(|| "target: set either value or averageValue".into())
 }
 

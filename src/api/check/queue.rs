@@ -26,7 +26,7 @@ fn counting(count: Option<Count>) -> QueueRules {
 
 impl Block for RedisQueue {
     fn name(&self) -> Checking<QueueName> {
-        Ok(QueueName::Redis(RedisKey { key: self.key.clone(), group: self.group.clone() }))
+        Ok(QueueName::Redis(RedisKey { key: self.key.clone(), group: self.group.clone(), counts_flow: false }))
     }
 
     fn words(&self) -> (&'static str, String) {
@@ -85,7 +85,7 @@ impl Block for RabbitQueue {
         if combine.is_none() && !(1..=255).contains(&name.len()) {
             return Err("queue: must be a name of 1 to 255 bytes".into());
         }
-        Ok(QueueName::Rabbit(RabbitQueues { vhost, name: name.clone(), combine }))
+        Ok(QueueName::Rabbit(RabbitQueues { vhost, name: name.clone(), combine, counts_flow: false }))
     }
 
     fn words(&self) -> (&'static str, String) {

@@ -21,7 +21,7 @@ use crate::api::check;
 use crate::api::quantity::parse_milli;
 use crate::engine::Settings;
 use crate::simulate::plot::{svg, terminal};
-use crate::simulate::{Candidate, Demand, Frontier, Plant, Replay, variants};
+use crate::simulate::{Candidate, Demand, Frontier, Goal, Knob, Plant, Replay, sweeps};
 
 const MOST_SPECS: usize = 50;
 
@@ -31,7 +31,8 @@ const MOST_SPECS: usize = 50;
     after_help = "-f takes Autoscalers, HPAs and ScaledObjects. With it, no cluster is needed.\n\nExamples:\n  \
                   trimtab simulate -f hpa.yaml -f forecast.yaml --trace load.csv --request 500m --startup 3m --skip 2d\n  \
                   trimtab simulate -f hpa.yaml --trace load.csv --peak-pods 40 --sweep --goal 99.5 --plot frontier.svg\n  \
-                  trimtab simulate deployment/web -f proposal.yaml --trace load.csv",
+                  trimtab simulate deployment/web -f proposal.yaml --trace load.csv\n  \
+                  trimtab simulate -f worker.yaml --trace arrivals.csv --pod-rate 10 --sweep",
     mut_arg("filename", |files| files.required_unless_present("names"))
 )]
 pub struct Simulate {
@@ -46,22 +47,31 @@ pub struct Simulate {
     /// Each pod's CPU limit, at which its measured usage stops [default: without --request, the workload's; or none]
     #[arg(long, value_name = "CORES", value_parser = amount)]
     limit: Option<i64>,
+    /// Replay a queue: the trace is the messages that arrive a second, and one pod finishes this many
+    #[arg(long, value_name = "MESSAGES", value_parser = amount, conflicts_with_all = ["request", "limit", "goal"])]
+    pod_rate: Option<i64>,
     /// From a pod's creation until it is Ready
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
     startup: Duration,
     /// Rescale the trace so that its 99th percentile needs this many pods at 100% of their request
     #[arg(long, value_name = "PODS", value_parser = clap::value_parser!(u16).range(1..=5000))]
     peak_pods: Option<u16>,
+    /// Rescale the trace so that its mean needs this many
+    #[arg(long, value_name = "PODS", value_parser = clap::value_parser!(u16).range(1..=5000), conflicts_with = "peak_pods")]
+    mean_pods: Option<u16>,
     /// Leave the start of the trace out of the scores and plots, while a forecast learns
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = duration)]
     skip: Duration,
-    /// Try each spec at targets from 30% to 90%, or with a forecast at confidences from 50 to 99.99
+    /// Try each spec at targets from 30% to 90%, or with a forecast at confidences from 50 to 99.99; for a queue, backlog targets and Drain
     #[arg(long, conflicts_with = "timeline")]
     sweep: bool,
     /// Recommend the cheapest setting that has enough capacity for this share of the time [default: 99]
     #[arg(long, value_name = "PERCENT", requires = "sweep", value_parser = percentage)]
     goal: Option<f64>,
-    /// Write time,demand,desired,ready for every 5 s as CSV
+    /// For a queue, recommend the cheapest setting under which 99% of messages wait at most this long [default: 30s]
+    #[arg(long, value_name = "DURATION", requires_all = ["sweep", "pod_rate"], value_parser = duration)]
+    max_wait: Option<Duration>,
+    /// Write time,demand,desired,ready, and a queue's backlog, for every 5 s as CSV
     #[arg(long, value_name = "FILE")]
     timeline: Option<PathBuf>,
     /// Write the plot as SVG
@@ -86,6 +96,9 @@ impl Simulate {
         if let Some(pods) = self.peak_pods {
             demand.rescale(plant.capacity(pods))?;
         }
+        if let Some(pods) = self.mean_pods {
+            demand.rescale_mean(plant.capacity(pods))?;
+        }
         candidates.iter().zip(&labels).for_each(|(candidate, label)| report::warn(candidate, label, &demand, &plant));
         let replays = replay_all(&candidates.iter().collect::<Vec<_>>(), &demand, &plant, |replay| replay)?;
         let named: Vec<_> = labels.iter().map(String::as_str).zip(&replays).collect();
@@ -93,13 +106,20 @@ impl Simulate {
         let mut text = report::summary(&demand, &named, &plant);
 
         if self.sweep {
-            let (frontiers, goal) = (sweep(&candidates, &labels, &demand, &plant)?, self.goal.unwrap_or(99.0));
-            let allowed = (100.0 - goal) / 100.0;
-            save(self.plot.as_deref(), |file| file.write_all(svg::frontiers(&frontiers, allowed).as_bytes()))?;
-            report::add_sweeps(&mut figures, &frontiers, allowed);
-            text += &report::sweeps(&frontiers, goal, allowed);
+            let frontiers = sweep(&candidates, &labels, &demand, &plant)?;
+            let goal = match plant.is_queue {
+                true => Goal::Wait(self.max_wait.map_or(30.0, |wait| wait.as_secs_f64())),
+                false => Goal::UnderProvisioned((100.0 - self.goal.unwrap_or(99.0)) / 100.0),
+            };
+            save(self.plot.as_deref(), |file| file.write_all(svg::frontiers(&frontiers, goal).as_bytes()))?;
+            report::add_sweeps(&mut figures, &frontiers, goal);
+            text += &report::sweeps(&frontiers, goal);
         } else {
-            let unit = if candidates.iter().all(Candidate::is_on_cpu) { "Cores" } else { "The trace's unit" };
+            let unit = match () {
+                () if plant.is_queue => "Messages a second",
+                () if candidates.iter().all(Candidate::is_on_cpu) => "Cores",
+                () => "The trace's unit",
+            };
             save(self.plot.as_deref(), |file| {
                 file.write_all(svg::timelines(&demand, &named, &plant, unit).as_bytes())
             })?;
@@ -110,6 +130,12 @@ impl Simulate {
     }
 
     fn plant(&self, specs: &[Spec]) -> Result<Plant, String> {
+        if self.startup > Duration::from_secs(3600) {
+            return Err("--startup is longer than the limit of 1h; check its unit".into());
+        }
+        if let Some(request) = self.pod_rate {
+            return Ok(Plant { request, limit: None, startup: self.startup, is_queue: true });
+        }
         let mut all = specs.iter().filter_map(Spec::cpu_of_pod).filter(|_| self.request.is_none());
         let found = all.next();
         if all.any(|other| Some(other) != found) {
@@ -129,10 +155,7 @@ impl Simulate {
                 "--limit is below --request, which Kubernetes does not allow; raise it, or lower --request".into()
             );
         }
-        if self.startup > Duration::from_secs(3600) {
-            return Err("--startup is longer than the limit of 1h; check its unit".into());
-        }
-        Ok(Plant { request, limit, startup: self.startup })
+        Ok(Plant { request, limit, startup: self.startup, is_queue: false })
     }
 
     fn check_outputs(&self) -> Result<(), String> {
@@ -171,9 +194,9 @@ impl Simulate {
             let policy = check(&spec.to_string(), "", 1, &Settings::STOCK).policy;
             let about = |text: &str| format!("{origin}: {name}: {text}");
             let (candidate, notes) = Candidate::new(name.clone(), policy, plant).map_err(|fault| about(&fault))?;
-            if self.request.is_none() && !candidate.is_on_cpu() {
+            if self.request.or(self.pod_rate).is_none() && !candidate.is_on_cpu() {
                 return Err(about(
-                    "it has no CPU metric, so pass --request with how much of its metric one pod can take",
+                    "it has no CPU metric, so pass --request with how much of its metric one pod can take, or --pod-rate for a queue",
                 ));
             }
             notes.iter().for_each(|note| tell("note", &about(note)));
@@ -197,14 +220,16 @@ impl Simulate {
 }
 
 fn sweep(candidates: &[Candidate], labels: &[String], demand: &Demand, plant: &Plant) -> Result<Vec<Frontier>, String> {
-    let all: Vec<_> = candidates.iter().map(|candidate| variants(candidate, plant)).collect();
-    let runs: Vec<_> = all.iter().flatten().map(|(_, variant)| variant).collect();
+    let of_one = |(candidate, label)| sweeps(candidate, plant).into_iter().map(move |variants| (variants, label));
+    let all: Vec<(Vec<_>, &String)> = candidates.iter().zip(labels).flat_map(of_one).collect();
+    let runs: Vec<_> = all.iter().flat_map(|(variants, _)| variants).map(|(_, variant)| variant).collect();
     let mut scores = replay_all(&runs, demand, plant, |replay| replay.score)?.into_iter();
-    let frontier = |(variants, label): (Vec<_>, &String)| Frontier {
-        name: label.clone(),
-        points: variants.into_iter().map(|(knob, _)| knob).zip(&mut scores).collect(),
+    let frontier = |(variants, label): (Vec<_>, &String)| {
+        let points: Vec<_> = variants.into_iter().map(|(knob, _)| knob).zip(&mut scores).collect();
+        let is_drain = matches!(points.first(), Some((Knob::Seconds(_), _)));
+        Frontier { name: if is_drain { format!("{label} with Drain") } else { label.clone() }, points }
     };
-    Ok(all.into_iter().zip(labels).map(frontier).collect())
+    Ok(all.into_iter().map(frontier).collect())
 }
 
 fn save(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), String> {
@@ -218,13 +243,19 @@ fn save(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> std::io::Resu
 
 /// With several specs, each has its own run of rows, and a last column names it.
 fn write_timeline(file: &mut dyn Write, demand: &Demand, replays: &[(&str, &Replay)]) -> std::io::Result<()> {
-    let (mut table, columns) = (csv::Writer::from_writer(file), if replays.len() > 1 { 5 } else { 4 });
-    table.write_record(&["time", "demand", "desired", "ready", "name"][..columns])?;
+    let mut table = csv::Writer::from_writer(file);
+    let is_shown = [true, true, true, true, replays.iter().any(|(_, one)| !one.backlogs.is_empty()), replays.len() > 1];
+    let shown =
+        |row: [String; 6]| row.into_iter().zip(is_shown).filter_map(|(cell, is_shown)| is_shown.then_some(cell));
+    table.write_record(shown(["time", "demand", "desired", "ready", "backlog", "name"].map(String::from)))?;
     for (name, replay) in replays {
-        for ((step, value), (desired, ready)) in (demand.scored_from..).zip(demand.scored()).zip(&replay.counts) {
-            let row =
-                [&demand.time(step).timestamp(), value as &dyn ToString, desired, ready, name].map(ToString::to_string);
-            table.write_record(&row[..columns]).map_err(|error| match error.into_kind() {
+        for (step, (value, (desired, ready))) in demand.scored().iter().zip(&replay.counts).enumerate() {
+            let (time, backlog) = (
+                demand.time(demand.scored_from + step).timestamp(),
+                replay.backlogs.get(step).map_or(0.0, |one| one.round()),
+            );
+            let row = [&time, value as &dyn ToString, desired, ready, &backlog, name].map(ToString::to_string);
+            table.write_record(shown(row)).map_err(|error| match error.into_kind() {
                 csv::ErrorKind::Io(error) => error,
                 other => std::io::Error::other(format!("{other:?}")),
             })?;

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::api::quantity::format_decimal;
 use crate::cli::output::tell;
 use crate::engine::{TRAINING, UNTRAINED_UTILIZATION};
-use crate::simulate::plot::{hours, percent, terminal};
-use crate::simulate::{Candidate, Demand, Frontier, Knob, Plant, Replay, Score};
+use crate::simulate::plot::{hours, percent, seconds, terminal};
+use crate::simulate::{Candidate, Demand, Frontier, Goal, Knob, Plant, Replay, Score};
 use crate::text::span;
 
 /// Says what would make the figures mislead.
@@ -15,7 +15,10 @@ pub fn warn(candidate: &Candidate, label: &str, demand: &Demand, plant: &Plant) 
     let most = plant.capacity(1) * f64::from(max);
     let beyond = demand.scored().iter().filter(|value| **value > most).count() as f64 / demand.scored().len() as f64;
     if beyond > 0.01 && candidate.rules.schedules.is_empty() {
-        let remedy = "check --request, or pass --peak-pods if the trace is not in cores";
+        let remedy = match plant.is_queue {
+            true => "check --pod-rate, or pass --mean-pods if the trace is not in messages a second",
+            false => "check --request, or pass --peak-pods if the trace is not in cores",
+        };
         tell(
             "note",
             &format!("{label}: even maxReplicas, {max}, is too few for {} of the time; {remedy}", percent(beyond)),
@@ -27,7 +30,7 @@ pub fn warn(candidate: &Candidate, label: &str, demand: &Demand, plant: &Plant) 
             &format!("{label}: the load never fills a tenth of one pod; check --request, and the trace's unit"),
         );
     }
-    if candidate.rules.forecast.is_some_and(|one| one.active)
+    if candidate.rules.forecast.is_some_and(|one| one.active && !plant.is_queue)
         && demand.time(demand.scored_from) < demand.start + TRAINING
     {
         let training = span(TRAINING.as_secs());
@@ -49,31 +52,38 @@ pub fn figures(candidates: &[Candidate], replays: &[Replay]) -> Vec<Value> {
     candidates.iter().zip(replays).map(|(one, replay)| joined(json!({"name": one.name}), json!(replay.score))).collect()
 }
 
-pub fn add_sweeps(figures: &mut [Value], frontiers: &[Frontier], allowed: f64) {
+/// Each spec has equally many frontiers.
+pub fn add_sweeps(figures: &mut [Value], frontiers: &[Frontier], goal: Goal) {
     let point = |(knob, score): &(Knob, Score)| joined(json!(knob), json!(score));
-    for (figures, frontier) in figures.iter_mut().zip(frontiers) {
-        figures["sweep"] = frontier.points.iter().map(point).collect();
-        figures["recommended"] = frontier.recommendation(allowed).map(point).into();
+    let each = frontiers.len() / figures.len().max(1);
+    for (figures, own) in figures.iter_mut().zip(frontiers.chunks(each.max(1))) {
+        let recommended = own.iter().filter_map(|frontier| frontier.recommendation(goal));
+        figures["sweep"] = own.iter().flat_map(|frontier| &frontier.points).map(point).collect();
+        figures["recommended"] =
+            recommended.min_by(|a, b| a.1.replica_hours.total_cmp(&b.1.replica_hours)).map(point).into();
     }
 }
 
 fn table<'a>(first: &str, rows: impl Iterator<Item = (String, &'a Score)>) -> String {
-    let cells = |(name, score): (String, &Score)| {
-        [
-            name,
-            hours(score),
-            percent(score.under_provisioned_share),
-            percent(score.unserved_share),
-            score.actions.to_string(),
-        ]
+    let rows: Vec<_> = rows.collect();
+    let width = rows.iter().map(|(name, _)| name.chars().count()).chain([first.len()]).max().unwrap_or(0);
+    let line = |name: &str, cost: &str, quality: String, actions: &str| {
+        format!("{name:width$} {cost:>15} {quality} {actions:>9}\n")
     };
-    let heading = [first, "REPLICA-HOURS", "UNDER-PROVISIONED", "UNSERVED", "ACTIONS"].map(String::from);
-    let rows: Vec<_> = std::iter::once(heading).chain(rows.map(cells)).collect();
-    let width = rows.iter().map(|row| row[0].chars().count()).max().unwrap_or(0);
-    let line = |[name, cost, short, unserved, actions]: [String; 5]| {
-        format!("{name:width$} {cost:>15} {short:>19} {unserved:>10} {actions:>9}\n")
+    let waits = |[median, p99, longest]: [String; 3]| format!("{median:>13} {p99:>10} {longest:>14}");
+    let shares = |[short, unserved]: [String; 2]| format!("{short:>19} {unserved:>10}");
+    let heading = match rows.iter().any(|(_, score)| score.waits.is_some()) {
+        true => waits(["MEDIAN-WAIT", "P99-WAIT", "LONGEST-WAIT"].map(String::from)),
+        false => shares(["UNDER-PROVISIONED", "UNSERVED"].map(String::from)),
     };
-    rows.into_iter().map(line).collect()
+    let row = |(name, score): &(String, &Score)| {
+        let quality = match score.waits {
+            Some(all) => waits([all.median_wait_seconds, all.p99_wait_seconds, all.longest_wait_seconds].map(seconds)),
+            None => shares([score.under_provisioned_share, score.unserved_share].map(percent)),
+        };
+        line(name, &hours(score), quality, &score.actions.to_string())
+    };
+    std::iter::once(line(first, "REPLICA-HOURS", heading, "ACTIONS")).chain(rows.iter().map(row)).collect()
 }
 
 pub fn summary(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant) -> String {
@@ -81,25 +91,32 @@ pub fn summary(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant) -> S
     let scores = table("NAME", replays.iter().map(|(name, replay)| (name.to_string(), &replay.score)));
     let (length, from, startup) = (span(to.since(from).as_secs()), from.whole_seconds(), span(plant.startup.as_secs()));
     let (request, limit) = (format_decimal(plant.request), plant.limit.map_or("none".into(), format_decimal));
-    format!(
-        "Scored over {length}, from {from}\nEach pod: request {request}, limit {limit}, start-up {startup}\n\n{scores}"
-    )
+    let pod = match plant.is_queue {
+        true => format!("{} messages a second", plant.capacity(1)),
+        false => format!("request {request}, limit {limit}"),
+    };
+    format!("Scored over {length}, from {from}\nEach pod: {pod}, start-up {startup}\n\n{scores}")
 }
 
-pub fn sweeps(frontiers: &[Frontier], goal: f64, allowed: f64) -> String {
+pub fn sweeps(frontiers: &[Frontier], goal: Goal) -> String {
     let mut text = String::new();
     for frontier in frontiers {
         let rows = frontier.points.iter().map(|(knob, score)| (knob.setting(), score));
         text += &format!("\n{}\n{}", frontier.name, table(frontier.knob_name(), rows));
     }
-    text += &format!(
-        "\n{}\nThe cheapest with enough capacity for {goal}% of the time:\n",
-        terminal::frontiers(frontiers, allowed)
-    );
+    let (wanted, flag) = match goal {
+        Goal::UnderProvisioned(share) => {
+            (format!("with enough capacity for {}% of the time", ((1.0 - share) * 1e8).round() / 1e6), "lower --goal")
+        }
+        Goal::Wait(wait) => {
+            (format!("under which 99% of messages wait at most {}", span(wait as u64)), "raise --max-wait")
+        }
+    };
+    text += &format!("\n{}\nThe cheapest {wanted}:\n", terminal::frontiers(frontiers, goal));
     for frontier in frontiers {
-        let advice = match frontier.recommendation(allowed) {
+        let advice = match frontier.recommendation(goal) {
             Some((knob, score)) => format!("{}: {}, for {} replica-hours", knob.field(), knob.setting(), hours(score)),
-            None => "no setting is enough; raise minReplicas or maxReplicas, shorten start-up, or lower --goal".into(),
+            None => format!("no setting is enough; raise minReplicas or maxReplicas, shorten start-up, or {flag}"),
         };
         text += &format!("  {}: {advice}\n", frontier.name);
     }

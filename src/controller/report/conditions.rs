@@ -2,6 +2,7 @@
 //! names the cause and the remedy. A condition that a reconcile does not reach keeps its old content, as in the HPA.
 
 use super::busy::{self, CANNOT_STEER};
+use super::drain::{self, STALLED};
 use super::{Report, Written};
 use crate::api::Checked;
 use crate::api::spec::MetricKind;
@@ -51,6 +52,11 @@ pub fn of_decision(
     let unable = conditions.able_to_scale(decision, written);
     let inactive = conditions.scaling_active(decision);
     if decision.limit.is_some() || matches!(decision.basis, Basis::Recommended(_)) {
+        if let Some(Limit::Stalled(stall)) = decision.limit
+            && conditions.get(LIMITED).is_none_or(|old| old.reason != STALLED)
+        {
+            conditions.warn(drain::stalled(stall));
+        }
         conditions.set(LIMITED, decision.limit.is_some(), limited(decision));
     }
     if let Some(Obstacle::Refused(why)) = decision.busy.as_ref().and_then(|check| check.obstacle.as_ref()) {
@@ -115,7 +121,7 @@ impl Conditions<'_> {
     fn worth_a_look(&self) -> String {
         let is_trouble = |one: &&Condition| match &*one.kind {
             BLOCKED => one.status == "True",
-            LIMITED => one.reason == CANNOT_STEER,
+            LIMITED => [CANNOT_STEER, STALLED].contains(&&*one.reason),
             ACTIVE => one.status == "False" || one.reason == "Fallback",
             _ => one.reason == "FailedUpdateScale" && one.kind == ABLE,
         };
@@ -329,6 +335,7 @@ fn limited(decision: &Decision) -> Because {
             ("WarmingUp", format!("the last pod stays until pods.warmupSeconds ends, at {}", until.whole_seconds()))
         }
         Some(Limit::Busy) => busy::waiting(&decision.busy.clone().unwrap_or_default()),
+        Some(Limit::Stalled(stall)) => drain::stalled(stall),
         Some(Limit::Rollout) => (
             "RolloutInProgress",
             "the target is rolling out, and guards.holdDuringRollout allows no shrink until it ends".into(),

@@ -2,6 +2,7 @@
 
 mod busy;
 mod conditions;
+mod drain;
 mod pause;
 mod readings;
 

@@ -1,5 +1,6 @@
 //! Each metric's reading, as `currentMetrics`, the TARGETS column and `decision.metrics` show it.
 
+use super::drain;
 use crate::api::quantity::{format_binary, format_decimal};
 use crate::api::spec::MetricKind;
 use crate::api::status::{ForecastStatus, MetricReading, MetricStatus, MetricValue, ProposalStatus};
@@ -85,6 +86,10 @@ fn against_target(metric: &Metric, verdict: Option<&Verdict>) -> String {
             format!("{current}/{}", quantity(metric, *target))
         }
         Measure::Total(TotalTarget::Average(average)) => format!("{current}/{} (avg)", quantity(metric, *average)),
+        Measure::Total(TotalTarget::Drain(target)) => {
+            let wait = verdict.and_then(|verdict| drain::wait(verdict.proposal()?.drain.as_ref()?));
+            format!("{}/{} (drain)", wait.as_deref().unwrap_or("<unknown>"), crate::text::span(target.within.as_secs()))
+        }
         Measure::Unusable(_) => current.into(),
     }
 }
@@ -133,13 +138,18 @@ fn approximate(metric: &Metric, milli: i64) -> String {
 pub fn proposals(checked: &Checked, decision: &Decision) -> Vec<ProposalStatus> {
     let status = |((metric, _), verdict): ((&Metric, _), &Verdict)| {
         let proposal = verdict.proposal();
+        let figures = proposal.and_then(|proposal| proposal.drain.as_deref());
+        let sum = figures.zip(metric.drain_target()).map(|(figures, target)| drain::in_words(figures, target));
+        let answers =
+            sum.into_iter().chain(proposal.and_then(|proposal| proposal.answers.as_deref()).map(str::to_owned));
         ProposalStatus {
+            drain: figures.map(drain::status),
             reading: against_target(metric, Some(verdict)),
             sampled_at: proposal.filter(|one| one.measured != Measured::Nothing).map(|one| one.sampled.into()),
             proposal: verdict.replicas(),
             steps: proposal.and_then(|_| steps(checked, metric, decision)),
             pods: proposal.and_then(|proposal| proposal.pods).map(pods),
-            answers: proposal.and_then(|proposal| proposal.answers.as_deref()).map(str::to_owned),
+            answers: answers.reduce(|sum, details| format!("{sum}; {details}")),
             skipped_containers: proposal.map(|proposal| proposal.skipped_containers.clone()).unwrap_or_default(),
             note: note(verdict).map(|note| crate::text::clipped(&note, 1024)),
         }

@@ -88,6 +88,13 @@ fn queue(trigger: &Place, kind: &str, polling: i32, around: &mut Surroundings, o
             None
         }
     }?;
+    let can_drain = matches!(kind, "kafka" | "apache-kafka" | "nats-jetstream" | "rabbitmq")
+        || metric["redis"]["group"].is_string();
+    if can_drain {
+        out.notes.push(trigger.remark(
+            "its target is kept; to scale on how long messages wait instead, try target: {type: Drain, seconds: 30}",
+        ));
+    }
     // Caching is how KEDA's users spare a server, and a short interval is how they wake soon. Both wishes are kept.
     let usual = match metric["type"].as_str() {
         Some("Redis" | "Kafka" | "NATS") => 1,

@@ -16,7 +16,7 @@ use self::model::{Model, Prediction};
 pub use self::record::FORMAT_VERSION;
 pub(super) use self::serving::Serving;
 use super::schedule::highest_maximum;
-use super::{Load, Measure, Metric, Observation, Pod, PodTarget, Rules, Time, TotalTarget, Verdict};
+use super::{Load, Measure, Metric, Observation, PodTarget, Rules, Time, TotalTarget, Verdict};
 
 /// The 99.8th percentile needs about 500 errors that do not overlap, which at the usual lead time takes this long.
 pub const TRAINING: Duration = Duration::from_secs(12 * 3600);
@@ -29,8 +29,6 @@ const SMALLEST_SHRINK: f64 = 0.1;
 /// How old a sample is by the time that the decision after this one is made.
 const SAMPLE_LAG: Duration = Duration::from_secs(30);
 const ASSUMED_STARTUP: Duration = Duration::from_secs(60);
-/// A pod that became Ready later than this had probably been Ready before.
-const LONGEST_STARTUP: Duration = Duration::from_secs(1800);
 const STARTUP_PERIOD: Duration = Duration::from_secs(300);
 /// For at most this long, a load of which some is missing counts as no lower than the one before.
 const PARTIAL_LASTS: Duration = Duration::from_secs(120);
@@ -120,7 +118,7 @@ impl Forecaster {
         now: Time,
     ) -> Option<Outlook> {
         let (forecast, demand) = (rules.forecast?, Demand::of(&rules.metrics, verdicts)?);
-        self.measure_startup(&seen.pods, now);
+        self.measure_startup(seen, now);
         let lead = forecast.lead.unwrap_or(self.startup.unwrap_or(ASSUMED_STARTUP) + SAMPLE_LAG);
         let mut outlook = Outlook {
             replicas: seen.current,
@@ -189,18 +187,11 @@ impl Forecaster {
         prediction
     }
 
-    /// The median time from creation to Ready, so scheduling and image pulls count, and one odd pod does not.
-    fn measure_startup(&mut self, pods: &[&Pod], now: Time) {
+    fn measure_startup(&mut self, seen: &Observation, now: Time) {
         if self.startup.is_some() && self.startup_measured.is_some_and(|at| (at..at + STARTUP_PERIOD).contains(&now)) {
             return;
         }
-        let startup = |pod: &&Pod| {
-            let ready = pod.readiness.filter(|_| pod.is_ready())?.changed;
-            Some(ready.since(pod.created)).filter(|took| ready >= pod.created && *took <= LONGEST_STARTUP)
-        };
-        let mut times: Vec<_> = pods.iter().filter_map(startup).collect();
-        times.sort_unstable();
-        self.startup = times.get(times.len() / 2).copied().or(self.startup);
+        self.startup = seen.startup().or(self.startup);
         self.startup_measured = Some(now);
     }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::model::Model;
-use super::{Forecaster, LONGEST_STARTUP, Yardstick};
+use super::{Forecaster, Yardstick};
+use crate::engine::observation::LONGEST_STARTUP;
 use crate::text::stable_hash;
 
 pub const FORMAT_VERSION: i64 = 1;

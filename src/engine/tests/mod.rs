@@ -3,6 +3,7 @@
 mod additions;
 mod busy;
 mod calculator;
+mod drain;
 mod forecast;
 mod pacing;
 mod pods;

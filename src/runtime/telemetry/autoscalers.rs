@@ -37,7 +37,7 @@ pub struct Row {
 struct Level {
     /// The metric's place in `spec.metrics`, which tells apart two metrics of one name.
     position: usize,
-    /// In kube-state-metrics' words: `utilization`, `average` or `value`.
+    /// In kube-state-metrics' words: `utilization`, `average` or `value`. Or else `drain`, in seconds.
     target_type: &'static str,
     value: f64,
 }
@@ -87,7 +87,7 @@ impl Row {
             checked: checked.clone(),
             counts: [status.current_replicas, status.desired_replicas, min, max],
             conditions: status.conditions.iter().map(words).collect(),
-            readings: if is_current { readings(&checked.sources, &status.current_metrics) } else { Vec::new() },
+            readings: if is_current { readings(&checked.sources, status) } else { Vec::new() },
             // The condition is stored, so a pause keeps its age when the leader changes.
             paused_since: able_with("Paused").map(|able| able.last_transition_time.0.into()),
             forecast: decision.and_then(|decision| decision.forecast.clone()),
@@ -106,6 +106,7 @@ impl Row {
                 | Measure::Pods { average: milli }
                 | Measure::Total(TotalTarget::Average(milli)) => ("average", whole(milli)),
                 Measure::Total(TotalTarget::Value(milli)) => ("value", whole(milli)),
+                Measure::Total(TotalTarget::Drain(target)) => ("drain", target.within.as_secs_f64()),
                 Measure::Unusable(_) => return None,
             };
             Some(Level { position, target_type, value })
@@ -122,15 +123,16 @@ fn whole(milli: i64) -> f64 {
     milli as f64 / 1000.0
 }
 
-fn readings(sources: &[MetricSource], statuses: &[MetricStatus]) -> Vec<Level> {
+fn readings(sources: &[MetricSource], all: &Status) -> Vec<Level> {
     let amount = |text: &Option<String>| parse_milli(text.as_deref()?).ok().map(whole);
     let mut levels = Vec::new();
-    for (position, (source, status)) in sources.iter().zip(statuses).enumerate() {
+    for (position, (source, status)) in sources.iter().zip(&all.current_metrics).enumerate() {
         let Some(current) = current(source.kind, status) else { continue };
         let figures = [
             ("utilization", current.average_utilization.map(f64::from)),
             ("average", amount(&current.average_value)),
             ("value", amount(&current.value)),
+            ("drain", all.decision.as_ref().and_then(|one| one.metrics.get(position)?.drain.as_ref()?.wait_seconds)),
         ];
         let level = |(target_type, value): (_, Option<f64>)| Some(Level { position, target_type, value: value? });
         levels.extend(figures.into_iter().filter_map(level));

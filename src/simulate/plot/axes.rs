@@ -1,6 +1,6 @@
 //! Round numbers and times to label an axis with. Each tick comes with its position, from 0 to 1.
 
-use super::super::{Demand, Frontier};
+use super::super::{Demand, Frontier, Goal};
 use crate::engine::Time;
 
 const TIME_STEPS: [i64; 16] = [
@@ -22,8 +22,9 @@ const TIME_STEPS: [i64; 16] = [
     182 * DAY,
 ];
 const DAY: i64 = 86_400;
-/// A logarithmic axis has no zero, so smaller shares are drawn here.
+/// A logarithmic axis has no zero, so smaller shares and waits are drawn here.
 const SMALLEST_SHARE: f64 = 1e-5;
+const SHORTEST_WAIT: f64 = 0.1;
 
 pub type Ticks = Vec<(f64, String)>;
 
@@ -63,34 +64,43 @@ impl Linear {
     }
 }
 
-/// Replica-hours along, and the share of time that is under-provisioned upward, in powers of ten.
+/// Replica-hours along, and what the goal limits upward, in powers of ten.
 pub struct FrontierAxes {
     pub cost: Linear,
+    pub shortfall_name: &'static str,
+    goal: Goal,
+    least: f64,
     powers: (i32, i32),
 }
 
 impl FrontierAxes {
-    pub fn covering(frontiers: &[Frontier], allowed: f64) -> Self {
+    pub fn covering(frontiers: &[Frontier], goal: Goal) -> Self {
+        let (shortfall_name, least) = match goal {
+            Goal::UnderProvisioned(_) => ("Time under-provisioned", SMALLEST_SHARE),
+            Goal::Wait(_) => ("99th-percentile wait", SHORTEST_WAIT),
+        };
         let scores = || frontiers.iter().flat_map(|frontier| &frontier.points).map(|(_, score)| score);
         let cost = super::Extent::of(scores().map(|score| score.replica_hours));
-        let shares = scores().map(|score| score.under_provisioned_share).chain([allowed]);
-        let shares = super::Extent::of(shares.map(|share| share.max(SMALLEST_SHARE)));
-        let lowest = shares.low.log10().floor() as i32;
-        Self {
-            cost: Linear::covering(cost.low, cost.high),
-            powers: (lowest, (shares.high.log10().ceil() as i32).max(lowest + 1)),
-        }
+        let shortfalls = scores().map(|score| goal.shortfall(score)).chain([goal.allowed()]);
+        let shortfalls = super::Extent::of(shortfalls.map(|shortfall| shortfall.max(least)));
+        let lowest = shortfalls.low.log10().floor() as i32;
+        let powers = (lowest, (shortfalls.high.log10().ceil() as i32).max(lowest + 1));
+        Self { cost: Linear::covering(cost.low, cost.high), shortfall_name, goal, least, powers }
     }
 
-    pub fn height(&self, share: f64) -> f64 {
-        (share.max(SMALLEST_SHARE).log10() - f64::from(self.powers.0)) / f64::from(self.powers.1 - self.powers.0)
+    pub fn height(&self, shortfall: f64) -> f64 {
+        (shortfall.max(self.least).log10() - f64::from(self.powers.0)) / f64::from(self.powers.1 - self.powers.0)
     }
 
-    pub fn share_ticks(&self) -> Ticks {
+    pub fn shortfall_ticks(&self) -> Ticks {
         let tick = |power: i32| {
-            let share = 10_f64.powi(power);
-            let or_less = if share <= SMALLEST_SHARE * 1.01 { "≤" } else { "" };
-            (self.height(share), format!("{or_less}{:.*}%", (-power - 2).max(0) as usize, share * 100.0))
+            let shortfall = 10_f64.powi(power);
+            let or_less = if shortfall <= self.least * 1.01 { "≤" } else { "" };
+            let label = match self.goal {
+                Goal::UnderProvisioned(_) => format!("{:.*}%", (-power - 2).max(0) as usize, shortfall * 100.0),
+                Goal::Wait(_) => format!("{shortfall:.*}s", (-power).max(0) as usize),
+            };
+            (self.height(shortfall), format!("{or_less}{label}"))
         };
         (self.powers.0..=self.powers.1).map(tick).collect()
     }

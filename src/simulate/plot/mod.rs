@@ -18,6 +18,8 @@ struct Column {
     /// The capacity and the demand at the worst shortfall.
     shortfall: Option<Extent>,
     short_share: f64,
+    /// The most messages that waited.
+    backlog: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -39,11 +41,13 @@ fn columns(demand: &Demand, replay: &Replay, plant: &Plant, count: usize) -> Vec
     let column = |column: usize| {
         let from = column * steps / count;
         let range = from..((column + 1) * steps / count).max(from + 1);
+        let backlog = Extent::of(replay.backlogs.get(range.clone()).into_iter().flatten().copied().map(f64::from)).high;
         let (demand, counts) = (&demand.scored()[range.clone()], &replay.counts[range]);
         let capacities = || counts.iter().map(|(_, ready)| plant.capacity(*ready));
         let shortfalls =
             capacities().zip(demand).map(|(low, high)| Extent { low, high: *high }).filter(|one| one.high > one.low);
         Column {
+            backlog,
             demand: Extent::of(demand.iter().copied()),
             capacity: Extent::of(capacities()),
             paid: Extent::of(counts.iter().map(|(desired, _)| plant.capacity(*desired))).high,
@@ -62,6 +66,14 @@ fn scale_for(all: &[Vec<Column>]) -> (Linear, &'static str) {
         [tops.len() * 9 / 10, tops.len().saturating_sub(1)].map(|at| tops.get(at).copied().unwrap_or(0.0));
     let is_cut = usual > 0.0 && highest > 4.0 * usual;
     (Linear::covering(0.0, if is_cut { 2.0 * usual } else { highest }), if is_cut { "; peaks are cut off" } else { "" })
+}
+
+fn backlog_scale(all: &[Vec<Column>]) -> Linear {
+    Linear::covering(0.0, Extent::of(all.iter().flatten().map(|column| column.backlog)).high.max(10.0))
+}
+
+pub fn seconds(seconds: f64) -> String {
+    format!("{seconds:.*}s", usize::from(seconds < 100.0))
 }
 
 /// With at least two significant digits.

@@ -3,14 +3,16 @@
 use std::fmt::Write;
 
 use super::axes::{FrontierAxes, Ticks, time_ticks};
-use super::{Column, Extent, columns, hours, percent, scale_for};
-use crate::simulate::{Demand, Frontier, Plant, Replay};
+use super::{Column, Extent, backlog_scale, columns, hours, percent, scale_for, seconds};
+use crate::simulate::{Demand, Frontier, Goal, Plant, Replay};
 use crate::text::clipped;
 
 const LEFT: f64 = 80.0;
 const WIDTH: usize = 960;
 const PANEL: f64 = 220.0;
 const PANEL_PITCH: f64 = 310.0;
+const BACKLOG_PANEL: f64 = 100.0;
+const BACKLOG_PITCH: f64 = 140.0;
 // From Okabe and Ito's palette, whose colours people with colour blindness can tell apart.
 const SERIES: [&str; 6] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#000000"];
 const SHORTFALL: &str = "#d55e00";
@@ -112,7 +114,8 @@ pub fn timelines(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant, un
     let all: Vec<_> = replays.iter().map(|(_, replay)| columns(demand, replay, plant, WIDTH)).collect();
     let (scale, cut_off) = scale_for(&all);
     let unit = &format!("{unit}{cut_off}");
-    let mut canvas = Canvas::new("Demand against capacity", 62.0 + PANEL_PITCH * replays.len() as f64);
+    let (backlogs, pitch) = (backlog_scale(&all), PANEL_PITCH + if plant.is_queue { BACKLOG_PITCH } else { 0.0 });
+    let mut canvas = Canvas::new("Demand against capacity", 62.0 + pitch * replays.len() as f64);
     canvas.legend([
         (DEMAND, "Demand"),
         (CAPACITY, "Capacity of Ready pods"),
@@ -122,7 +125,7 @@ pub fn timelines(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant, un
     let from = demand.time(demand.scored_from).timestamp().strftime("Time in UTC, from %Y-%m-%d %H:%M").to_string();
 
     for (number, ((name, replay), columns)) in replays.iter().zip(&all).enumerate() {
-        let frame = Frame { top: 92.0 + PANEL_PITCH * number as f64, height: PANEL };
+        let frame = Frame { top: 92.0 + pitch * number as f64, height: PANEL };
         let y = |value: f64| frame.y(scale.position(value).min(1.0));
         let band = |extent: fn(&Column) -> (f64, f64)| {
             let edge = |pick: fn((f64, f64)) -> f64| {
@@ -141,46 +144,54 @@ pub fn timelines(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant, un
         };
         let marks: String = columns.iter().enumerate().filter_map(mark).collect();
         canvas.path(&format!(r#"stroke="{SHORTFALL}" stroke-width="1.5""#), &marks);
-        canvas.axes(frame, (&time_ticks(demand, 14), &from), (&scale.ticks(), unit));
+        let times = time_ticks(demand, 14);
+        canvas.axes(frame, (&times, if plant.is_queue { "" } else { &from }), (&scale.ticks(), unit));
+        if plant.is_queue {
+            let frame = Frame { top: frame.top + PANEL + BACKLOG_PITCH - BACKLOG_PANEL, height: BACKLOG_PANEL };
+            let tops =
+                columns.iter().enumerate().map(|(at, one)| (LEFT + at as f64, frame.y(backlogs.position(one.backlog))));
+            let floor = [1.0, 0.0].map(|position| (frame.x(position), frame.y(0.0)));
+            canvas.path(&format!(r#"fill="{SHORTFALL}""#), &(outline(tops.chain(floor)) + "z"));
+            canvas.axes(frame, (&times, &from), (&backlogs.ticks(), "Backlog"));
+        }
 
         let score = &replay.score;
         let (short, unserved) = (percent(score.under_provisioned_share), percent(score.unserved_share));
-        let summary = format!(
-            "{} replica-hours, short {short} of the time, {unserved} unserved, {} actions",
-            hours(score),
-            score.actions
-        );
+        let quality = match score.waits {
+            Some(waits) => format!("99% of messages wait at most {}", seconds(waits.p99_wait_seconds)),
+            None => format!("short {short} of the time, {unserved} unserved"),
+        };
+        let summary = format!("{} replica-hours, {quality}, {} actions", hours(score), score.actions);
         canvas.text((LEFT, frame.top - 10.0), r#"font-weight="bold""#, &clipped(name, 55));
         canvas.text((frame.x(1.0), frame.top - 10.0), r#"text-anchor="end""#, &summary);
     }
     canvas.finish()
 }
 
-pub fn frontiers(frontiers: &[Frontier], allowed: f64) -> String {
-    let (axes, frame) = (FrontierAxes::covering(frontiers, allowed), Frame { top: 76.0, height: 440.0 });
+pub fn frontiers(frontiers: &[Frontier], goal: Goal) -> String {
+    let (axes, frame) = (FrontierAxes::covering(frontiers, goal), Frame { top: 76.0, height: 440.0 });
     let mut canvas = Canvas::new("Cost against quality: lower and further left is better", 576.0);
     let coloured = || frontiers.iter().zip(SERIES.into_iter().cycle());
     let names: Vec<_> =
         frontiers.iter().map(|one| format!("{}, by {}", clipped(&one.name, 24), one.knob_name())).collect();
     canvas.legend(coloured().zip(&names).map(|((_, colour), name)| (colour, name.as_str())));
-    canvas.axes(frame, (&axes.cost.ticks(), "Replica-hours"), (&axes.share_ticks(), "Time under-provisioned"));
-    let goal = frame.y(axes.height(allowed));
-    canvas.path(&format!(r#"stroke="{SHORTFALL}" stroke-dasharray="6 4""#), &format!("M{LEFT} {goal:.1}h{WIDTH}"));
+    canvas.axes(frame, (&axes.cost.ticks(), "Replica-hours"), (&axes.shortfall_ticks(), axes.shortfall_name));
+    let level = frame.y(axes.height(goal.allowed()));
+    canvas.path(&format!(r#"stroke="{SHORTFALL}" stroke-dasharray="6 4""#), &format!("M{LEFT} {level:.1}h{WIDTH}"));
     let style = format!(r#"text-anchor="end" fill="{SHORTFALL}""#);
-    canvas.text((frame.x(1.0), goal - 6.0), &style, "The goal; a ring marks the cheapest setting that meets it");
+    canvas.text((frame.x(1.0), level - 6.0), &style, "The goal; a ring marks the cheapest setting that meets it");
 
     for (frontier, colour) in coloured() {
         let places = || {
             let scores = frontier.points.iter().map(|(_, score)| score);
-            scores.map(|one| {
-                (frame.x(axes.cost.position(one.replica_hours)), frame.y(axes.height(one.under_provisioned_share)))
-            })
+            scores
+                .map(|one| (frame.x(axes.cost.position(one.replica_hours)), frame.y(axes.height(goal.shortfall(one)))))
         };
         canvas.path(&format!(r#"fill="none" stroke="{colour}" stroke-width="1.5""#), &outline(places()));
         let mut labelled = (f64::MIN, 0.0);
         for (point, (x, y)) in frontier.points.iter().zip(places()) {
             let _ = writeln!(canvas.0, r#"<circle cx="{x:.0}" cy="{y:.1}" r="3" fill="{colour}"/>"#);
-            if frontier.recommendation(allowed) == Some(point) {
+            if frontier.recommendation(goal) == Some(point) {
                 let _ = writeln!(canvas.0, r#"<circle cx="{x:.0}" cy="{y:.1}" r="8" fill="none" stroke="{colour}"/>"#);
             }
             if (x - labelled.0).abs() > 36.0 || (y - labelled.1).abs() > 12.0 {

@@ -1,8 +1,8 @@
 //! Plots in block characters, within 80 columns and with no colour.
 
 use super::axes::{FrontierAxes, Ticks, time_ticks};
-use super::{Column, columns, scale_for};
-use crate::simulate::{Demand, Frontier, Plant, Replay};
+use super::{Column, backlog_scale, columns, scale_for};
+use crate::simulate::{Demand, Frontier, Goal, Plant, Replay};
 
 const WIDTH: usize = 68;
 const MARGIN: usize = 8;
@@ -37,6 +37,7 @@ fn bottom_axis(ticks: &Ticks) -> String {
 pub fn timelines(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant, unit: &str) -> String {
     let all: Vec<_> = replays.iter().map(|(_, replay)| columns(demand, replay, plant, WIDTH)).collect();
     let (scale, cut_off) = scale_for(&all);
+    let backlogs = backlog_scale(&all);
     let eighths = |value: f64| (scale.position(value) * (8 * ROWS) as f64).round() as usize;
     let chart = |columns: &Vec<Column>| -> String {
         let row = |row: usize| {
@@ -52,31 +53,41 @@ pub fn timelines(demand: &Demand, replays: &[(&str, &Replay)], plant: &Plant, un
             ..0.02 => '.',
             _ => '!',
         });
-        (0..ROWS).rev().map(row).chain([line("0", '│', shortfalls), bottom_axis(&time_ticks(demand, 9))]).collect()
+        let backlog =
+            columns.iter().map(|column| BLOCKS[((backlogs.position(column.backlog) * 8.0).ceil() as usize).min(8)]);
+        let backlog = if plant.is_queue { line("backlog", '│', backlog) } else { String::new() };
+        (0..ROWS)
+            .rev()
+            .map(row)
+            .chain([line("0", '│', shortfalls), backlog, bottom_axis(&time_ticks(demand, 9))])
+            .collect()
     };
     let titled = |((name, _), columns): (&(&str, _), _)| {
         format!("\n{name}, in {}{cut_off}\n{}", unit.to_lowercase(), chart(columns))
     };
-    replays.iter().zip(&all).map(titled).chain([format!("\n{LEGEND}\n")]).collect()
+    let full =
+        plant.is_queue.then(|| format!("In the backlog's row, █ is {} messages\n", backlogs.label(backlogs.high)));
+    replays.iter().zip(&all).map(titled).chain([format!("\n{LEGEND}\n")]).chain(full).collect()
 }
 
-pub fn frontiers(frontiers: &[Frontier], allowed: f64) -> String {
-    let (axes, rows) = (FrontierAxes::covering(frontiers, allowed), 16);
+pub fn frontiers(frontiers: &[Frontier], goal: Goal) -> String {
+    let (axes, rows) = (FrontierAxes::covering(frontiers, goal), 16);
     let mut grid = vec![[' '; WIDTH]; rows];
-    grid[cell(axes.height(allowed), rows)] = ['·'; WIDTH];
+    grid[cell(axes.height(goal.allowed()), rows)] = ['·'; WIDTH];
     let marked = || frontiers.iter().zip(MARKS.into_iter().cycle());
     for (frontier, mark) in marked() {
         for (_, score) in &frontier.points {
-            let row = cell(axes.height(score.under_provisioned_share), rows);
+            let row = cell(axes.height(goal.shortfall(score)), rows);
             grid[row][cell(axes.cost.position(score.replica_hours), WIDTH)] = mark;
         }
     }
-    let ticks = axes.share_ticks();
+    let ticks = axes.shortfall_ticks();
     let label = |row| ticks.iter().find(|(height, _)| cell(*height, rows) == row).map_or("", |(_, label)| label);
     let plot: String = grid.into_iter().enumerate().rev().map(|(row, cells)| line(label(row), '│', cells)).collect();
     let legend: String = marked().map(|(frontier, mark)| format!("{mark} {}   ", frontier.name)).collect();
     format!(
-        "Time under-provisioned, against replica-hours\n{plot}{}{legend}· the goal\n",
+        "{}, against replica-hours\n{plot}{}{legend}· the goal\n",
+        axes.shortfall_name,
         bottom_axis(&axes.cost.ticks())
     )
 }

@@ -9,13 +9,15 @@ use super::calls::{Commits, Offsets, Partition};
 use super::fault::UNANSWERED;
 use super::tail::{Skipped, Tail};
 use crate::api::KafkaGroup;
-use crate::engine::{Queue, Time};
+use crate::engine::{Flow, Queue, Time};
 use crate::sources::fault::Fault;
 
 /// Only a lag up to this is examined for markers and aborted records.
 const LONGEST_TAIL: i64 = 100;
-/// Consumers usually commit every 5 s. After the first of these a tail is examined, and after the second it is stuck.
+/// Consumers usually commit every 5 s. When a commit has not moved for these times, its tail is examined, all of its
+/// lag is backlog, and it is stuck.
 const STILL_AFTER: Duration = Duration::from_secs(10);
+const COMMIT_IS_LATE: Duration = Duration::from_secs(17);
 const STUCK_AFTER: Duration = Duration::from_secs(60);
 const NO_COMMIT: &str = "one pod stays, because a partition has no commit and a new consumer would skip what woke it; \
                          set newGroup: Earliest if consumers start there";
@@ -60,12 +62,19 @@ struct Position {
     since: Time,
     /// The end of the tail that was last examined, and how many of its records are no work.
     examined: Option<(i64, i64)>,
+    /// The records that were there before its last commit, and that the commit did not reach.
+    left_behind: u64,
 }
 
 impl Position {
     fn lag(&self) -> u64 {
         let skipped = self.examined.filter(|(end, _)| *end <= self.unread.end).map_or(0, |(_, skipped)| skipped);
         u64::try_from(self.unread.end - self.unread.from - skipped).unwrap_or(0)
+    }
+
+    /// Between two commits the lag grows even if the consumer keeps up, so that part is left out.
+    fn backlog(&self, now: Time) -> u64 {
+        if now.since(self.since) >= COMMIT_IS_LATE { self.lag() } else { self.left_behind.min(self.lag()) }
     }
 
     fn tail(&self, partition: &Partition) -> Option<Tail> {
@@ -81,7 +90,7 @@ impl Progress {
         let mut tails = Vec::new();
         for partition in partitions {
             let Ok(unread) = facts.unread(partition, commits) else { continue };
-            let fresh = Position { unread, since: now, examined: None };
+            let fresh = Position { unread, since: now, examined: None, left_behind: 0 };
             let Some(known) = self.0.get_mut(partition) else {
                 // At once, or an old marker would wake its workload whenever the operator starts.
                 tails.extend(fresh.tail(partition));
@@ -90,7 +99,7 @@ impl Progress {
                 continue;
             };
             if known.unread.from != unread.from {
-                *known = fresh;
+                *known = Position { left_behind: u64::try_from(known.unread.end - unread.from).unwrap_or(0), ..fresh };
             } else if known.lag() == 0 {
                 known.since = now;
             }
@@ -126,6 +135,7 @@ pub fn of(
     }
     let (mut queue, mut faults) =
         (Queue { partitions: u32::try_from(partitions.len()).ok(), ..Queue::default() }, Vec::new());
+    let mut flow = Flow::default();
     for partition in partitions {
         match facts.unread(partition, commits).and_then(|_| progress.0.get(partition).ok_or(UNANSWERED)) {
             Ok(position) if !position.unread.has_commit && !group.starts_at_earliest => {
@@ -134,10 +144,16 @@ pub fn of(
             Ok(position) if group.ignores_stuck && now.since(position.since) >= STUCK_AFTER => {
                 queue.stuck = queue.stuck.saturating_add(position.lag());
             }
-            Ok(position) => queue.waiting += position.lag() as f64,
+            Ok(position) => {
+                queue.waiting += position.lag() as f64;
+                flow.arrived += position.unread.end as f64;
+                flow.finished += position.unread.from as f64;
+                flow.backlog += position.backlog(now) as f64;
+            }
             Err(fault) => faults.push(fault),
         }
     }
+    queue.flow = Some(flow);
     let is_unknown = !group.starts_at_earliest && !partitions.iter().any(|partition| commits.contains_key(partition));
     queue.partial = (!faults.is_empty()).then_some("some partitions cannot be read; check the brokers' health");
     queue.partial = queue.partial.or(is_unknown.then_some(UNKNOWN_GROUP));
@@ -186,6 +202,15 @@ mod tests {
         assert_eq!(rig.counts(59, &[[5, 0, 600], [1, 0, 300], [7, 0, 7]]), (894.0, 0));
         assert_eq!(rig.counts(600, &[[5, 0, 700], [2, 0, 300], [7, 0, 207]]), (498.0, 695));
         assert_eq!(rig.counts(601, &[[6, 0, 700], [2, 0, 300], [7, 0, 207]]), (1192.0, 0));
+    }
+
+    #[test]
+    fn what_only_waits_for_the_next_commit_is_no_backlog() {
+        let mut rig = Rig::default();
+        let mut backlog = |second, commit, end| rig.read(second, &[[commit, 0, end]]).0.unwrap().flow.unwrap().backlog;
+        let keeping_up = [backlog(0, 0, 0), backlog(4, 0, 400), backlog(5, 450, 500), backlog(9, 450, 900)];
+        assert_eq!(keeping_up, [0.0; 4]);
+        assert_eq!([backlog(10, 600, 1000), backlog(14, 600, 1400), backlog(30, 600, 3000)], [300.0, 300.0, 2400.0]);
     }
 
     #[test]

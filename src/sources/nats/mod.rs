@@ -14,7 +14,7 @@ use super::broker::{BulkBroker, Pace};
 use super::fault::Fault;
 use super::servers;
 use crate::api::{NatsConsumer, QueueName};
-use crate::engine::Queue;
+use crate::engine::{Flow, Queue};
 
 const CONSUMERS_PER_SECOND: f64 = 1000.0;
 const NO_STREAM: Fault = Fault::Queue("there is no such stream; check its name and the account");
@@ -46,11 +46,22 @@ enum Port {
 struct Counts {
     num_pending: u64,
     num_ack_pending: u64,
+    delivered: Option<Delivered>,
+}
+
+#[derive(Deserialize)]
+struct Delivered {
+    /// It counts this consumer's deliveries, whatever subjects it filters.
+    consumer_seq: u64,
 }
 
 impl From<&Counts> for Queue {
     fn from(counts: &Counts) -> Self {
-        Self { waiting: counts.num_pending as f64, in_hand: Some(counts.num_ack_pending), ..Self::default() }
+        let (waiting, in_hand) = (counts.num_pending as f64, counts.num_ack_pending);
+        let delivered = counts.delivered.as_ref().map(|delivered| delivered.consumer_seq as f64);
+        let flow =
+            delivered.map(|sent| Flow { arrived: sent + waiting, finished: sent - in_hand as f64, backlog: waiting });
+        Self { waiting, in_hand: Some(in_hand), flow, ..Self::default() }
     }
 }
 

@@ -1,24 +1,30 @@
 //! The management API. One list of a virtual host answers for all of its queues, and tells what is in hand.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use bytes::Bytes;
+use regex::Regex;
 use reqwest::{Client, Url};
 use serde::Deserialize;
 
 use super::{NO_QUEUE, NO_VHOST};
 use crate::api::RabbitQueues;
 use crate::api::spec::Combine;
-use crate::engine::Queue;
+use crate::engine::{Flow, Queue};
 use crate::sources::access::{BasicAuth, Certificates};
 use crate::sources::fault::{Fault, in_time};
+use crate::sources::link::Recent;
 use crate::sources::web;
 
 /// In MiB. A queue takes about 100 bytes.
 const LARGEST_REPLY: usize = 32;
+const PATTERN_LASTS: Duration = Duration::from_secs(300);
 /// Totals come from the queues themselves, where statistics would be seconds old. With no page asked for, all are listed.
 const TOTALS: &str = "disable_stats=true&enable_queue_totals=true&columns=name,state,messages,messages_ready";
+const STATISTICS: &str =
+    "columns=name,message_stats.publish,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack";
 const NOT_RABBITMQ: &str = "its reply was not what RabbitMQ's management API would send; check the address";
 const NO_COUNT: Fault = Fault::Queue("the queue has no count, and unknown is not zero; it is new, or its node is down");
 
@@ -27,6 +33,7 @@ pub struct Management {
     client: Client,
     login: Option<BasicAuth>,
     timeout: Duration,
+    patterns: Recent<String, OnceLock<Option<Regex>>>,
 }
 
 #[derive(Deserialize)]
@@ -37,6 +44,9 @@ struct Listed {
     messages: serde_json::Value,
     #[serde(default)]
     messages_ready: serde_json::Value,
+    /// A count is absent until it is above zero.
+    #[serde(default)]
+    message_stats: serde_json::Value,
 }
 
 /// What waits and what is in hand, by the queue's name.
@@ -49,7 +59,8 @@ impl Management {
         login: Option<BasicAuth>,
         timeout: Duration,
     ) -> Result<Self, String> {
-        Ok(Self { client: web::client(&address, certificates, &BTreeMap::new())?, address, login, timeout })
+        let (client, patterns) = (web::client(&address, certificates, &BTreeMap::new())?, Recent::new(PATTERN_LASTS));
+        Ok(Self { client, address, login, timeout, patterns })
     }
 
     pub async fn check(&self) -> Result<(), Fault> {
@@ -61,12 +72,7 @@ impl Management {
     }
 
     pub async fn read(&self, vhost: &str, names: &[&RabbitQueues]) -> Result<Vec<Result<Queue, Fault>>, Fault> {
-        let listed: Vec<Listed> = match self.get(&["queues", vhost], Some(TOTALS)).await? {
-            (200, body) => serde_json::from_slice(&body).map_err(|_| NOT_RABBITMQ)?,
-            // Both also stand for a wrong address or password, which asking about the user tells apart.
-            (401 | 404, _) => return Err(self.check().await.err().unwrap_or(NO_VHOST)),
-            (status, _) => return Err(refusal(status)),
-        };
+        let listed = self.list(vhost, TOTALS).await?;
         let count = |one: Listed| {
             // A quorum queue that cannot be reached is listed as empty.
             let is_up = one.state.as_deref().is_none_or(|state| ["running", "idle", "flow", "live"].contains(&state));
@@ -74,7 +80,32 @@ impl Management {
             (one.name, counts.map(|(ready, all)| (ready, all.saturating_sub(ready))))
         };
         let counts: Counts = listed.into_iter().map(count).collect();
-        Ok(names.iter().map(|name| queue(name, &counts)).collect())
+        let statistics = match names.iter().any(|name| name.counts_flow) {
+            true => self.list(vhost, STATISTICS).await,
+            false => Ok(Vec::new()),
+        };
+        let read = |wanted: &&RabbitQueues| {
+            let compiled = wanted.combine.map(|_| self.patterns.get(wanted.name.clone()));
+            let pattern = compiled.as_ref().map(|one| one.get_or_init(|| RabbitQueues::pattern(&wanted.name).ok()));
+            let is_meant =
+                |name: &str| pattern.map_or(name == wanted.name, |one| one.iter().any(|one| one.is_match(name)));
+            let mut queue = queue(wanted, is_meant, &counts)?;
+            if wanted.counts_flow {
+                let meant = statistics.as_ref().map_err(Fault::clone)?.iter().filter(|one| is_meant(&one.name));
+                queue.flow = Some(flow(meant.collect(), queue.waiting));
+            }
+            Ok(queue)
+        };
+        Ok(names.iter().map(read).collect())
+    }
+
+    async fn list(&self, vhost: &str, query: &str) -> Result<Vec<Listed>, Fault> {
+        match self.get(&["queues", vhost], Some(query)).await? {
+            (200, body) => Ok(serde_json::from_slice(&body).map_err(|_| NOT_RABBITMQ)?),
+            // Both also stand for a wrong address or password, which asking about the user tells apart.
+            (401 | 404, _) => Err(self.check().await.err().unwrap_or(NO_VHOST)),
+            (status, _) => Err(refusal(status)),
+        }
     }
 
     async fn get(&self, segments: &[&str], query: Option<&str>) -> Result<(u16, Bytes), Fault> {
@@ -95,14 +126,20 @@ fn refusal(status: u16) -> Fault {
     }
 }
 
-fn queue(wanted: &RabbitQueues, counts: &Counts) -> Result<Queue, Fault> {
+fn flow(queues: Vec<&Listed>, backlog: f64) -> Flow {
+    let sum = |counter: &str| queues.iter().filter_map(|one| one.message_stats[counter].as_f64()).sum::<f64>();
+    let finished = sum("ack") + sum("deliver_no_ack") + sum("get_no_ack");
+    // Messages that come by dead-lettering are not counted as published.
+    let arrived = Some(sum("publish")).filter(|published| *published > 0.0).unwrap_or(finished + backlog);
+    Flow { arrived, finished, backlog }
+}
+
+fn queue(wanted: &RabbitQueues, is_meant: impl Fn(&str) -> bool, counts: &Counts) -> Result<Queue, Fault> {
     let Some(combine) = wanted.combine else {
         let (waiting, in_hand) = counts.get(&wanted.name).ok_or(NO_QUEUE)?.ok_or(NO_COUNT)?;
         return Ok(Queue { waiting: waiting as f64, in_hand: Some(in_hand), ..Queue::default() });
     };
-    let pattern = RabbitQueues::pattern(&wanted.name).map_err(|_| NO_QUEUE)?;
-    let matching: Vec<_> =
-        counts.iter().filter(|(name, _)| pattern.is_match(name)).map(|(_, counts)| *counts).collect();
+    let matching: Vec<_> = counts.iter().filter(|(name, _)| is_meant(name)).map(|(_, counts)| *counts).collect();
     if matching.is_empty() {
         return Err(Fault::Queue("no queue matches, and unknown is not zero; check queuePattern and vhost"));
     }
@@ -131,7 +168,8 @@ mod tests {
     fn a_queue_with_no_count_is_never_zero() {
         let counts = Counts::from([("a".into(), Some((9, 0))), ("b".into(), Some((4, 7))), ("new".into(), None)]);
         let read = |name: &str, combine| {
-            let queue = queue(&RabbitQueues { vhost: "/".into(), name: name.into(), combine }, &counts)?;
+            let wanted = RabbitQueues { vhost: "/".into(), name: name.into(), combine, counts_flow: false };
+            let queue = queue(&wanted, |other| RabbitQueues::pattern(name).unwrap().is_match(other), &counts)?;
             Ok((queue.waiting, queue.in_hand.unwrap(), queue.partial.is_some()))
         };
         assert_eq!([read("new", None), read("new", Some(Combine::Sum))], [Err(NO_COUNT), Err(NO_COUNT)]);

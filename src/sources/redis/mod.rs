@@ -49,7 +49,7 @@ impl servers::Server for Server {
 
     /// Asks for a key that nobody has. Being refused that key still shows that the login works.
     async fn check(&self) -> Result<(), String> {
-        match self.read(&[&RedisKey { key: "trimtab:check".into(), group: None }]).await.pop() {
+        match self.read(&[&RedisKey { key: "trimtab:check".into(), group: None, counts_flow: false }]).await.pop() {
             Some(Err(fault)) if fault != NOT_ALLOWED => Err(fault.into()),
             _ => Ok(()),
         }
@@ -75,8 +75,8 @@ impl BulkBroker for Server {
             };
             // Each starts only at its turn, since thousands of waiting calls would take much memory.
             let read = |at: usize| {
-                let (mut connection, RedisKey { key, group }) = (connection.clone(), names[at]);
-                let read = async move { length::read(&mut connection, key, group.as_deref()).await };
+                let (mut connection, name) = (connection.clone(), names[at]);
+                let read = async move { length::read(&mut connection, name).await };
                 self.in_time(deadline, read).map(move |result| (at, result))
             };
             // In any order, so that keys on a node that hangs keep no other key from being asked for.

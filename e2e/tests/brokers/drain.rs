@@ -1,0 +1,35 @@
+//! `Drain` with real consumers. Each other broker's own tests check that its arrivals are counted.
+
+use std::time::{Duration, Instant};
+
+use e2e::brokers::Valkey;
+use e2e::drain::workers::{Stream, Workers};
+use e2e::fixtures::*;
+use e2e::{output, trimtab};
+use serde_json::json;
+
+use super::{CLUSTER, site};
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn it_learns_a_pods_rate_settles_at_the_need_and_says_when_nothing_is_finished() {
+    let valkey = Valkey::start("");
+    let (site, _operator) = site("drain", &json!({"redis": {"default": {"address": valkey.url()}}}));
+    let spec = (json!({"type": "Drain", "seconds": 10}), json!({"behavior": at_once()}));
+    let mut workers = Workers::create(&site, ("web", 2), Stream::new(&valkey, "jobs"), Duration::ZERO, spec);
+    let (began, mut status) = (Instant::now(), json!({}));
+    workers.run(50.0, || {
+        status = site.status("web");
+        assert!(began.elapsed() < Duration::from_secs(180), "{:?} {status}", site.history("web"));
+        !(text(&status, "/decision/metrics/0/answers").contains("pods keep up") && status["currentReplicas"] == 6)
+    });
+    let pod_rate = status["decision"]["metrics"][0]["drain"]["podRate"].as_f64().unwrap();
+    assert!((9.0..=11.0).contains(&pod_rate), "{status}");
+    let explained = output(trimtab().args(["explain", "web", "-n", "drain"]).env("KUBECONFIG", CLUSTER.kubeconfig()));
+    assert!(explained.contains(" arrive a second, a pod finishes "), "{explained}");
+    println!("{explained}");
+
+    (0..30).for_each(|_| drop(valkey.run("XADD jobs * job poison")));
+    assert!(site.await_condition("web", "ScalingLimited=True/NoMoreThroughput").contains("poison message"));
+    site.await_event("web", "NoMoreThroughput");
+}

@@ -1,0 +1,121 @@
+//! Turns a broker's counters into rates. Readings are gathered in slots of 5 s, and the last minute of those is kept.
+//! A counter that jumps does so in one slot, so no rate ever rests on the largest slot alone.
+
+use std::collections::VecDeque;
+
+use crate::engine::{Flow, Time};
+
+/// 5 s, less a margin, so that the reading which is due then ends the slot even if it comes early.
+const SLOT_SECONDS: f64 = 4.5;
+const SLOTS_KEPT: usize = 12;
+const FEWEST_SLOTS: usize = 3;
+/// The last two slots replace the minute's mean when both are this much higher.
+const RISE: f64 = 1.1;
+/// Consumers take messages in batches, so one that is less than this far behind may still be idle at times.
+const BEHIND_SECONDS: f64 = 0.5;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Slot {
+    pub seconds: f64,
+    pub arrived: f64,
+    pub finished: f64,
+    /// Of Ready pods.
+    pub pod_seconds: f64,
+    /// Whether every pod had work throughout, so that `finished` shows what pods can do.
+    pub is_saturated: bool,
+    /// Whether the number of Ready pods changed.
+    pub is_changing: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Look {
+    pub time: Time,
+    pub flow: Flow,
+    pub ready: u32,
+    /// The counters start anew when this changes.
+    pub partitions: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Meter {
+    last: Option<Look>,
+    /// With the lowest backlog seen in it.
+    open: Option<(Slot, f64)>,
+    /// Newest first.
+    slots: VecDeque<Slot>,
+    /// When the newest slot ended.
+    pub slot_ended: Time,
+}
+
+impl Meter {
+    /// Returns the slot that this reading ends, if any. Readings that are over `longest_gap` seconds apart say nothing.
+    pub fn take(&mut self, look: Look, longest_gap: f64) -> Option<Slot> {
+        if self.last.is_some_and(|last| last.time == look.time) {
+            return None;
+        }
+        let last = self.last.replace(look)?;
+        let seconds = look.time.since(last.time).as_secs_f64();
+        if seconds <= 0.0 || seconds > longest_gap {
+            (self.open, self.slots) = Default::default();
+            return None;
+        }
+        let (arrived, finished) = (look.flow.arrived - last.flow.arrived, look.flow.finished - last.flow.finished);
+        // The two counters are not read at one instant, so the second may step back a little with no reset.
+        if arrived < 0.0 || finished < -arrived || look.partitions != last.partitions {
+            self.open = None;
+            return None;
+        }
+        let (slot, lowest) = self.open.get_or_insert((Slot::default(), last.flow.backlog));
+        *lowest = lowest.min(look.flow.backlog);
+        slot.seconds += seconds;
+        slot.arrived += arrived;
+        slot.finished += finished;
+        slot.pod_seconds += seconds * f64::from(last.ready).midpoint(f64::from(look.ready));
+        slot.is_changing |= look.ready != last.ready;
+
+        let (mut slot, lowest) = self.open.take_if(|(slot, _)| slot.seconds >= SLOT_SECONDS)?;
+        slot.finished = slot.finished.max(0.0);
+        slot.is_saturated = lowest >= (slot.finished / slot.seconds * BEHIND_SECONDS).max(1.0);
+        self.slots.truncate(SLOTS_KEPT - 1);
+        self.slots.push_front(slot);
+        self.slot_ended = look.time;
+        Some(slot)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.slots.len() >= FEWEST_SLOTS
+    }
+
+    pub fn is_saturated(&self) -> bool {
+        self.slots.front().is_some_and(|slot| slot.is_saturated)
+    }
+
+    pub fn saw_arrivals(&self) -> bool {
+        self.slots.iter().chain(self.open.as_ref().map(|(slot, _)| slot)).any(|slot| slot.arrived > 0.0)
+    }
+
+    /// In messages a second. A single burst is backlog, and no rate.
+    pub fn arrival_rate(&self) -> f64 {
+        let mean = self.steady(|slot| slot.arrived, |slot| slot.seconds);
+        let rate = |at: usize| self.slots.get(at).map_or(0.0, |slot| slot.arrived / slot.seconds);
+        let lately = rate(0).min(rate(1));
+        if lately > mean * RISE { lately } else { mean }
+    }
+
+    /// What a pod has finished a second, over a whole minute with no backlog. It could have done at least that.
+    pub fn kept_up_at(&self) -> Option<f64> {
+        let is_calm = |slot: &Slot| !slot.is_saturated && !slot.is_changing && slot.pod_seconds > 0.0;
+        let rate = (self.slots.len() >= FEWEST_SLOTS && self.slots.iter().all(is_calm))
+            .then(|| self.steady(|slot| slot.finished, |slot| slot.pod_seconds));
+        rate.filter(|rate| *rate > 0.0)
+    }
+
+    /// The ratio of two sums, with the highest slot brought down to the second highest.
+    fn steady(&self, count: fn(&Slot) -> f64, time: fn(&Slot) -> f64) -> f64 {
+        let rates = self.slots.iter().map(|slot| count(slot) / time(slot));
+        let (_, second) =
+            rates.fold((0.0, 0.0), |(first, second): (f64, f64), rate| (first.max(rate), second.max(first.min(rate))));
+        let counted: f64 = self.slots.iter().map(|slot| count(slot).min(second * time(slot))).sum();
+        counted / self.slots.iter().map(time).sum::<f64>().max(f64::MIN_POSITIVE)
+    }
+}

@@ -1,0 +1,197 @@
+//! `Drain`, in front of a queue whose consumers can be slow, stuck or limited by something that they share.
+
+use super::*;
+
+/// Pods take 30 s to start.
+struct Shop {
+    rig: Rig,
+    flow: Flow,
+    arrivals: f64,
+    each: f64,
+    /// The most that all pods can finish together.
+    ceiling: f64,
+    pods: Vec<Pod>,
+}
+
+fn spec(target: Value) -> Value {
+    json!({"minReplicas": 0, "maxReplicas": 500, "metrics": [{"type": "Kafka", "kafka": {"group": "g", "target": target}}]})
+}
+
+fn drain() -> Value {
+    spec(json!({"type": "Drain", "seconds": 30}))
+}
+
+impl Shop {
+    /// 200 arrive a second and a pod finishes 10, so it takes 20.
+    fn new(spec: Value, current: i32) -> Self {
+        let (rig, pods) = (Rig::new(spec, current), (0..current).map(pod).collect());
+        Self { rig, flow: Flow::default(), arrivals: 200.0, each: 10.0, ceiling: f64::MAX, pods }
+    }
+
+    /// It has learned the rate, and has come to rest.
+    fn settled() -> Self {
+        let mut shop = Self::new(drain(), 15);
+        shop.run(900).assert_rests_near(20);
+        shop.rig.writes.clear();
+        shop
+    }
+
+    fn run(&mut self, seconds: u32) -> &mut Self {
+        for _ in 0..seconds {
+            let now = self.rig.now;
+            self.pods.truncate(self.rig.current as usize);
+            let new = |number| Pod { created: now, readiness: None, ..pod(number) };
+            self.pods.extend((self.pods.len() as i32..self.rig.current).map(new));
+            for pod in self.pods.iter_mut().filter(|pod| now.since(pod.created).as_secs() >= 30) {
+                pod.readiness.get_or_insert(Readiness { ready: Some(true), changed: now });
+            }
+            let capacity = self.each * self.pods.iter().filter(|pod| pod.is_ready()).count() as f64;
+            let finished = (self.flow.backlog + self.arrivals).min(capacity).min(self.ceiling);
+            self.flow.arrived += self.arrivals;
+            self.flow.finished += finished;
+            self.flow.backlog += self.arrivals - finished;
+            let queue = Queue { waiting: self.flow.backlog, flow: Some(self.flow), time: now, ..Queue::default() };
+            self.rig.pods.clone_from(&self.pods);
+            self.rig.read(0, Ok(Samples::Queue(queue))).wait(1);
+        }
+        self
+    }
+
+    #[track_caller]
+    fn assert_rests_near(&self, need: i32) {
+        let is_near = (need + 1..=need * 5 / 4).contains(&self.rig.current);
+        assert!(is_near && self.flow.backlog == 0.0, "{} wait after {:?}", self.flow.backlog, self.rig.writes);
+    }
+
+    fn most(&self) -> i32 {
+        self.rig.counts().into_iter().max().unwrap_or(self.rig.current)
+    }
+
+    fn is_stalled(&mut self) -> bool {
+        matches!(self.rig.decide().limit, Some(Limit::Stalled(_)))
+    }
+
+    fn fail_over(&mut self) -> &mut Self {
+        self.rig.memory = Memory::decode(&self.rig.memory.encode("uid", self.rig.now), "uid", self.rig.now).unwrap();
+        self
+    }
+}
+
+#[test]
+fn it_asks_for_the_arrivals_and_the_backlog_over_what_a_pod_finishes() {
+    let mut rig = Rig::new(spec(json!({"type": "Drain", "seconds": 30, "podRate": 11})), 22);
+    for second in 0..20 {
+        let flow = Flow { arrived: 240.0 * f64::from(second), finished: 242.0 * f64::from(second), backlog: 3000.0 };
+        rig.read(0, Ok(Samples::Queue(Queue { waiting: 3000.0, flow: Some(flow), time: rig.now, ..Queue::default() })));
+        if rig.pass().rescale().is_some() {
+            break;
+        }
+        rig.wait(1);
+    }
+    assert_eq!(rig.counts(), [31]);
+}
+
+#[test]
+fn with_nothing_learned_it_finds_the_need_from_zero_and_from_far_above() {
+    for start in [0, 1, 100] {
+        let mut shop = Shop::new(drain(), start);
+        shop.run(3600).assert_rests_near(20);
+        assert!(!shop.rig.counts().contains(&0));
+    }
+}
+
+#[test]
+fn a_doubling_is_answered_in_few_steps_that_count_the_pods_still_starting() {
+    let mut shop = Shop::settled();
+    shop.arrivals = 400.0;
+    shop.run(600);
+    assert!(shop.rig.writes.len() <= 6 && shop.most() <= 70, "{:?}", shop.rig.writes);
+    shop.assert_rests_near(40);
+}
+
+#[test]
+fn it_follows_a_slower_release_and_a_faster_one() {
+    let mut shop = Shop::settled();
+    shop.each = 4.0;
+    shop.run(900).assert_rests_near(50);
+    (shop.each, shop.rig.rolling_out) = (8.0, true);
+    shop.run(30).rig.rolling_out = false;
+    shop.run(3000).assert_rests_near(25);
+}
+
+#[test]
+fn a_slow_database_stops_the_growth_even_across_a_failover_and_its_end_resumes_it() {
+    let mut shop = Shop::settled();
+    shop.ceiling = 120.0;
+    assert!(shop.run(180).is_stalled(), "{:?}", shop.rig.writes);
+    // One doubling showed that, and one more step is tried now and then.
+    assert!(shop.run(1800).fail_over().run(600).is_stalled() && shop.most() <= 63, "{:?}", shop.rig.writes);
+    shop.ceiling = f64::MAX;
+    assert!(!shop.run(60).is_stalled());
+    shop.run(900).assert_rests_near(20);
+}
+
+#[test]
+fn a_poison_message_adds_no_pods_after_the_first_trial() {
+    let mut shop = Shop::settled();
+    shop.ceiling = 0.0;
+    assert!(shop.run(1800).is_stalled() && shop.most() <= 46, "{:?}", shop.rig.writes);
+    shop.ceiling = f64::MAX;
+    shop.run(900).assert_rests_near(20);
+}
+
+#[test]
+fn a_slower_release_that_comes_with_the_new_pods_is_no_lasting_stall() {
+    let mut shop = Shop::settled();
+    shop.arrivals = 400.0;
+    shop.run(35).each = 3.0;
+    assert!(shop.run(1800).flow.backlog == 0.0, "{:?}", shop.rig.writes);
+}
+
+#[test]
+fn offsets_that_jump_or_reset_and_a_purge_are_no_load_and_teach_nothing() {
+    let mut shop = Shop::settled();
+    for jump in [1e6, -1e6] {
+        (shop.flow.arrived, shop.flow.finished) = (shop.flow.arrived + jump, shop.flow.finished + jump);
+        assert_eq!(shop.run(400).rig.writes, []);
+    }
+    (shop.flow.arrived, shop.flow.backlog) = (shop.flow.arrived + 1e5, 1e5);
+    shop.run(22).flow.finished += shop.flow.backlog - 5000.0;
+    shop.flow.backlog = 5000.0;
+    shop.run(900).assert_rests_near(20);
+}
+
+#[test]
+fn the_rate_survives_a_failover_an_edit_and_a_sleep() {
+    let mut shop = Shop::settled();
+    shop.fail_over().rig.edit(spec(json!({"type": "Drain", "seconds": 20})));
+    shop.arrivals = 0.0;
+    assert_eq!(shop.run(600).rig.current, 0);
+    let figures = shop.rig.decide().metrics[0].proposal().unwrap().drain.clone().unwrap();
+    assert!(matches!(figures.pod_rate, Some(Rate::Known(9.9..10.1))), "{figures:?}");
+}
+
+#[test]
+fn a_trickle_that_never_waits_keeps_one_pod() {
+    let mut shop = Shop::settled();
+    for _ in 0..30 {
+        shop.arrivals = 1.0;
+        shop.run(1).arrivals = 0.0;
+        shop.run(39);
+    }
+    assert!(shop.rig.current == 1 && !shop.rig.counts().contains(&0), "{:?}", shop.rig.writes);
+}
+
+#[test]
+fn the_forecast_learns_the_arrival_rate() {
+    let mut shop = Shop::new(with(drain(), "forecast", json!({"mode": "Shadow"})), 15);
+    let outlook = shop.run(900).rig.decide().outlook.unwrap();
+    assert!((outlook.load - 20.0).abs() < 0.5 && outlook.learned.unwrap().as_secs() > 800, "{outlook:?}");
+}
+
+#[test]
+fn a_queue_that_counts_no_arrivals_fails_and_shrinks_nothing() {
+    let mut rig = Rig::new(drain(), 5);
+    let decision = rig.read(0, Ok(Samples::Queue(Queue::default()))).wait(600).decide();
+    assert_eq!((decision.metrics[0].failure(), decision.desired), (Some(&Failure::NoFlow), 5));
+}
