@@ -32,8 +32,9 @@ pub struct Look {
     pub time: Time,
     pub flow: Flow,
     pub ready: u32,
-    /// The counters start anew when this changes.
+    /// The counters start anew when either of these changes.
     pub partitions: Option<u32>,
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,8 +61,9 @@ impl Meter {
             return None;
         }
         let (arrived, finished) = (look.flow.arrived - last.flow.arrived, look.flow.finished - last.flow.finished);
+        let counts_the_same = (look.partitions, look.is_partial) == (last.partitions, last.is_partial);
         // The two counters are not read at one instant, so the second may step back a little with no reset.
-        if arrived < 0.0 || finished < -arrived || look.partitions != last.partitions {
+        if arrived < 0.0 || finished < -arrived || !counts_the_same {
             self.open = None;
             return None;
         }

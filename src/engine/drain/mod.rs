@@ -62,7 +62,10 @@ impl Drain {
         let poll = metric.first_hand.unwrap_or_default().as_secs_f64();
         if let Some(slot) = self.meter.take(look, LONGEST_GAP.max(3.0 * poll)) {
             self.throughput.take(slot, seen.current);
-            self.meter.kept_up_at().into_iter().for_each(|each| self.throughput.note_kept_up(each));
+            // What could not be read may have a backlog.
+            if let Some(each) = self.meter.kept_up_at().filter(|_| !look.is_partial) {
+                self.throughput.note_kept_up(each);
+            }
         }
         if seen.rolling_out {
             self.throughput.note_rollout();
@@ -77,10 +80,11 @@ pub fn propose(inputs: Inputs, queue: &Queue, target: DrainTarget, drain: &mut D
     }
     let ready = seen.pods.iter().filter(|pod| pod.is_ready() && !pod.deleting).count() as u32;
     drain.throughput.rate = drain.throughput.rate.or(target.pod_rate.map(Rate::Known));
-    match (queue.flow, queue.partial) {
-        (Some(flow), None) => drain.take(inputs, Look { time: queue.time, flow, ready, partitions: queue.partitions }),
-        (None, None) => return Err(Failure::NoFlow),
-        (_, Some(_)) => {}
+    let (time, partitions, is_partial) = (queue.time, queue.partitions, queue.partial.is_some());
+    match queue.flow {
+        Some(flow) => drain.take(inputs, Look { time, flow, ready, partitions, is_partial }),
+        None if is_partial => {}
+        None => return Err(Failure::NoFlow),
     }
     let backlog = queue.flow.filter(|_| ready > 0).map_or(queue.waiting, |flow| flow.backlog);
     let (mut figures, exact) = need(inputs, target, drain, backlog, ready);
@@ -156,7 +160,8 @@ fn need(inputs: Inputs, target: DrainTarget, drain: &Drain, backlog: f64, ready:
         }
         Some(Rate::AtLeast(each)) if backlog < each.max(1.0) => {
             figures.is_probing = true;
-            (arrival_rate / (each * FIRST_PROBE)).floor().max(1.0)
+            // With no backlog, the pods that there are keep up, so a probe never asks for more.
+            (arrival_rate / (each * FIRST_PROBE)).floor().min(current.into()).max(1.0)
         }
         Some(Rate::AtLeast(_)) | None => return (figures, None),
     };

@@ -60,6 +60,8 @@ pub struct Throughput {
     was_jump: bool,
     /// Set from a backlog's first trial to its end.
     backlog: Option<Backlog>,
+    /// How many pods there were when the rate last fell.
+    slowed_with: Option<f64>,
     /// How long there has been no trial, and how often trials since have confirmed the rate.
     calm_seconds: f64,
     confirmations: i32,
@@ -79,6 +81,8 @@ struct Backlog {
     held: i32,
     stalled_seconds: f64,
     retries: i32,
+    /// Whether it has stalled before. What recovers may soon stall again, so growth stays cautious.
+    has_stalled: bool,
 }
 
 impl Rate {
@@ -103,7 +107,7 @@ impl Trial {
 
 impl Backlog {
     fn new(base: Trial, proven: Option<f64>) -> Self {
-        Self { base, proven, poor_trials: 0, held: 0, stalled_seconds: 0.0, retries: 0 }
+        Self { base, proven, poor_trials: 0, held: 0, stalled_seconds: 0.0, retries: 0, has_stalled: false }
     }
 
     fn is_retrying(&self) -> bool {
@@ -140,7 +144,7 @@ impl Throughput {
 
     /// Call while the target rolls out. Nothing that was measured on the old pods need hold for the new.
     pub fn note_rollout(&mut self) {
-        self.was_released = true;
+        (self.was_released, self.slowed_with) = (true, None);
         self.backlog.iter_mut().for_each(|backlog| (backlog.retries, backlog.stalled_seconds) = (0, RETRY_SECONDS.0));
     }
 
@@ -166,7 +170,9 @@ impl Throughput {
             }
             _ if backlog.poor_trials > 0 => backlog.held.into(),
             None => backlog.base.pods * FIRST_GROWTH,
-            Some(proven) if self.known() < Some(proven / SAME) => backlog.base.pods * CAUTIOUS_GROWTH,
+            Some(proven) if backlog.has_stalled || self.known() < Some(proven / SAME) => {
+                backlog.base.pods * CAUTIOUS_GROWTH
+            }
             Some(_) => return None,
         };
         Some(most.ceil() as i32)
@@ -201,24 +207,44 @@ impl Throughput {
         }
     }
 
+    /// Returns true if the rate has fallen again, and the pods that its last fall brought are still there. A short
+    /// slowdown ends before those can be judged, so each one would otherwise double the count anew.
+    fn is_relapse(&mut self, trial: Trial) -> bool {
+        if self.known().is_none_or(|known| trial.each() >= known / SAME) {
+            return false;
+        }
+        let is_recent = self.calm_seconds < DOUBT_SECONDS.0;
+        let before = self.slowed_with.filter(|pods| is_recent && trial.pods >= pods * STEP);
+        self.slowed_with = before.or(Some(trial.pods));
+        before.is_some()
+    }
+
     fn judge(&mut self, trial: Trial, current: i32) {
+        let is_relapse = self.backlog.is_none() && self.is_relapse(trial);
         let mut backlog = self.backlog.unwrap_or(Backlog::new(trial, self.known()));
         let is_as_proven = backlog.proven.is_some_and(|proven| trial.each() >= proven / SAME);
         let was_idle = backlog.base.throughput == 0.0;
         let verdict = match trial.gains_on(backlog.base) {
-            _ if trial.throughput == 0.0 => Some(false),
+            _ if trial.throughput == 0.0 || is_relapse => Some(false),
             None if backlog.poor_trials > 0 && (is_as_proven || was_idle) => Some(true),
             verdict => verdict,
         };
         match verdict {
             Some(true) => {
                 self.learn(trial.each());
-                (backlog, self.stall) =
-                    (Backlog::new(trial, if was_idle { backlog.proven } else { self.known() }), None);
+                let has_stalled = self.stall.take().is_some() || backlog.has_stalled;
+                let was_faster = has_stalled && backlog.proven > self.known();
+                let proven = if was_idle || was_faster { backlog.proven } else { self.known() };
+                backlog = Backlog { has_stalled, ..Backlog::new(trial, proven) };
             }
             None if backlog.poor_trials == 0 => {
-                self.learn(trial.each());
-                backlog.base = if trial.pods <= backlog.base.pods.ceil() { trial } else { backlog.base };
+                let has_grown = trial.pods > backlog.base.pods.ceil();
+                // A few more pods that share the same throughput say nothing of what one can do.
+                let is_shared = (backlog.base.throughput / SAME..backlog.base.each() * trial.pods).contains(&trial.throughput);
+                if !(has_grown && is_shared) {
+                    self.learn(trial.each());
+                }
+                backlog.base = if has_grown { backlog.base } else { trial };
             }
             None | Some(false) => self.note_poor(&mut backlog, trial, current),
         }

@@ -10,6 +10,7 @@ struct Shop {
     each: f64,
     /// The most that all pods can finish together.
     ceiling: f64,
+    partial: Option<&'static str>,
     pods: Vec<Pod>,
 }
 
@@ -25,7 +26,7 @@ impl Shop {
     /// 200 arrive a second and a pod finishes 10, so it takes 20.
     fn new(spec: Value, current: i32) -> Self {
         let (rig, pods) = (Rig::new(spec, current), (0..current).map(pod).collect());
-        Self { rig, flow: Flow::default(), arrivals: 200.0, each: 10.0, ceiling: f64::MAX, pods }
+        Self { rig, flow: Flow::default(), arrivals: 200.0, each: 10.0, ceiling: f64::MAX, partial: None, pods }
     }
 
     /// It has learned the rate, and has come to rest.
@@ -50,7 +51,13 @@ impl Shop {
             self.flow.arrived += self.arrivals;
             self.flow.finished += finished;
             self.flow.backlog += self.arrivals - finished;
-            let queue = Queue { waiting: self.flow.backlog, flow: Some(self.flow), time: now, ..Queue::default() };
+            let queue = Queue {
+                waiting: self.flow.backlog,
+                flow: Some(self.flow),
+                time: now,
+                partial: self.partial,
+                ..Queue::default()
+            };
             self.rig.pods.clone_from(&self.pods);
             self.rig.read(0, Ok(Samples::Queue(queue))).wait(1);
         }
@@ -129,6 +136,47 @@ fn a_slow_database_stops_the_growth_even_across_a_failover_and_its_end_resumes_i
     shop.ceiling = f64::MAX;
     assert!(!shop.run(60).is_stalled());
     shop.run(900).assert_rests_near(20);
+}
+
+#[test]
+fn short_slowdowns_that_keep_coming_back_do_not_add_up() {
+    for (ceiling, arrivals, slow, calm) in [(120.0, 200.0, 20, 220), (230.0, 260.0, 30, 570)] {
+        let mut shop = Shop::settled();
+        for _ in 0..12 {
+            (shop.ceiling, shop.arrivals) = (ceiling, arrivals);
+            shop.run(slow);
+            (shop.ceiling, shop.arrivals) = (ceiling.max(230.0), 200.0);
+            shop.run(calm);
+        }
+        assert!(shop.most() <= 63, "{:?}", shop.rig.writes);
+    }
+}
+
+#[test]
+fn a_brief_recovery_in_a_long_stall_at_most_doubles_the_count() {
+    let mut shop = Shop::settled();
+    shop.ceiling = 120.0;
+    let stalled_at = shop.run(1800).most();
+    shop.ceiling = f64::MAX;
+    shop.run(30).ceiling = 120.0;
+    assert!(shop.run(100).most() <= 2 * stalled_at, "{:?}", shop.rig.writes);
+}
+
+#[test]
+fn while_some_partitions_cannot_be_read_it_follows_the_others_up_and_never_down() {
+    let mut shop = Shop::settled();
+    (shop.partial, shop.arrivals) = (Some("some partitions cannot be read"), 100.0);
+    assert_eq!(shop.run(600).rig.writes, []);
+    shop.arrivals = 400.0;
+    assert!(shop.run(600).rig.current >= 44 && shop.flow.backlog == 0.0, "{:?}", shop.rig.writes);
+}
+
+#[test]
+fn pods_that_keep_up_with_a_rise_are_not_joined_by_more_before_the_rate_is_known() {
+    let mut shop = Shop::new(drain(), 10);
+    shop.arrivals = 1.0;
+    shop.run(100).arrivals = 50.0;
+    assert!(shop.run(100).most() <= 10, "{:?}", shop.rig.writes);
 }
 
 #[test]

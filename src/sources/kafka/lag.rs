@@ -94,8 +94,10 @@ impl Progress {
             let Some(known) = self.0.get_mut(partition) else {
                 // At once, or an old marker would wake its workload whenever the operator starts.
                 tails.extend(fresh.tail(partition));
+                // Until a commit tells otherwise, all of the lag is backlog, or a failover would seem to end a stall.
+                let first = Position { left_behind: fresh.lag(), ..fresh };
                 // The name is copied, since it would otherwise keep the whole reply in memory.
-                self.0.insert((StrBytes::from_string(partition.0.to_string()), partition.1), fresh);
+                self.0.insert((StrBytes::from_string(partition.0.to_string()), partition.1), first);
                 continue;
             };
             if known.unread.from != unread.from {
@@ -137,21 +139,28 @@ pub fn of(
         (Queue { partitions: u32::try_from(partitions.len()).ok(), ..Queue::default() }, Vec::new());
     let mut flow = Flow::default();
     for partition in partitions {
-        match facts.unread(partition, commits).and_then(|_| progress.0.get(partition).ok_or(UNANSWERED)) {
-            Ok(position) if !position.unread.has_commit && !group.starts_at_earliest => {
-                queue.needs_a_pod = Some(NO_COMMIT)
+        let position = match facts.unread(partition, commits).and(progress.0.get(partition).ok_or(UNANSWERED)) {
+            Ok(position) => position,
+            Err(fault) => {
+                faults.push(fault);
+                continue;
             }
-            Ok(position) if group.ignores_stuck && now.since(position.since) >= STUCK_AFTER => {
-                queue.stuck = queue.stuck.saturating_add(position.lag());
-            }
-            Ok(position) => {
-                queue.waiting += position.lag() as f64;
-                flow.arrived += position.unread.end as f64;
-                flow.finished += position.unread.from as f64;
-                flow.backlog += position.backlog(now) as f64;
-            }
-            Err(fault) => faults.push(fault),
-        }
+        };
+        let Unread { from, end, has_commit } = position.unread;
+        // A partition that is left out stays in both counters, so that they do not jump when it counts again.
+        let (arrived, finished) = if !has_commit && !group.starts_at_earliest {
+            queue.needs_a_pod = Some(NO_COMMIT);
+            (end, end)
+        } else if group.ignores_stuck && now.since(position.since) >= STUCK_AFTER {
+            queue.stuck = queue.stuck.saturating_add(position.lag());
+            (from, from)
+        } else {
+            queue.waiting += position.lag() as f64;
+            flow.backlog += position.backlog(now) as f64;
+            (end, from)
+        };
+        flow.arrived += arrived as f64;
+        flow.finished += finished as f64;
     }
     queue.flow = Some(flow);
     let is_unknown = !group.starts_at_earliest && !partitions.iter().any(|partition| commits.contains_key(partition));
@@ -211,6 +220,18 @@ mod tests {
         let keeping_up = [backlog(0, 0, 0), backlog(4, 0, 400), backlog(5, 450, 500), backlog(9, 450, 900)];
         assert_eq!(keeping_up, [0.0; 4]);
         assert_eq!([backlog(10, 600, 1000), backlog(14, 600, 1400), backlog(30, 600, 3000)], [300.0, 300.0, 2400.0]);
+    }
+
+    #[test]
+    fn lag_that_was_there_before_the_first_read_is_backlog() {
+        assert_eq!(Rig::default().read(0, &[[100, 0, 9000]]).0.unwrap().flow.unwrap().backlog, 8900.0);
+    }
+
+    #[test]
+    fn a_stuck_partition_that_moves_again_has_finished_only_what_it_committed() {
+        let mut rig = Rig::default();
+        let mut finished = |second, commit| rig.read(second, &[[commit, 0, 9000]]).0.unwrap().flow.unwrap().finished;
+        assert_eq!([finished(0, 5000), finished(61, 5000), finished(62, 5010)], [5000.0, 5000.0, 5010.0]);
     }
 
     #[test]
