@@ -564,7 +564,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -718,7 +720,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -807,7 +811,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -924,7 +930,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -1031,7 +1039,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -1125,7 +1135,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -1217,7 +1229,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -1295,7 +1309,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -1380,7 +1396,9 @@ spec:
                       type: object
                       properties:
                         source:
-                          description: The name of a server in the operator's config file. The default is "default".
+                          description: >-
+                            The name of a server in the operator's config file, or of a MetricSource. The
+                            default is "default".
                           type: string
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$

@@ -19,7 +19,7 @@ resources:
     cpu: "1"
     memory: 512Mi
 
-# The operator's config file; see docs/prometheus.md and docs/queues.md. Changes apply without a restart.
+# The operator's config file; see docs/prometheus.md, docs/queues.md and docs/team-sources.md. Changes apply without a restart.
 config:
   prometheus: {}
 # Secrets in the release's namespace, each mounted at /etc/trimtab-secrets/NAME for the config to point at.

@@ -130,7 +130,13 @@ impl Cluster {
 
     /// Applies the CRD and the shipped RBAC, but not the Deployment: tests start the operator themselves.
     pub fn install(&self) {
-        let manifests: Vec<Value> = serde_saphyr::from_multiple(&output(trimtab().arg("manifests"))).expect("YAML");
+        self.install_with(&[]);
+    }
+
+    /// With more flags for `trimtab manifests`.
+    pub fn install_with(&self, flags: &[&str]) {
+        let manifests: Vec<Value> =
+            serde_saphyr::from_multiple(&output(trimtab().arg("manifests").args(flags))).expect("YAML");
         for manifest in manifests.iter().filter(|manifest| manifest["kind"] != "Deployment") {
             match self.try_create(manifest) {
                 Err(error) if !error.starts_with("409") => panic!("cannot install: {error}"),

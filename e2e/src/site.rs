@@ -30,7 +30,7 @@ impl Site<'_> {
     pub fn path(&self, kind: &str, name: &str) -> String {
         let reference = fixtures::reference(kind, name);
         let api_version = match kind {
-            "Autoscaler" => "trimtab.dev/v1",
+            "Autoscaler" | "MetricSource" => "trimtab.dev/v1",
             "HorizontalPodAutoscaler" => "autoscaling/v2",
             "Pod" | "ResourceQuota" | "Secret" => "v1",
             _ => text(&reference, "/apiVersion"),

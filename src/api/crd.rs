@@ -4,6 +4,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::model::{MODEL_KIND, MODEL_PLURAL, ModelSpec};
+use super::source_spec::{SOURCE_KIND, SOURCE_PLURAL, SourceSpec, SourceStatus};
 use super::spec::Spec;
 use super::status::Status;
 use super::{GROUP, KIND, PLURAL};
@@ -12,6 +13,27 @@ pub fn crd_yaml() -> Result<String, serde_saphyr::ser::Error> {
     let header = "# Generated from src/api by: trimtab manifests --crds-only\n";
     let documents: Result<Vec<_>, _> = [autoscaler_crd(), model_crd()].iter().map(serde_saphyr::to_string).collect();
     Ok(header.to_owned() + &documents?.join("---\n"))
+}
+
+/// Installed only where teams may have sources of their own.
+pub fn source_crd_yaml() -> Result<String, serde_saphyr::ser::Error> {
+    let ready = |name, field| column(name, "string", &format!(".status.conditions[?(@.type==\"Ready\")].{field}"));
+    let version = json!({
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [
+            ready("Ready", "status"),
+            ready("Reason", "reason"),
+            column("Age", "date", ".metadata.creationTimestamp"),
+        ],
+        "schema": {"openAPIV3Schema": {
+            "type": "object",
+            "description": "A MetricSource is a broker or another server that the Autoscalers of its namespace may read.",
+            "required": ["spec"],
+            "properties": {"spec": schema_of::<SourceSpec>(), "status": schema_of::<SourceStatus>()},
+        }},
+    });
+    let header = "# Generated from src/api: the last document of trimtab manifests --crds-only --team-sources\n";
+    Ok(header.to_owned() + &serde_saphyr::to_string(&crd(SOURCE_KIND, SOURCE_PLURAL, &["msrc"], version))?)
 }
 
 pub fn spec_schema() -> Value {
@@ -141,6 +163,13 @@ mod tests {
     }
 
     #[test]
+    fn the_committed_crd_of_team_sources_is_the_generated_one() {
+        let remedy = "cargo run -- manifests --crds-only --team-sources | sed -n '/the last document/,$p'";
+        let committed = include_str!("../../config/team-sources/definition.yaml");
+        assert!(committed == source_crd_yaml().unwrap(), "write it with: {remedy}");
+    }
+
+    #[test]
     fn every_field_has_a_description() {
         fn check(path: &str, schema: &Value) {
             let properties = schema.get("items").unwrap_or(schema).get("properties").and_then(Value::as_object);
@@ -151,6 +180,7 @@ mod tests {
         }
         check("spec", &schema_of::<Spec>());
         check("status", &schema_of::<Status>());
+        check("source", &schema_of::<SourceSpec>());
         check("model", &schema_of::<ModelSpec>());
     }
 }

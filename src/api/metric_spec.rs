@@ -216,7 +216,7 @@ pub struct ExternalMetric {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PrometheusMetric {
-    /// The name of a server in the operator's config file. The default is "default".
+    /// The name of a server in the operator's config file, or of a MetricSource. The default is "default".
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub source: Option<String>,
     /// PromQL that gives one series or a scalar. At most 16384 characters.
@@ -241,7 +241,7 @@ pub struct ScrapeMetric {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct QueueMetric<T> {
-    /// The name of a server in the operator's config file. The default is "default".
+    /// The name of a server in the operator's config file, or of a MetricSource. The default is "default".
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub source: Option<String>,
     #[serde(flatten)]
@@ -286,7 +286,7 @@ pub enum QueueTargetKind {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct ScalerMetric {
-    /// The name of a server in the operator's config file. The default is "default".
+    /// The name of a server in the operator's config file, or of a MetricSource. The default is "default".
     #[schemars(length(max = 63), pattern(DNS_LABEL))]
     pub source: Option<String>,
     #[serde(flatten)]

@@ -1,15 +1,17 @@
 //! Checked names of what the operator reads from brokers and other servers itself.
 
+use serde::{Deserialize, Serialize};
+
 use super::queue_spec::Combine;
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct QueueQuery {
-    /// The server's name in the config file.
+    /// The server's name in the config file, or a MetricSource's.
     pub source: String,
     pub name: QueueName,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum QueueName {
     Redis(RedisKey),
     Kafka(KafkaGroup),
@@ -21,7 +23,7 @@ pub enum QueueName {
     Scaler(ScaledObject),
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RedisKey {
     pub key: String,
     pub group: Option<String>,
@@ -29,7 +31,7 @@ pub struct RedisKey {
     pub counts_flow: bool,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KafkaGroup {
     pub group: String,
     /// Each of these two means all when it is empty.
@@ -39,7 +41,7 @@ pub struct KafkaGroup {
     pub ignores_stuck: bool,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RabbitQueues {
     pub vhost: String,
     pub name: String,
@@ -49,20 +51,20 @@ pub struct RabbitQueues {
     pub counts_flow: bool,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SqsName {
     pub queue: String,
     pub account: Option<String>,
     pub counts_delayed: bool,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct NatsConsumer {
     pub stream: String,
     pub consumer: String,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct JsonPlace {
     /// It cannot lead above the source's address.
     pub path: String,
@@ -70,7 +72,7 @@ pub struct JsonPlace {
 }
 
 /// What an external scaler is told about the Autoscaler that asks, apart from its namespace.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ScaledObject {
     pub name: String,
     pub metadata: Vec<(String, String)>,

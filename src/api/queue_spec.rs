@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// Anything else would let a name reach another subject.
 const NATS_NAME: &str = r"^[^.*>\s]+$";
@@ -78,7 +78,7 @@ pub struct RabbitQueue {
     pub count: Option<Count>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Combine {
     Sum,
     Average,

@@ -1,12 +1,13 @@
 //! `trimtab manifests`.
 
 use super::output::{print, tell};
-use crate::api::crd_yaml;
+use crate::api::{crd_yaml, source_crd_yaml};
 
 const USUAL_NAMESPACE: &str = "trimtab-system";
 const NAMESPACE: &str = include_str!("../../config/base/namespace.yaml");
 const RBAC: &str = include_str!("../../config/base/rbac.yaml");
 const OPERATOR: &str = include_str!("../../config/base/operator.yaml");
+const TEAM_RBAC: &str = include_str!("../../config/team-sources/rbac.yaml");
 const READ_PODS: &str = "resources: [pods]\n    verbs: [list, watch]";
 const PATCH_PODS: &str = "resources: [pods]\n    verbs: [list, watch, patch]";
 /// The name that `cargo image` and the README's `docker build` give the image.
@@ -25,6 +26,9 @@ pub struct Manifests {
     /// Let the operator patch pods, so that pods.busy can make idle pods go first
     #[arg(long, conflicts_with = "crds_only")]
     patch_pods: bool,
+    /// Add the CRD and the rights for MetricSources, which the config file's teamSources turns on
+    #[arg(long)]
+    team_sources: bool,
     /// With -n, print that Namespace too. It admits only restricted pods, so it should hold nothing else
     #[arg(long, conflicts_with = "crds_only")]
     create_namespace: bool,
@@ -32,9 +36,11 @@ pub struct Manifests {
 
 impl Manifests {
     pub fn execute(self, namespace: Option<String>) -> Result<(), String> {
-        let crd = crd_yaml().map_err(|error| format!("cannot render the CRD: {error}"))?;
+        let crds: Result<Vec<_>, _> = [crd_yaml()].into_iter().chain(self.team_sources.then(source_crd_yaml)).collect();
+        let crd = crds.map_err(|error| format!("cannot render the CRD: {error}"))?.join("---\n");
         let operator = OPERATOR.replace(&format!("image: {IMAGE}"), &format!("image: \"{}\"", self.image));
         let rbac = if self.patch_pods { RBAC.replace(READ_PODS, PATCH_PODS) } else { RBAC.into() };
+        let rbac = if self.team_sources { format!("{rbac}---\n{TEAM_RBAC}") } else { rbac };
         if self.crds_only {
             return print(&crd);
         }

@@ -26,6 +26,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::cluster::ClusterFlags;
 use crate::runtime::Signals;
+use crate::sources::{confiner, team_reader};
 
 /// A horizontal autoscaler for Kubernetes: the HPA's decisions, sooner, and explained
 #[derive(Parser)]
@@ -55,6 +56,12 @@ enum Command {
     Sources(sources::Sources),
     Manifests(manifests::Manifests),
     Run(run::Run),
+    /// The operator starts this for each namespace that has MetricSources
+    #[command(name = team_reader::COMMAND, hide = true)]
+    ReadForTeam,
+    /// The operator starts this for each query under enforceNamespaceLabel
+    #[command(name = confiner::COMMAND, hide = true)]
+    ConfineQuery,
     /// Print a script that completes commands and flags in your shell
     #[command(after_help = "Example:\n  source <(trimtab completion bash)")]
     Completion {
@@ -108,6 +115,8 @@ fn execute() -> Result<(), String> {
                 let signals = early.unwrap_or_else(Signals::catch);
                 run.execute(cluster, signals.map_err(|error| format!("cannot catch signals: {error}"))?).await
             }
+            Command::ReadForTeam => team_reader::serve().await,
+            Command::ConfineQuery => confiner::serve(),
             Command::Completion { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "trimtab", &mut script);
@@ -139,7 +148,7 @@ mod tests {
     #[test]
     fn every_help_has_an_example_that_parses() {
         Cli::command().debug_assert();
-        for command in Cli::command().get_subcommands() {
+        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             let examples: Vec<_> = help
                 .split(['\n', '|', '(', ')', '>'])

@@ -144,19 +144,20 @@ impl Promote {
         let is_answered = |latest: &Value| {
             !is_shadow(latest) && latest["status"]["observedGeneration"] == latest["metadata"]["generation"]
         };
-        while self.change.dry_run == DryRun::None {
+        let mut is_awaited = self.change.dry_run == DryRun::None;
+        while is_awaited {
             let read = cluster.api.call(calls.get(name_of(object), &GetParams::default())).await;
             latest = read.map_err(|error| format!("{name} cannot be read: {}", cluster.explain(&error)))?;
-            if is_answered(&latest) {
+            is_awaited = !is_answered(&latest);
+            if !is_awaited {
                 *last_answer = Instant::now();
-                break;
-            }
-            if last_answer.elapsed() > PATIENCE {
+            } else if last_answer.elapsed() <= PATIENCE {
+                sleep(POLL_PERIOD).await;
+            } else {
                 return Err(format!(
                     "no operator has answered for {name}; check that Trimtab is running, and promote it again by name"
                 ));
             }
-            sleep(POLL_PERIOD).await;
         }
         match ShadowRecord::of(&latest).trouble {
             Some(trouble) => Err(format!("{name} cannot decide now: {trouble}")),

@@ -21,7 +21,8 @@ pub use error::{ApiError, retry_after};
 pub use list::{ListParser, next_item};
 pub use object::{MetadataObject, Object, is_older};
 pub use path::{
-    Scope, autoscalers, calls, covers, escape, forecast_models, hpas, pods, resource, scaled_objects, with_query,
+    Scope, autoscalers, calls, covers, escape, forecast_models, hpas, metric_sources, pods, resource, scaled_objects,
+    with_query,
 };
 pub use pod_wire::{PodObject, Trouble};
 pub use scale::Scale;

@@ -10,6 +10,7 @@ use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Request, Resource
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::api::model::{MODEL_KIND, MODEL_PLURAL};
+use crate::api::source_spec::{SOURCE_KIND, SOURCE_PLURAL};
 use crate::api::{GROUP, KIND, PLURAL};
 
 /// One namespace, or all of them.
@@ -48,6 +49,10 @@ pub fn autoscalers() -> ApiResource {
 
 pub fn forecast_models() -> ApiResource {
     resource(GROUP, "v1", MODEL_KIND, MODEL_PLURAL)
+}
+
+pub fn metric_sources() -> ApiResource {
+    resource(GROUP, "v1", SOURCE_KIND, SOURCE_PLURAL)
 }
 
 pub fn hpas() -> ApiResource {

@@ -5,6 +5,7 @@ mod fields;
 mod from_hpa;
 mod keda;
 mod metadata;
+mod team;
 #[cfg(test)]
 mod tests;
 mod to_hpa;
@@ -14,9 +15,11 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
+pub use self::team::Account;
 pub use self::triggers::REFERENCED_KINDS;
 use self::triggers::Surroundings;
 use crate::api::model::MODEL_KIND;
+use crate::api::source_spec::SOURCE_KIND;
 use crate::api::{API_VERSION, KIND, spec_schema};
 use crate::manifest::{Document, Remark, doubts, validate};
 
@@ -31,6 +34,8 @@ pub struct Conversion {
     pub object: Option<Value>,
     /// What is wrong with the input.
     pub faults: Vec<Remark>,
+    /// The MetricSources that it needs, with their Roles.
+    pub companions: Vec<Value>,
     /// What the output lacks, each with the way forward.
     pub losses: Vec<Remark>,
     pub notes: Vec<Remark>,
@@ -45,6 +50,10 @@ pub struct Converter {
     pub others: Vec<Value>,
     /// The entries that the operator's config needs, by kind and then by name.
     pub sources: Map<String, Value>,
+    /// If set, sources become MetricSources, whose Secrets are granted to this account.
+    pub for_teams: Option<Account>,
+    /// A source that exists already, for every metric to use.
+    pub source: Option<String>,
 }
 
 impl Converter {
@@ -73,13 +82,28 @@ impl Converter {
             HPA => from_hpa::spec(&document.value, &mut metadata, &mut conversion),
             _ => {
                 let namespace = document.value["metadata"]["namespace"].as_str().or(self.namespace.as_deref());
+                let (mut own, is_for_config) = (Map::new(), self.for_teams.is_none() && self.source.is_none());
                 let around = Surroundings {
                     object: &document.value,
                     namespace,
                     others: &self.others,
-                    sources: &mut self.sources,
+                    sources: if is_for_config { &mut self.sources } else { &mut own },
+                    is_for_team: self.for_teams.is_some(),
+                    given_source: self.source.as_deref(),
                 };
-                keda::spec(around, &mut metadata, &mut conversion)
+                let spec = keda::spec(around, &mut metadata, &mut conversion);
+                for (operator, (kind, entries)) in
+                    self.for_teams.iter().flat_map(|one| own.iter().map(move |kind| (one, kind)))
+                {
+                    let objects = |(name, entry): (&String, _)| team::objects((kind, name, entry), namespace, operator);
+                    conversion.companions.extend(entries.as_object().into_iter().flatten().flat_map(objects));
+                }
+                if self.source.is_some() {
+                    conversion.notes.retain(|note| {
+                        !note.message.contains(" source entry") && !note.message.contains("chart's secrets")
+                    });
+                }
+                spec
             }
         };
         if let Some(spec) = spec.as_object_mut().filter(|_| self.shadow) {
@@ -104,7 +128,7 @@ impl Converter {
 /// Other projects have a kind of this name too. Changing an HPA's kind and forgetting its apiVersion counts as ours.
 pub fn is_autoscaler(document: &Document) -> bool {
     let group = document.text("/apiVersion").split('/').next().unwrap_or_default();
-    (group.contains("trimtab") && document.kind() != MODEL_KIND)
+    (group.contains("trimtab") && ![MODEL_KIND, SOURCE_KIND].contains(&document.kind()))
         || (document.kind() == KIND && ["autoscaling", "v1"].contains(&group))
 }
 

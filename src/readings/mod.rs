@@ -46,6 +46,16 @@ fn server(request: &Request) -> Server {
     (kind, name.to_owned())
 }
 
+/// Those who take turns with each other. Sources that teams have named alike are not one server, so the namespace
+/// tells those apart.
+type Line = (Server, Option<Arc<str>>);
+
+fn line(request: &Request, is_teams_own: bool) -> Line {
+    (server(request), is_teams_own.then(|| request.namespace.clone()))
+}
+
+type Predicate = Box<dyn Fn(&Request) -> bool + Send>;
+
 #[derive(Default)]
 pub struct Readings {
     keys: HashMap<Arc<Request>, Key>,
@@ -58,7 +68,8 @@ pub struct Readings {
     /// The kinds of source whose budget of calls a second is set by a flag.
     budgets: BTreeMap<&'static str, u32>,
     /// For each server of the other kinds.
-    turns: BTreeMap<Server, Turns>,
+    turns: BTreeMap<Line, Turns>,
+    is_teams_own: Option<Predicate>,
     last_key: Key,
 }
 
@@ -72,6 +83,8 @@ struct Poll {
     asked: Time,
     /// True if news has come since it was last asked.
     is_hurried: bool,
+    /// Whether its source is a `MetricSource`, as of when it was last due.
+    is_teams_own: bool,
     retry: Retry,
 }
 
@@ -89,6 +102,10 @@ impl Readings {
     pub fn with_budget(mut self, kind: &'static str, calls_per_second: u32) -> Self {
         self.budgets.insert(kind, calls_per_second);
         self
+    }
+
+    pub fn with_teams(self, is_teams_own: impl Fn(&Request) -> bool + Send + 'static) -> Self {
+        Self { is_teams_own: Some(Box::new(is_teams_own)), ..self }
     }
 
     pub fn metric(&self, request: &Request) -> Option<&Reading> {
@@ -136,7 +153,8 @@ impl Readings {
         change(&mut poll.subscribers);
         let is_routine = poll.latest.is_some() && poll.retry.failures == 0 && !poll.is_hurried;
         if poll.subscribers.is_empty() {
-            self.turns.get_mut(&server(&poll.request)).into_iter().for_each(|turns| turns.count_requests(-1));
+            let turns = self.turns.get_mut(&line(&poll.request, poll.is_teams_own));
+            turns.into_iter().for_each(|turns| turns.count_requests(-1));
             self.keys.remove(&poll.request);
             self.polls.remove(&key);
             self.agenda.set(key, None);
@@ -148,16 +166,25 @@ impl Readings {
     fn key_of(&mut self, request: Request, now: Time) -> Key {
         self.keys.get(&request).copied().unwrap_or_else(|| {
             let (key, request) = (self.last_key + 1, Arc::new(request));
-            let (subscribers, latest, before_failure, is_hurried, retry) = Default::default();
+            let (subscribers, latest, before_failure, is_hurried, is_teams_own, retry) = Default::default();
             self.last_key = key;
             if !self.bulk.contains(&request.server().0) {
                 let budget = self.budgets.get(request.server().0).copied();
-                self.turns.entry(server(&request)).or_insert_with(|| Turns::new(budget)).count_requests(1);
+                self.turns.entry(line(&request, is_teams_own)).or_insert_with(|| Turns::new(budget)).count_requests(1);
             }
             self.keys.insert(request.clone(), key);
             self.polls.insert(
                 key,
-                Box::new(Poll { request, subscribers, latest, before_failure, asked: Time(0), is_hurried, retry }),
+                Box::new(Poll {
+                    request,
+                    subscribers,
+                    latest,
+                    before_failure,
+                    asked: Time(0),
+                    is_hurried,
+                    is_teams_own,
+                    retry,
+                }),
             );
             self.agenda.set(key, Some(Time(now.0 - now.0 % FIRST_CALL_GRID + FIRST_CALL_GRID)));
             key
@@ -194,7 +221,15 @@ impl Readings {
         };
         while let Some(key) = self.agenda.pop_until(now) {
             let Some(poll) = self.polls.get_mut(&key) else { continue };
-            match self.turns.get_mut(&server(&poll.request)).zip(poll.subscribers.first()) {
+            if self.is_teams_own.as_ref().is_some_and(|is_teams_own| is_teams_own(&poll.request) != poll.is_teams_own)
+                && let Some(old) = self.turns.get_mut(&line(&poll.request, poll.is_teams_own))
+            {
+                old.count_requests(-1);
+                poll.is_teams_own = !poll.is_teams_own;
+                let new = self.turns.entry(line(&poll.request, poll.is_teams_own));
+                new.or_insert_with(|| Turns::new(None)).count_requests(1);
+            }
+            match self.turns.get_mut(&line(&poll.request, poll.is_teams_own)).zip(poll.subscribers.first()) {
                 Some((turns, &(autoscaler, _))) => {
                     turns.push(Turn {
                         key,
@@ -222,7 +257,9 @@ impl Readings {
     /// Returns the Autoscalers that should look at the answer. All requests of one call must get the same `jitter`,
     /// from 0 to 1, so that they share the next call too.
     pub fn answer(&mut self, due: &Due, result: Result<Answer, FetchError>, jitter: f64, now: Time) -> Vec<Id> {
-        self.turns.get_mut(&server(&due.request)).into_iter().for_each(|turns| turns.finish(due.key));
+        for is_teams_own in [false, true] {
+            self.turns.get_mut(&line(&due.request, is_teams_own)).into_iter().for_each(|turns| turns.finish(due.key));
+        }
         let Some(poll) = self.polls.get_mut(&due.key) else { return Vec::new() };
         if result.as_ref().is_err_and(|error| error.ask_again) {
             self.agenda.set(due.key, Some(now.max(poll.asked + SHORTEST_GAP)));

@@ -139,3 +139,11 @@ fn queues_that_began_at_different_moments_come_to_share_one_call() {
     }
     assert_eq!(calls, [300; 5]);
 }
+
+#[test]
+fn teams_whose_sources_have_one_name_share_no_budget() {
+    let mut hub = Readings::default().with_teams(|_| true);
+    (0..10).for_each(|id| subscribe(&mut hub, id, &format!("team-{id}"), numbered(format!("team-{id}"), 20), 1));
+    let (asked, _) = run(&mut hub);
+    assert!(asked.values().all(|times| *times >= 55), "{asked:?}");
+}

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::{error, info};
@@ -15,12 +16,12 @@ const CHECK_PERIOD: Duration = Duration::from_secs(2);
 
 pub struct ConfigFile {
     path: Option<PathBuf>,
-    pub servers: InForce,
+    pub servers: Arc<InForce>,
 }
 
 impl ConfigFile {
     pub fn load(path: Option<PathBuf>) -> Result<Self, String> {
-        let servers = InForce::default();
+        let servers = Arc::new(InForce::default());
         servers.set(path.as_deref().map(|path| read(path, &Configured::default())).transpose()?.unwrap_or_default());
         Ok(Self { path, servers })
     }

@@ -22,6 +22,12 @@ pub enum Message {
     Leading(bool),
 }
 
+impl From<(Scope, Watched)> for Message {
+    fn from((scope, watched): (Scope, Watched)) -> Self {
+        Self::Watched(scope, watched)
+    }
+}
+
 pub struct Written {
     pub reply: WriteReply,
     /// The target, if the write was a rescale.

@@ -11,6 +11,7 @@ mod model_queue;
 mod queue;
 mod signals;
 mod steering;
+mod team_sources;
 mod telemetry;
 #[cfg(test)]
 mod tests;
@@ -36,6 +37,7 @@ use self::leader::{Election, Mandate};
 use self::message::Message;
 use self::queue::WriteQueue;
 pub use self::signals::Signals;
+use self::team_sources::TeamSources;
 use self::telemetry::Counters;
 use self::watch::Watch;
 use self::write::Writer;
@@ -106,7 +108,11 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     let (recorder, sending) = Recorder::new(api.client(), mandate.clone());
     vital.spawn(sending);
     let discovery = Arc::new(Discovery::new(api.clone()));
-    let sources = sources::all(&api, &discovery, scopes == [None], &config.servers)?;
+    let teams = Arc::new(sources::Teams::new(&api, &config.servers));
+    let sources = sources::all(&api, &discovery, scopes == [None], (&config.servers, &teams))?;
+    let team_sources =
+        TeamSources { api: api.clone(), mandate: mandate.clone(), scopes: scopes.clone(), teams: teams.clone() };
+    vital.spawn(team_sources.run(config.servers.team_sources.subscribe()));
     vital.spawn(config.follow(hangup));
     for (kind, source) in sources.clone() {
         let sender = sender.clone();
@@ -123,7 +129,8 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     let counters = Counters::new(sources.keys().copied().filter(|kind| *kind != sources::TARGETS));
     let readings =
         Readings::new(sources.iter().filter(|(_, source)| source.is_bulk()).map(|(kind, _)| *kind).collect())
-            .with_budget(Page::SOURCE, options.scrapes_per_second);
+            .with_budget(Page::SOURCE, options.scrapes_per_second)
+            .with_teams(move |request| teams.serves(request));
     let mut fleet = Fleet::new(
         world,
         readings,

@@ -13,6 +13,7 @@ use tracing::{info, warn};
 
 use super::message::Message;
 use super::watch_stream::{Item, Part, events};
+use crate::api::source_spec::SOURCE_PLURAL;
 use crate::api::{GroupKind, PLURAL};
 use crate::backoff::Backoff;
 use crate::cluster::{Api, ApiError, Discovery, Object, Scope, built_in, forecast_models};
@@ -27,10 +28,11 @@ const COMPLAINT_PERIOD: Duration = Duration::from_secs(60);
 const FORBIDDEN_RETRY: Duration = Duration::from_secs(30);
 const DISCOVERY_RETRY: Duration = Duration::from_secs(10);
 
-pub struct Watch {
+/// Each update goes to `out`, with its scope.
+pub struct Watch<M> {
     api: Api,
     scope: Scope,
-    out: Sender<Message>,
+    out: Sender<M>,
     /// What happens instead if we may not watch it. `None` where the operator cannot work without.
     fallback: Option<&'static str>,
     failures: u32,
@@ -38,26 +40,11 @@ pub struct Watch {
     complained: Option<(Instant, Option<u16>)>,
 }
 
-impl Watch {
-    pub fn new(api: &Api, scope: &Scope, out: &Sender<Message>) -> Self {
-        Self { api: api.clone(), scope: scope.clone(), out: out.clone(), fallback: None, failures: 0, complained: None }
-    }
-
-    /// For a collection that the operator cannot work without.
-    pub async fn run<Spec: Part, Status: Part>(
-        mut self,
-        resource: ApiResource,
-        wrap: fn(Update<Object<Spec, Status>>) -> Watched,
-    ) {
-        loop {
-            self.follow::<_, _, false>(&resource, wrap).await;
-        }
-    }
-
+impl Watch<Message> {
     pub async fn run_for_models(mut self) {
         self.fallback = Some("a deleted one is noticed only at its next save");
         loop {
-            self.follow::<_, _, true>(&forecast_models(), Watched::ForecastModels).await;
+            self.follow::<_, _, _, true>(&forecast_models(), Watched::ForecastModels).await;
         }
     }
 
@@ -66,8 +53,8 @@ impl Watch {
         let wrap = |update| Watched::Workloads(kind.clone(), update);
         loop {
             let error = match discovery.find(&kind, true).await {
-                Ok(resource) if built_in(&kind).is_some() => self.follow::<_, _, false>(&resource, wrap).await,
-                Ok(resource) => self.follow::<_, _, true>(&resource, wrap).await,
+                Ok(resource) if built_in(&kind).is_some() => self.follow::<_, _, _, false>(&resource, wrap).await,
+                Ok(resource) => self.follow::<_, _, _, true>(&resource, wrap).await,
                 // Each Autoscaler's own poll reports a kind that is not served.
                 Err(_) => {
                     sleep(DISCOVERY_RETRY).await;
@@ -79,13 +66,35 @@ impl Watch {
             }
         }
     }
+}
+
+impl<M> Watch<M> {
+    pub fn new(api: &Api, scope: &Scope, out: &Sender<M>) -> Self {
+        Self { api: api.clone(), scope: scope.clone(), out: out.clone(), fallback: None, failures: 0, complained: None }
+    }
+
+    /// For a collection that the operator cannot work without.
+    pub async fn run<Spec: Part, Status: Part, W>(
+        mut self,
+        resource: ApiResource,
+        wrap: fn(Update<Object<Spec, Status>>) -> W,
+    ) where
+        M: From<(Scope, W)>,
+    {
+        loop {
+            self.follow::<_, _, _, false>(&resource, wrap).await;
+        }
+    }
 
     /// Lists and watches, through any failure that a watch can resume from. Returns one that needs a new list.
-    async fn follow<Spec: Part, Status: Part, const METADATA_ONLY: bool>(
+    async fn follow<Spec: Part, Status: Part, W, const METADATA_ONLY: bool>(
         &mut self,
         resource: &ApiResource,
-        wrap: impl Fn(Update<Object<Spec, Status>>) -> Watched,
-    ) -> ApiError {
+        wrap: impl Fn(Update<Object<Spec, Status>>) -> W,
+    ) -> ApiError
+    where
+        M: From<(Scope, W)>,
+    {
         let opened = Arc::new(Notify::new());
         let mut events = events::<Spec, Status, METADATA_ONLY>(&self.api, resource, &self.scope, opened.clone());
         // When the first watch since the last failure opened, and whether it has caught up.
@@ -131,9 +140,12 @@ impl Watch {
         }
     }
 
-    async fn send(&self, watched: Watched) {
+    async fn send<W>(&self, watched: W)
+    where
+        M: From<(Scope, W)>,
+    {
         // The receiver is gone only while the process exits.
-        let _ = self.out.send(Message::Watched(self.scope.clone(), watched)).await;
+        let _ = self.out.send((self.scope.clone(), watched).into()).await;
     }
 
     async fn back_off(&mut self, resource: &ApiResource, error: &ApiError) {
@@ -162,6 +174,9 @@ impl Watch {
         match code {
             Some(404) if plural == PLURAL => {
                 "the CRD is not installed; run: trimtab manifests --crds-only | kubectl apply -f -".into()
+            }
+            Some(403 | 404) if plural == SOURCE_PLURAL => {
+                "teamSources needs its CRD and its rights; apply what trimtab manifests --team-sources prints".into()
             }
             Some(401) => "the API server refuses our credentials; check the kubeconfig or the token".into(),
             Some(403) => format!("grant this account list and watch on {plural}, as trimtab manifests does"),

@@ -11,6 +11,8 @@ use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 use serde::Deserialize;
 
+use super::outside;
+
 /// Declares a server's entry: the keys that are given, and those that every entry has. serde's `flatten` would do that
 /// too, but it cannot refuse unknown keys. There is no `Debug`, since an entry may hold credentials.
 macro_rules! server_config {
@@ -61,6 +63,7 @@ pub fn url(address: &str, schemes: &[&str], wanted: &str) -> Result<Url, String>
     let url = url.ok_or_else(|| format!("address must be {wanted}"))?;
     let has_more = !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some();
     refuse([(has_more, "address must hold no credentials, query or fragment; use basicAuth")])?;
+    outside::check_host(&host(&url))?;
     Ok(url)
 }
 
@@ -120,7 +123,7 @@ impl Certificates {
         cert_file: &Option<PathBuf>,
         key_file: &Option<PathBuf>,
     ) -> Result<Self, String> {
-        let read = |path: &PathBuf| std::fs::read_to_string(path).map_err(|error| unreadable(path, &error));
+        let read = |path: &PathBuf| outside::read_file(path);
         let identity = match (cert_file, key_file) {
             (Some(certificate), Some(key)) => Some(format!("{}\n{}", read(certificate)?, read(key)?)),
             (None, None) => None,
@@ -168,10 +171,8 @@ impl Certificates {
 }
 
 pub async fn read_secret(path: &Path) -> Result<String, String> {
-    let text = tokio::fs::read_to_string(path).await.map_err(|error| unreadable(path, &error))?;
+    let path = path.to_owned();
+    let text =
+        tokio::task::spawn_blocking(move || outside::read_file(&path)).await.map_err(|error| error.to_string())??;
     Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
-}
-
-fn unreadable(path: &Path, error: &std::io::Error) -> String {
-    format!("cannot read {}: {error}; check that the file is mounted", path.display())
 }

@@ -22,7 +22,7 @@ use tokio::task::JoinHandle;
 
 use super::access::{read_secret, refuse};
 use super::fault::{Fault, in_time};
-use super::web;
+use super::{outside, web};
 use crate::lock::lock;
 
 /// Credentials are renewed this long before they expire. Those that never expire are looked up again this often.
@@ -69,14 +69,20 @@ impl State {
     }
 }
 
+/// It becomes part of a host's name.
+pub fn check_region(region: &str) -> Result<(), String> {
+    let is_plain = |one: char| one.is_ascii_lowercase() || one.is_ascii_digit() || one == '-';
+    refuse([(region.is_empty() || !region.chars().all(is_plain), "aws.region must be a region, such as eu-west-1")])
+}
+
 impl Signer {
     pub fn new(aws: &Aws) -> Result<Self, String> {
-        let is_region = |one: char| one.is_ascii_lowercase() || one.is_ascii_digit() || one == '-';
+        check_region(&aws.region)?;
         let has_key = aws.access_key_id_file.is_some();
         refuse([
             (
-                aws.region.is_empty() || !aws.region.chars().all(is_region),
-                "aws.region must be a region, such as eu-west-1",
+                outside::is_confined() && (!has_key || aws.role_arn.is_some()),
+                "a team's reader takes only keys; please report this bug",
             ),
             (aws.role_arn.as_ref().is_some_and(|arn| !arn.starts_with("arn:")), "aws.roleArn must be a role's ARN"),
             (
@@ -167,30 +173,41 @@ const NO_CREDENTIALS: &str = "no AWS credentials could be had; give the operator
                               Pod Identity, or set aws.accessKeyIdFile";
 
 async fn look_up(aws: Aws) -> Result<Credentials, Fault> {
+    let mut keys = None;
+    if let Some((id, secret)) = aws.access_key_id_file.zip(aws.secret_access_key_file) {
+        let token = match &aws.session_token_file {
+            Some(path) => Some(read_secret(path).await?),
+            None => None,
+        };
+        keys = Some(Credentials::new(read_secret(&id).await?, read_secret(&secret).await?, token, None, "config file"));
+    }
+    credentials_of(aws.region, keys, aws.role_arn).await
+}
+
+/// Those of the role, if there is one. With no keys, it starts from the operator's own identity.
+pub async fn credentials_of(
+    region: String,
+    keys: Option<Credentials>,
+    role: Option<String>,
+) -> Result<Credentials, Fault> {
+    if let Some(keys) = keys.clone().filter(|_| role.is_none()) {
+        return Ok(keys);
+    }
     let client = Builder::new().build_with_connector_fn(|settings, components| {
         let mut connector = Connector::builder().tls_provider(Provider::Rustls(CryptoMode::Ring));
         connector.set_connector_settings(settings.cloned());
         connector.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
         connector.proxy_config(ProxyConfig::from_env()).build()
     });
-    let mut loader =
-        aws_config::defaults(BehaviorVersion::latest()).region(Region::new(aws.region)).http_client(client);
-    if let Some((id, secret)) = aws.access_key_id_file.zip(aws.secret_access_key_file) {
-        let token = match &aws.session_token_file {
-            Some(path) => Some(read_secret(path).await?),
-            None => None,
-        };
-        let keys = Credentials::new(read_secret(&id).await?, read_secret(&secret).await?, token, None, "config file");
-        loader = loader.credentials_provider(keys);
-    }
-    let config = loader.load().await;
+    let loader = aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region)).http_client(client);
+    let config = keys.into_iter().fold(loader, |loader, keys| loader.credentials_provider(keys)).load().await;
     let own = config.credentials_provider().ok_or(NO_CREDENTIALS)?.provide_credentials().await;
     let own = own.map_err(|_| NO_CREDENTIALS)?;
-    let Some(role) = aws.role_arn else { return Ok(own) };
+    let Some(role) = role else { return Ok(own) };
     let provider =
         AssumeRoleProvider::builder(role).session_name("trimtab").configure(&config).build_from_provider(own);
     let assumed = provider.await.provide_credentials().await;
     assumed.map_err(|_| {
-        "aws.roleArn could not be assumed; check that its trust policy names the operator's own role".into()
+        "aws.roleArn could not be assumed; check that its trust policy names the role or the keys that assume it".into()
     })
 }

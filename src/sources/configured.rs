@@ -7,10 +7,23 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use tokio::sync::watch;
 
+use super::allow::Entry;
 use super::broker::{Bulk, Single};
 use super::servers::{Server, Servers};
 use super::source::Source;
 use super::{http, kafka, nats, postgres, prometheus, rabbitmq, redis, scaler, sqs};
+
+/// What the config file lets teams do with `MetricSource`s.
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct TeamRules {
+    pub allow: Vec<Entry>,
+    /// All, if it is not set.
+    pub namespaces: Option<Vec<String>>,
+    /// By namespace: the roles that the operator assumes for it.
+    #[serde(default)]
+    pub aws_roles: BTreeMap<String, Vec<String>>,
+}
 
 /// Each kind has a key in the file, a folder of the same name, and a `Source` that follows its servers.
 macro_rules! kinds {
@@ -19,26 +32,38 @@ macro_rules! kinds {
         #[serde(deny_unknown_fields)]
         pub struct Config {
             $(pub $kind: Option<BTreeMap<String, $kind::ServerConfig>>,)*
+            #[serde(rename = "teamSources")]
+            team_sources: Option<Arc<TeamRules>>,
         }
 
         #[derive(Clone, Default)]
         pub struct Configured {
             $(pub $kind: Servers<$kind::Server>,)*
+            pub team_sources: Option<Arc<TeamRules>>,
         }
 
         /// The servers in force, as each source follows them.
         #[derive(Default)]
         pub struct InForce {
             $($kind: watch::Sender<Servers<$kind::Server>>,)*
+            pub team_sources: watch::Sender<Option<Arc<TeamRules>>>,
         }
 
         impl InForce {
             pub fn get(&self) -> Configured {
-                Configured { $($kind: self.$kind.borrow().clone(),)* }
+                Configured { $($kind: self.$kind.borrow().clone(),)* team_sources: self.team_sources.borrow().clone() }
             }
 
             pub fn set(&self, servers: Configured) {
                 $(self.$kind.send_replace(servers.$kind);)*
+                if *self.team_sources.borrow() != servers.team_sources {
+                    self.team_sources.send_replace(servers.team_sources);
+                }
+            }
+
+            /// Returns true if the config file has a server of this kind and name.
+            pub fn has(&self, kind: &str, name: &str) -> bool {
+                $((kind == <$kind::Server as Server>::KEY && self.$kind.borrow().get(name).is_some()))||*
             }
 
             pub(super) fn sources(&self) -> Vec<(&'static str, Arc<dyn Source>)> {
@@ -48,11 +73,11 @@ macro_rules! kinds {
 
         impl Configured {
             pub fn updated(&self, config: Config) -> Result<Self, String> {
-                Ok(Self { $($kind: self.$kind.updated(config.$kind.unwrap_or_default())?,)* })
+                Ok(Self { $($kind: self.$kind.updated(config.$kind.unwrap_or_default())?,)* team_sources: config.team_sources })
             }
 
             pub fn is_same(&self, other: &Self) -> bool {
-                $(self.$kind.is_same(&other.$kind))&&*
+                self.team_sources == other.team_sources $(&& self.$kind.is_same(&other.$kind))*
             }
 
             /// Tries every server.

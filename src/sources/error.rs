@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::cluster::ApiError;
 use crate::lanes::Missed;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct FetchError {
     /// The cause and the remedy.
     pub message: String,

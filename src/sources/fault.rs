@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::outside::refusal_in;
 use crate::lanes::Missed;
 use crate::text::with_causes;
 
@@ -51,6 +52,9 @@ impl Fault {
     pub fn of_network(error: &dyn std::error::Error) -> Self {
         let text = with_causes(error).to_lowercase();
         let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        if let Some(refusal) = refusal_in(&with_causes(error)) {
+            return refusal.into();
+        }
         Self::from(match () {
             () if says(&["certificate"]) => {
                 "the TLS handshake failed; check caFile, the host's name and the client certificate"

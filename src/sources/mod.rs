@@ -3,8 +3,10 @@
 
 mod access;
 mod adapters;
+mod allow;
 mod aws;
 mod broker;
+mod child;
 mod configured;
 mod error;
 mod fault;
@@ -13,6 +15,7 @@ mod kafka;
 mod link;
 mod metrics_server;
 mod nats;
+mod outside;
 mod postgres;
 mod prometheus;
 mod quantity;
@@ -24,20 +27,23 @@ mod servers;
 mod source;
 mod sqs;
 mod targets;
+mod team;
 mod web;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::adapters::Adapter;
-pub use self::configured::{Config, Configured, InForce};
+pub use self::configured::{Config, Configured, InForce, TeamRules};
 pub use self::error::FetchError;
 use self::metrics_server::MetricsServer;
-pub use self::prometheus::{Range, Servers, series_in};
+pub use self::prometheus::{Range, Servers, confiner, series_in};
 use self::scrape::Scraper;
 pub use self::source::{Answer, Call, Due, Reply, Request, Scrape, Source, Subject, TARGETS};
 use self::targets::Targets;
 pub use self::targets::target_is_absent;
+use self::team::Routed;
+pub use self::team::{Lack, Teams, reader as team_reader};
 use crate::api::Page;
 use crate::cluster::{Api, Discovery};
 
@@ -45,7 +51,12 @@ use crate::cluster::{Api, Discovery};
 pub type Sources = BTreeMap<&'static str, Arc<dyn Source>>;
 
 /// `whole_cluster` is true if the operator serves every namespace.
-pub fn all(api: &Api, discovery: &Arc<Discovery>, whole_cluster: bool, servers: &InForce) -> Result<Sources, String> {
+pub fn all(
+    api: &Api,
+    discovery: &Arc<Discovery>,
+    whole_cluster: bool,
+    (servers, teams): (&InForce, &Arc<Teams>),
+) -> Result<Sources, String> {
     let built_in = [
         ("resource", Arc::new(MetricsServer::new(api, discovery, whole_cluster)) as Arc<dyn Source>),
         ("custom", Arc::new(Adapter::new(api, discovery))),
@@ -53,5 +64,6 @@ pub fn all(api: &Api, discovery: &Arc<Discovery>, whole_cluster: bool, servers: 
         (Page::SOURCE, Arc::new(Scraper::new()?)),
         (TARGETS, Arc::new(Targets::new(api, discovery))),
     ];
-    Ok(built_in.into_iter().chain(servers.sources()).collect())
+    let routed = |(kind, configured)| (kind, Arc::new(Routed { configured, teams: teams.clone() }) as Arc<dyn Source>);
+    Ok(built_in.into_iter().chain(servers.sources().into_iter().map(routed)).collect())
 }

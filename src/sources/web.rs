@@ -9,6 +9,7 @@ use reqwest::{Certificate, Client, Identity, RequestBuilder, Url, redirect};
 
 use super::access::{BasicAuth, Certificates, read_secret};
 use super::fault::Fault;
+use super::outside::Resolver;
 use crate::text::with_causes;
 
 pub fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
@@ -32,7 +33,8 @@ pub fn client(
     let mut builder = Client::builder()
         .user_agent(concat!("trimtab/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
-        .default_headers(all);
+        .default_headers(all)
+        .dns_resolver(Resolver);
     if let Some(pem) = &certificates.authority {
         let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
         builder = builder.tls_certs_only(roots.ok_or("caFile holds no PEM certificate")?);
@@ -47,20 +49,18 @@ pub fn client(
     builder.build().map_err(|error| with_causes(&error))
 }
 
-/// The files are read each time, as they rotate.
+/// Also returns the password that it sends. The files are read each time, as they rotate.
 pub async fn with_login(
     mut request: RequestBuilder,
     basic_auth: &Option<BasicAuth>,
     bearer_token_file: &Option<std::path::PathBuf>,
-) -> Result<RequestBuilder, String> {
+) -> Result<(RequestBuilder, Option<String>), String> {
     if let Some(path) = bearer_token_file {
         request = request.bearer_auth(read_secret(path).await?);
     }
-    if let Some(auth) = basic_auth {
-        let (username, password) = auth.read().await?;
-        request = request.basic_auth(username.unwrap_or_default(), Some(password));
-    }
-    Ok(request)
+    let Some(auth) = basic_auth else { return Ok((request, None)) };
+    let (username, password) = auth.read().await?;
+    Ok((request.basic_auth(username.unwrap_or_default(), Some(&password)), Some(password)))
 }
 
 pub fn check_login(

@@ -24,9 +24,13 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
 {{- end }}
 
 {{/* Takes the root and a file's name. The file is read and never rendered, since its braces are not meant for Helm. */}}
-{{- define "trimtab.monitoringFile" -}}
-{{- $path := printf "monitoring/%s" (last .) -}}
+{{- define "trimtab.file" -}}
+{{- $path := last . -}}
 {{ (first .).Files.Get $path | required (printf "the chart lacks %s; copy the chart with its links followed, as cp -rL does" $path) }}
+{{- end }}
+
+{{- define "trimtab.monitoringFile" -}}
+{{ include "trimtab.file" (list (first .) (printf "monitoring/%s" (last .))) }}
 {{- end }}
 
 {{- define "trimtab.rules" -}}
@@ -67,6 +71,14 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch, list]
+{{- if .Values.config.teamSources }}
+- apiGroups: [trimtab.dev]
+  resources: [metricsources]
+  verbs: [list, watch]
+- apiGroups: [trimtab.dev]
+  resources: [metricsources/status]
+  verbs: [patch]
+{{- end }}
 {{- with .Values.extraRules }}
 {{ toYaml . }}
 {{- end }}

@@ -104,7 +104,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [trimtab.dev]
-    resources: [autoscalers, autoscalers/status, forecastmodels]
+    resources: [autoscalers, autoscalers/status, forecastmodels{{ if .Values.config.teamSources }}, metricsources{{ end }}]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -117,7 +117,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [trimtab.dev]
-    resources: [autoscalers]
+    resources: [autoscalers{{ if .Values.config.teamSources }}, metricsources{{ end }}]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [trimtab.dev]
     resources: [forecastmodels]

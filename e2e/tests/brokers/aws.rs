@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Watcher, check_with, converted, example, secret, site};
 
-static MOTO: LazyLock<Moto> = LazyLock::new(Moto::default);
+pub static MOTO: LazyLock<Moto> = LazyLock::new(Moto::default);
 
 /// Keeps the requests that it gets, and gives each the same reply. It refuses the key `OLD` as AWS would.
 struct Recorder(Server, Arc<Mutex<Vec<Value>>>);
@@ -55,7 +55,7 @@ fn keys(name: &str, id: &str) -> Value {
 }
 
 /// Returns its URL.
-fn fill(queue: &str, waiting: usize, in_flight: usize, delayed: usize) -> Value {
+pub fn fill(queue: &str, waiting: usize, in_flight: usize, delayed: usize) -> Value {
     let url =
         MOTO.sqs("CreateQueue", json!({"QueueName": queue, "Attributes": {"VisibilityTimeout": "900"}}))["QueueUrl"]
             .take();
@@ -161,7 +161,7 @@ fn credentials_come_from_the_environment_irsa_pod_identity_and_an_assumed_role()
 
 #[test]
 #[ignore = "needs moto: cargo test-brokers"]
-fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     fill("mail", 12, 0, 0);
-    converted("sqs", ("https://vpce.shop.example", &MOTO.url)).0.await_history("mailer", &[0, 3]);
+    converted("sqs", ("https://vpce.shop.example", &MOTO.url)).await_waking_to(3);
 }

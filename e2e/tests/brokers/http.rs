@@ -78,7 +78,7 @@ fn only_a_number_in_a_whole_reply_counts_and_no_reply_is_repeated() {
 
 #[test]
 #[ignore = "needs a cluster of its own: cargo test-brokers"]
-fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let (server, _) = server();
-    converted("http", ("http://stats.shop", &server.url())).0.await_history("mailer", &[0, 4]);
+    converted("http", ("http://stats.shop", &server.url())).await_waking_to(4);
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Watcher, assert_refused, check, converted, example, secret, site};
 
-static KAFKA: LazyLock<RwLock<Kafka>> = LazyLock::new(|| Kafka::start(false).into());
+pub static KAFKA: LazyLock<RwLock<Kafka>> = LazyLock::new(|| Kafka::start(false).into());
 const ON_EACH_BROKER: [&[i32]; 3] = [&[1], &[2], &[3]];
 
 fn open(kafka: &Kafka) -> Value {
@@ -196,11 +196,11 @@ fn the_token_for_msk_is_signed_as_botocore_signs_it() {
 
 #[test]
 #[ignore = "needs Kafka: cargo test-brokers"]
-fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let kafka = KAFKA.read();
     kafka.create_topic("mail", &ON_EACH_BROKER);
     kafka.produce("mail", 0, 15);
-    converted("kafka", ("kafka.shop:9092", &kafka.address())).0.await_history("mailer", &[0, 2]);
+    converted("kafka", ("kafka.shop:9092", &kafka.address())).await_waking_to(2);
 }
 
 #[test]

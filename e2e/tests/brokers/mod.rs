@@ -2,6 +2,7 @@
 //! their own: `cargo test-brokers`.
 
 mod aws;
+mod conversion;
 mod drain;
 mod http;
 mod kafka;
@@ -10,6 +11,7 @@ mod postgres;
 mod rabbitmq;
 mod redis;
 mod scaler;
+mod teams;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -18,7 +20,14 @@ use e2e::fixtures::{deployment, merged, text, value};
 use e2e::{Cluster, ClusterOptions, Operator, Site, trimtab};
 use serde_json::{Value, json};
 
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(ClusterOptions::default()));
+use self::conversion::converted;
+
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+    let cluster = Cluster::start(ClusterOptions::default());
+    cluster.install_with(&["--team-sources"]);
+    e2e::eventually("MetricSources to be served", || cluster.api.try_get("/apis/trimtab.dev/v1/metricsources"));
+    cluster
+});
 
 /// A namespace with an operator of its own, which has this config.
 fn site(namespace: &str, config: &Value) -> (Site<'static>, Operator) {
@@ -50,28 +59,6 @@ fn assert_refused(kind: &str, cases: &[(Value, &str)]) {
 
 fn secret(name: &str, contents: &str) -> PathBuf {
     CLUSTER.scratch.write(name, contents)
-}
-
-/// Converts a sample, with a text in it replaced, and applies it under an operator that has the entries which were printed.
-/// Every Secret that those name holds `hunter2`. The sample's workload is at zero.
-fn converted(sample: &str, (written, real): (&str, &str)) -> (Site<'static>, Operator) {
-    let text = std::fs::read_to_string(e2e::repository().join(format!("e2e/tests/cli/samples/{sample}.yaml"))).unwrap();
-    let namespace = format!("converted-{sample}");
-    let file = secret(
-        &format!("{namespace}.in"),
-        &text.replace(written, real).replace("namespace: shop", &format!("namespace: {namespace}")),
-    );
-    let output = trimtab().args(["convert", "-f"]).arg(file).output().unwrap();
-    let [objects, said] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    let (folder, entries) = (CLUSTER.scratch.path(&namespace), said.split_once("`config` value:\n").expect(&said).1);
-    for (_, file) in entries.lines().filter_map(|line| line.split_once("/etc/trimtab-secrets/")) {
-        secret(&format!("{namespace}/{file}"), if file.ends_with("username") { "reader" } else { "hunter2" });
-    }
-    let entries = entries.replace("/etc/trimtab-secrets", &folder.to_string_lossy());
-    let (site, operator) = site(&namespace, &serde_saphyr::from_str(&entries).unwrap());
-    site.create(deployment("mailer", 0, "100m"));
-    CLUSTER.try_kubectl(&["apply", "-f", "-"], &objects).unwrap();
-    (site, operator)
 }
 
 /// One of the examples, on a Deployment `web` at zero, and with two seconds for each of its five minutes.

@@ -113,12 +113,10 @@ fn the_client_port_takes_tls_and_a_token() {
 
 #[test]
 #[ignore = "needs NATS: cargo test-brokers"]
-fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let nats = Nats::start("");
     nats.fill("mail", 1, 25, 0);
-    converted("nats", ("nats.shop:8222", nats.monitoring.trim_start_matches("http://")))
-        .0
-        .await_history("mailer", &[0, 3]);
+    converted("nats", ("nats.shop:8222", nats.monitoring.trim_start_matches("http://"))).await_waking_to(3);
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn slow_queries_a_restart_and_a_new_password_are_survived_on_four_connections() 
 
 #[test]
 #[ignore = "needs PostgreSQL: cargo test-brokers"]
-fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let postgres = with_jobs();
-    converted("postgres", ("db.shop:5432", &format!("127.0.0.1:{}", postgres.port))).0.await_history("mailer", &[0, 4]);
+    converted("postgres", ("db.shop:5432", &format!("127.0.0.1:{}", postgres.port))).await_waking_to(4);
 }

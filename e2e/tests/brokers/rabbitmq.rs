@@ -150,13 +150,11 @@ fn queues_are_counted_by_name_and_by_a_pattern_that_spans_pages() {
 
 #[test]
 #[ignore = "needs RabbitMQ: cargo test-brokers"]
-fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let rabbit = RABBIT.read();
     App::new(&rabbit, "post").fill("mail", "classic", 25, 0);
     rabbit.set_user("reader", "hunter2", "post");
-    converted("rabbitmq", ("rabbitmq.shop:5672", &format!("127.0.0.1:{}", rabbit.amqp)))
-        .0
-        .await_history("mailer", &[0, 3]);
+    converted("rabbitmq", ("rabbitmq.shop:5672", &format!("127.0.0.1:{}", rabbit.amqp))).await_waking_to(3);
 }
 
 #[test]

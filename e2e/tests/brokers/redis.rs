@@ -4,7 +4,7 @@ use e2e::brokers::Valkey;
 use e2e::fixtures::*;
 use e2e::prometheus::Prometheus;
 use e2e::server::Authority;
-use e2e::{Site, eventually, free_port, holds};
+use e2e::{Site, free_port};
 use serde_json::{Value, json};
 
 use super::{Watcher, check, converted, example, secret, site};
@@ -270,10 +270,10 @@ fn sources_check_tries_each_server_and_says_what_is_wrong() {
 
 #[test]
 #[ignore = "needs Valkey: cargo test-brokers"]
-fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let valkey = Valkey::start("requirepass hunter2");
-    let (site, _operator) = converted("redis", ("cache.shop:6379", &format!("127.0.0.1:{}", valkey.port)));
-    await_failure(&site, "mailer", "there is no such stream");
+    let both = converted("redis", ("cache.shop:6379", &format!("127.0.0.1:{}", valkey.port)));
+    both.0.iter().for_each(|(site, _)| await_failure(site, "mailer", "there is no such stream"));
     add_entries(&valkey, "mail", 25);
-    eventually("it to wake", || holds!(site.history("mailer") == [0, 3], "{}", site.status("mailer")));
+    both.await_waking_to(3);
 }

@@ -155,8 +155,8 @@ fn it_is_reached_over_tls_with_a_client_certificate() {
 
 #[test]
 #[ignore = "needs a cluster of its own: cargo test-brokers"]
-fn a_converted_scaled_object_works_with_the_entry_that_convert_printed() {
+fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let (scaler, server, _) = start(vec![("requests", 10.0, vec![25.0])]);
     scaler.lock().is_active = true;
-    converted("scaler", ("scaler.shop:9090", &format!("127.0.0.1:{}", server.port))).0.await_history("mailer", &[0, 3]);
+    converted("scaler", ("scaler.shop:9090", &format!("127.0.0.1:{}", server.port))).await_waking_to(3);
 }

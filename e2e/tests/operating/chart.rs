@@ -221,3 +221,24 @@ fn mistakes_in_these_values_are_refused_by_name() {
         assert!(verdict.as_ref().is_err_and(|said| said.contains(named)), "{values}: {verdict:?}");
     }
 }
+
+#[test]
+fn team_sources_are_off_until_the_config_has_them_and_grant_no_secret() {
+    let on = json!({"config": {"teamSources": {"allow": ["*.{namespace}.svc"]}}});
+    let [plain, with_teams] = [&json!({}), &on].map(|values| json!(try_render(values).unwrap()).to_string());
+    let [default, flagged] =
+        [&[][..], &["--team-sources"]].map(|flags| output(e2e::trimtab().arg("manifests").args(flags)));
+    assert!(!plain.contains("metricsources") && !default.contains("metricsources"));
+    assert!(with_teams.contains("metricsources/status") && flagged.contains("metricsources/status"));
+    for install in [plain, with_teams, default, flagged] {
+        assert!(!install.contains("\"secrets\"") && !install.contains("[secrets") && !install.contains("- secrets"));
+    }
+
+    // The second release finds the first one's definition.
+    for namespace in ["teams-first", "teams-second"] {
+        CLUSTER.site(namespace);
+        install(namespace, on.clone());
+        install(namespace, on.clone());
+    }
+    eventually("MetricSources to be served", || CLUSTER.api.try_get("/apis/trimtab.dev/v1/metricsources"));
+}

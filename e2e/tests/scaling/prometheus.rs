@@ -285,3 +285,28 @@ fn many_queries_that_time_out_fail_no_neighbour() {
     site.delete("Autoscaler", "heavy");
     assert_eq!(site.events("cheap"), [""; 0]);
 }
+
+#[test]
+fn an_enforced_label_hides_every_other_namespaces_series() {
+    let page = "jobs{namespace=\"confined\"} 3\njobs{namespace=\"elsewhere\"} 6\n";
+    let exporter = Server::http(Router::new().fallback(async move || page));
+    let prometheus = Prometheus::scraping(&exporter.url(), &[]);
+    let site = site("confined");
+    configure("confined", json!({"address": prometheus.url, "enforceNamespaceLabel": "namespace"}));
+    let own = [
+        ("sum", "sum(jobs)"),
+        ("any-name", r#"max({__name__=~"j.+"})"#),
+        ("subquery", "max(max_over_time(jobs[1m:1s]))"),
+        ("argument", "sum(clamp_max(vector(9), scalar(max(jobs))))"),
+        ("either", r#"sum(jobs{namespace="elsewhere"} or jobs{namespace=~".+"}) # }"#),
+    ];
+    own.iter().for_each(|(name, text)| query(&site, name, json!({"query": text})));
+    query(&site, "theirs", json!({"query": r#"jobs{namespace="elsewhere"}"#}));
+    query(&site, "unparsed", json!({"query": "sum(jobs"}));
+    query(&site, "panicking", json!({"query": "jobs offset 1e30"}));
+    query(&site, "greedy", json!({"query": vec![r#"jobs{a=~"\\pL{150}"}"#; 70].join("+")}));
+    ["panicking", "greedy"].iter().for_each(|name| fails_with(&site, name, "the PromQL parser gave up"));
+    own.iter().for_each(|(name, _)| site.await_history(name, &[2, 3]));
+    fails_with(&site, "theirs", "the result is empty");
+    fails_with(&site, "unparsed", "not PromQL that can be confined");
+}

@@ -13,7 +13,7 @@ use super::output::{Format, outcome, print, tell};
 use super::rivals::Rivals;
 use super::selection::{Found, Selection};
 use crate::cluster::{autoscalers, resource};
-use crate::convert::{Converter, REFERENCED_KINDS, SCALED_OBJECT};
+use crate::convert::{Account, Converter, REFERENCED_KINDS, SCALED_OBJECT};
 use crate::manifest::{Document, read};
 use crate::text::count_of;
 
@@ -37,6 +37,15 @@ pub struct Convert {
     /// Make shadows, which decide and report but write nothing
     #[arg(long)]
     shadow: bool,
+    /// Use this source, which exists already, for every trigger that names a server
+    #[arg(long, value_name = "NAME")]
+    source: Option<String>,
+    /// Print a MetricSource for each server, and a Role for its Secrets, in place of entries for the operator's config
+    #[arg(long, conflicts_with_all = ["source", "in_place"])]
+    team_sources: bool,
+    /// The service account that those Roles are granted to
+    #[arg(long, value_name = "NAMESPACE:NAME", default_value = "trimtab-system:trimtab", value_parser = account)]
+    operator_account: Account,
     /// Also print the objects that lack something which cannot be carried over; the exit status is still 1
     #[arg(long)]
     allow_partial: bool,
@@ -49,6 +58,12 @@ pub struct Convert {
 enum Kind {
     Autoscaler,
     Hpa,
+}
+
+fn account(text: &str) -> Result<Account, String> {
+    let (namespace, name) =
+        text.split_once(':').ok_or("write its namespace and its name, as in trimtab-system:trimtab")?;
+    Ok(Account { namespace: super::cluster::namespace(namespace)?, name: name.into() })
 }
 
 impl Convert {
@@ -68,8 +83,15 @@ impl Convert {
         let mut by_hand = around.as_ref().map(|around| in_place::set_aside(&mut documents, around)).unwrap_or_default();
         let others = documents.iter().flatten().filter(|document| REFERENCED_KINDS.contains(&document.kind()));
         let others = others.map(|document| document.value.clone()).collect();
-        let mut converter =
-            Converter { shadow: self.shadow, namespace: cluster.namespace.clone(), others, ..Converter::default() };
+        let mut converter = Converter {
+            shadow: self.shadow,
+            namespace: cluster.namespace.clone(),
+            others,
+            for_teams: self.team_sources.then(|| self.operator_account.clone()),
+            source: self.source.clone(),
+            ..Converter::default()
+        };
+        let mut companions = Vec::new();
         let (mut objects, mut invalid, mut partial) = (Vec::new(), 0, 0);
         for document in &documents {
             let Ok(document) = document.as_ref().inspect_err(|fault| tell("error", fault)) else {
@@ -94,6 +116,9 @@ impl Convert {
             }
             // A pipe to kubectl ignores our exit status, and an autoscaler that lacks a trigger would shrink its workload.
             let object = conversion.object.filter(|_| conversion.losses.is_empty() || self.allow_partial);
+            for companion in conversion.companions.into_iter().filter(|_| object.is_some()) {
+                companions.extend(Some(companion).filter(|companion| !companions.contains(companion)));
+            }
             objects.extend(object.map(|object| (document, object)));
         }
 
@@ -101,7 +126,8 @@ impl Convert {
         if let Some(around) = &around {
             by_hand.extend(in_place::rewrite(&documents, objects, self.shadow, around)?);
         } else if converted > 0 {
-            print(&self.output.many(&objects.into_iter().map(|(_, object)| object).collect::<Vec<_>>())?)?;
+            companions.extend(objects.into_iter().map(|(_, object)| object));
+            print(&self.output.many(&companions)?)?;
         }
         if !converter.sources.is_empty() {
             let entries = Format::Yaml.one(&json!(converter.sources))?;

@@ -37,6 +37,12 @@ pub fn identity(entry: &mut Entry) -> Option<Value> {
     let is_workloads = identity["identityOwner"] == "workload"
         || (!is_operators && identity["provider"].as_str().is_some_and(|one| one.starts_with("aws-")));
     entry.is_private |= role.is_some() || is_workloads;
+    if entry.around.is_for_team && files.is_none() {
+        entry.note(
+            "a MetricSource needs keys, or a roleArn that the operator's teamSources.awsRoles gives its namespace"
+                .into(),
+        );
+    }
     match (&role, &files) {
         (_, Some(_)) => {}
         (Some(_), _) => {

@@ -12,6 +12,8 @@ use crate::convert::{Conversion, tidied};
 pub const UNKNOWN_HOST: &str = "fill-in.invalid";
 pub const UNKNOWN: &str = "fill-in";
 pub const NO_PASSWORD: &str = "/dev/null";
+/// Where the chart mounts Secrets.
+pub const SECRET_PREFIX: &str = "/etc/trimtab-secrets/";
 
 pub struct Entry<'a, 'b> {
     /// Its key in the config file.
@@ -47,24 +49,15 @@ pub fn decoded(text: &str) -> String {
 }
 
 impl<'a, 'b> Entry<'a, 'b> {
-    /// It notes nothing by itself.
-    pub fn plain(
-        kind: &'static str,
-        trigger: &'a Place<'a>,
-        around: &'a mut Surroundings<'b>,
-        out: &'a mut Conversion,
-    ) -> Self {
-        let is_unseen = trigger.get("authenticationRef").is_set() && around.authentication(trigger).is_none();
-        Self { kind, trigger, around, out, places: String::new(), is_private: false, is_unseen }
-    }
-
     pub fn new(
         kind: &'static str,
         trigger: &'a Place<'a>,
         around: &'a mut Surroundings<'b>,
         out: &'a mut Conversion,
     ) -> Self {
-        let (mut entry, reference) = (Self::plain(kind, trigger, around, out), trigger.get("authenticationRef"));
+        let reference = trigger.get("authenticationRef");
+        let is_unseen = reference.is_set() && around.authentication(trigger).is_none();
+        let mut entry = Self { kind, trigger, around, out, places: String::new(), is_private: false, is_unseen };
         if entry.is_unseen {
             entry.places += &reference.value.to_string();
             let note =
@@ -96,7 +89,7 @@ impl<'a, 'b> Entry<'a, 'b> {
     }
 
     fn with_namespaces(&mut self, mut entry: Value) -> Value {
-        if self.is_private {
+        if self.is_private && !self.around.is_for_team {
             entry["namespaces"] = json!([self.around.namespace.unwrap_or(UNKNOWN)]);
             if self.around.namespace.is_none() {
                 self.note(format!(
@@ -271,6 +264,17 @@ impl<'a, 'b> Entry<'a, 'b> {
                 (format!("{}-{}{suffix}", self.around.workload(), self.kind), name)
             }
         };
+        if self.around.is_for_team {
+            // A ClusterTriggerAuthentication's Secrets are in KEDA's own namespace.
+            let is_clusters = self.trigger.value["authenticationRef"]["kind"] == "ClusterTriggerAuthentication";
+            if is_clusters || !matches!(setting, Setting::Secret { .. }) {
+                self.note(format!(
+                    "{name} is in {}; put it in key {key} of a Secret {secret} in this namespace",
+                    setting.place()
+                ));
+            }
+            return format!("{SECRET_PREFIX}{secret}/{key}");
+        }
         // The copies from all namespaces end up side by side.
         let secret = self.around.namespace.map_or(secret.clone(), |namespace| format!("{namespace}-{secret}"));
         self.is_private = true;
@@ -278,7 +282,7 @@ impl<'a, 'b> Entry<'a, 'b> {
             "{name} is in {}; put it in key {key} of a Secret {secret} in the operator's namespace, and add that to the chart's secrets",
             setting.place()
         ));
-        format!("/etc/trimtab-secrets/{secret}/{key}")
+        format!("{SECRET_PREFIX}{secret}/{key}")
     }
 
     pub fn note(&mut self, note: String) {

@@ -16,6 +16,7 @@ mod settings;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
+pub use self::entry::{NO_PASSWORD, SECRET_PREFIX};
 pub use self::settings::{REFERENCED_KINDS, Surroundings};
 use super::Conversion;
 use super::fields::Place;

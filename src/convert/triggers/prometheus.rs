@@ -29,13 +29,12 @@ pub fn metric(trigger: &Place, polling: i32, around: &mut Surroundings, out: &mu
     // Unless it is cached, the HPA reads the metric every 15 s whatever KEDA's own interval is.
     let is_cached = trigger.get("useCachedMetrics").flag(out) == Some(true);
     let (is_signed, mut address) = (around.setting(trigger, "awsRegion").is_some(), address?);
-    let has_identity = around.authentication(trigger).is_some_and(|spec| spec["podIdentity"].is_object());
     if !is_signed && settings.get("identityOwner").is_set() {
         out.notes.push(settings.get("identityOwner").remark("left out, since nothing is signed without awsRegion"));
     }
-    let mut keys = source(trigger, &settings, is_signed, out);
-    let mut entry =
-        if is_signed || has_identity { Entry::new } else { Entry::plain }("prometheus", trigger, around, out);
+    let keys = source(&settings, out);
+    let mut entry = Entry::new("prometheus", trigger, around, out);
+    let mut keys = with_login(keys, &settings, &mut entry);
     if address.contains(['@', '?']) {
         let (url, login) = entry.url("serverAddress", &Setting::Text(address));
         address = url.filter(|url| url.query().is_none()).map_or(format!("https://{UNKNOWN_HOST}"), String::from);
@@ -64,8 +63,8 @@ pub fn metric(trigger: &Place, polling: i32, around: &mut Surroundings, out: &mu
     }))
 }
 
-/// The entry for the operator's config. Its files are placeholders, since Secrets are never read.
-fn source(trigger: &Place, settings: &Place, is_signed: bool, out: &mut Conversion) -> Value {
+/// The entry for the operator's config.
+fn source(settings: &Place, out: &mut Conversion) -> Value {
     let mut pairs = |name: &str, extra: (&str, &str)| {
         let mut pairs = Map::new();
         for pair in settings.get(name).text().iter().flat_map(|text| text.split(',')) {
@@ -90,30 +89,30 @@ fn source(trigger: &Place, settings: &Place, is_signed: bool, out: &mut Conversi
         pairs("queryParameters", ("namespace", "namespace")),
     );
 
-    let modes = settings.get("authModes").text().or(settings.get("authMode").text()).unwrap_or_default();
-    let uses = |mode| modes.split(',').any(|one| one.trim() == mode);
-    let (reference, secret) = (trigger.get("authenticationRef"), trigger.get("authenticationRef").get("name").text());
-    let file = |key| format!("/etc/trimtab-secrets/{}/{key}", secret.as_deref().unwrap_or("prometheus"));
-    if (reference.is_set() && !is_signed) || !modes.is_empty() {
-        let note =
-            "credentials are not converted; give them to the operator, as files or headers in the source entry below";
-        out.notes.push(reference.remark(note));
-    }
-    if settings.get("unsafeSsl").flag(out) == Some(true) {
-        out.notes.push(
-            settings
-                .get("unsafeSsl")
-                .remark("certificates are always checked; add the server's CA to its source entry as caFile"),
-        );
-    }
     tidied(json!({
         "address": settings.get("serverAddress").text(),
-        "bearerTokenFile": uses("bearer").then(|| file("token")),
-        "basicAuth": (uses("basic") && !uses("bearer")).then(|| json!({"usernameFile": file("username"), "passwordFile": file("password")})),
-        "clientCertFile": uses("tls").then(|| file("tls.crt")),
-        "clientKeyFile": uses("tls").then(|| file("tls.key")),
         "headers": headers,
         "queryParameters": parameters,
         "timeoutSeconds": timeout(settings, out),
     }))
+}
+
+fn with_login(mut keys: Value, settings: &Place, entry: &mut Entry) -> Value {
+    let modes = settings.get("authModes").text().or(settings.get("authMode").text()).unwrap_or_default();
+    let uses = |mode| modes.split(',').any(|one| one.trim() == mode);
+    let unseen = Setting::Elsewhere("a place that the input does not show".into());
+    let mut file = |name| entry.file(name).unwrap_or_else(|| entry.file_for(name, &unseen));
+    if uses("tls") {
+        (keys["clientCertFile"], keys["clientKeyFile"]) = (file("cert").into(), file("key").into());
+    }
+    if uses("bearer") {
+        keys["bearerTokenFile"] = file("bearerToken").into();
+    } else if uses("basic") {
+        keys["basicAuth"] = entry.login("username", "password").unwrap_or_else(|| entry.unknown_login());
+    }
+    keys["caFile"] = json!(entry.file("ca"));
+    if uses("custom") {
+        entry.note("customAuthHeader is not converted; add it under headers in the source entry below".into());
+    }
+    tidied(keys)
 }

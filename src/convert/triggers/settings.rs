@@ -16,6 +16,9 @@ pub struct Surroundings<'a> {
     pub others: &'a [Value],
     /// The entries that the operator's config needs, by kind and then by name.
     pub sources: &'a mut Map<String, Value>,
+    /// Whether those become MetricSources, which name the team's Secrets where they are.
+    pub is_for_team: bool,
+    pub given_source: Option<&'a str>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -117,6 +120,11 @@ impl Surroundings<'_> {
     /// Adds an entry for the operator's config, and returns its name. Entries share a name only if `identity` is equal,
     /// even across separate runs: a read that reached another tenant's server would find nothing, and that may read as zero.
     pub fn add_source(&mut self, kind: &str, address: &str, entry: Value, identity: &str) -> String {
+        if let Some(given) = self.given_source {
+            return given.into();
+        }
+        // The same name would otherwise be given to an entry for the config file, which would come first.
+        let identity = &format!("{identity}{}", if self.is_for_team { " of a team" } else { "" });
         let host =
             reqwest::Url::parse(address).ok().and_then(|url| Some(url.host_str()?.split('.').next()?.to_owned()));
         let stem: String = host

@@ -105,7 +105,7 @@ impl Server {
             request = request.header(name, read_secret(file).await?);
         }
         web::send(
-            web::with_login(request, &self.config.basic_auth, &self.config.bearer_token_file).await?,
+            web::with_login(request, &self.config.basic_auth, &self.config.bearer_token_file).await?.0,
             LARGEST_REPLY,
         )
         .await

@@ -10,13 +10,13 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::fault::{NOT_KAFKA, checked};
 use super::login::Login;
 use super::requests::Call;
 use crate::sources::fault::Fault;
+use crate::sources::outside;
 
 const LARGEST_REPLY: u32 = 64 << 20;
 
@@ -52,8 +52,7 @@ impl Dialer {
     }
 
     pub async fn connect(&self, (host, port): &Address) -> Result<Connection, Fault> {
-        let plain = TcpStream::connect((host.as_str(), *port)).await.map_err(broken)?;
-        let _ = plain.set_nodelay(true);
+        let plain = outside::connect(host, *port).await.map_err(broken)?;
         let socket: Box<dyn Socket> = match &self.tls {
             Some(tls) => {
                 let name =

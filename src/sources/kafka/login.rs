@@ -8,22 +8,14 @@ use reqwest::Url;
 use rsasl::callback::{Context, Request, SessionCallback, SessionData};
 use rsasl::prelude::{Mechname, SASLClient, SASLConfig, SessionError};
 use rsasl::property::OAuthBearerToken;
-use serde::Deserialize;
 
+use crate::api::source_spec::Sasl;
 use crate::sources::access::BasicAuth;
 use crate::sources::aws::{Aws, Signer};
 use crate::sources::fault::Fault;
 
 const FAILED: &str = "the login failed; check sasl, and basicAuth or aws";
 const TOKEN_LASTS: Duration = Duration::from_secs(900);
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-pub enum Sasl {
-    Plain,
-    ScramSha256,
-    ScramSha512,
-    AwsMskIam,
-}
 
 pub enum Login {
     /// With the mechanism's name.

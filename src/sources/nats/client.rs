@@ -15,9 +15,10 @@ use super::{Counts, NO_CONSUMER, NO_STREAM, NOT_NATS, ServerConfig};
 use crate::api::NatsConsumer;
 use crate::engine::Queue;
 use crate::lock::lock;
-use crate::sources::access::{Certificates, CommonKeys, read_secret, refuse};
+use crate::sources::access::{self, Certificates, CommonKeys, read_secret, refuse};
 use crate::sources::fault::{Fault, HANG_LASTS, in_time};
 use crate::sources::link::{Link, Recent};
+use crate::sources::outside;
 
 const CONSUMERS_AT_ONCE: usize = 256;
 /// A server stays silent about a consumer that has no leader or is forbidden.
@@ -26,7 +27,7 @@ const SILENT: &str = "it did not answer in time; check its health, and that its 
 
 pub struct ClientPort {
     config: ServerConfig,
-    addresses: Vec<String>,
+    addresses: Vec<Url>,
     tls: Option<rustls::ClientConfig>,
     link: Link<Client>,
     /// When each subject last went unanswered.
@@ -47,7 +48,7 @@ impl ClientPort {
         ])?;
         Ok(Self {
             config: config.clone(),
-            addresses: addresses.into_iter().map(String::from).collect(),
+            addresses,
             tls: certificates.client_config_if(is_tls)?,
             link: Link::default(),
             silent: Recent::new(HANG_LASTS),
@@ -113,10 +114,28 @@ impl ClientPort {
         })
     }
 
+    /// If no address works, the fault is that of the first.
     async fn connect(&self) -> Result<Client, Fault> {
+        let mut first_fault = None;
+        for address in &self.addresses {
+            match self.connect_to(address).await {
+                Ok(client) => return Ok(client),
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
+            }
+        }
+        Err(first_fault.unwrap_or_else(|| "it has no address; set one".into()))
+    }
+
+    async fn connect_to(&self, address: &Url) -> Result<Client, Fault> {
+        // The client takes no resolver, so it is given IP addresses, and the name to expect in a certificate.
+        let host = access::host(address);
+        let found =
+            outside::resolve(&host, address.port().unwrap_or(4222)).await.map_err(|error| Fault::of_network(&error))?;
+        let addresses: Vec<_> = found.iter().map(|one| format!("{}://{one}", address.scheme())).collect();
         let mut options = ConnectOptions::new().name("trimtab").ignore_discovered_servers().request_timeout(None);
         // Each address counts as an attempt. The limit also ends a client that we have dropped.
-        options = options.max_reconnects(self.addresses.len()).connection_timeout(self.config.timeout() / 2);
+        options =
+            options.max_reconnects(addresses.len()).connection_timeout(self.config.timeout() / 2).tls_server_name(host);
         if let Some(auth) = &self.config.basic_auth {
             let (username, password) = auth.read().await?;
             options = options.user_and_password(username.unwrap_or_default(), password);
@@ -132,7 +151,7 @@ impl ClientPort {
         if let Some(tls) = &self.tls {
             options = options.require_tls(true).tls_client_config(tls.clone());
         }
-        options.connect(&self.addresses).await.map_err(|error| match error.kind() {
+        options.connect(&addresses).await.map_err(|error| match error.kind() {
             ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
                 "it refuses the credentials; check basicAuth, bearerTokenFile or credentialsFile".into()
             }

@@ -144,7 +144,7 @@ impl Monitoring {
     async fn get(&self, page: &Url) -> Result<Page, Fault> {
         let request =
             web::with_login(self.client.get(page.clone()), &self.config.basic_auth, &self.config.bearer_token_file);
-        match web::send(request.await?, LARGEST_REPLY).await? {
+        match web::send(request.await?.0, LARGEST_REPLY).await? {
             (200, body) => {
                 let mut page: Page = serde_json::from_slice(&body).map_err(|_| NOT_NATS)?;
                 // Asked for an account that it lacks, a server answers with all of them.

@@ -18,7 +18,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::access::{self, BasicAuth, Certificates, CommonKeys, refuse, server_config};
 use super::broker::{SingleBroker, amount};
 use super::fault::{Fault, in_time};
-use super::servers;
+use super::{outside, servers};
 use crate::api::QueueName;
 use crate::engine::Queue;
 use crate::lanes::Missed;
@@ -133,8 +133,8 @@ impl Server {
             config.user(username.unwrap_or_default()).password(password);
         }
         config.dbname(&self.database).application_name("trimtab");
-        let socket = TcpStream::connect(&self.address).await.map_err(|error| Fault::of_network(&error))?;
-        let _ = socket.set_nodelay(true);
+        let socket =
+            outside::connect(&self.address.0, self.address.1).await.map_err(|error| Fault::of_network(&error))?;
         let (reader, writer) = socket.into_split();
         let socket = tokio::io::join(reader.take(MOST_READ), writer);
         Ok(match self.tls.clone() {

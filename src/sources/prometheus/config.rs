@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use reqwest::header::AUTHORIZATION;
 use reqwest::{Client, RequestBuilder, Url};
 
-use crate::sources::access::{Certificates, CommonKeys, refuse, server_config};
+use crate::sources::access::{self, Certificates, CommonKeys, refuse, server_config};
 use crate::sources::aws::{Aws, Signer};
-use crate::sources::web;
+use crate::sources::{outside, web};
 
 /// Proxies commonly refuse a request line of 8 kB.
 const LONGEST_URL: usize = 7000;
@@ -22,12 +22,19 @@ server_config! {
         headers: BTreeMap<String, String>,
         #[serde(default)]
         query_parameters: BTreeMap<String, String>,
+        /// Every selector of a query gets this label, with the Autoscaler's namespace as its value.
+        pub(super) enforce_namespace_label: Option<String>,
     }
 }
 
 impl ServerConfig {
     pub(super) fn client(&self, certificates: &Certificates) -> Result<Client, String> {
         web::check_login(&self.basic_auth, &self.bearer_token_file)?;
+        let is_label = |label: &String| {
+            label.starts_with(|one: char| !one.is_ascii_digit())
+                && label.chars().all(|one| one.is_ascii_alphanumeric() || one == '_')
+        };
+        refuse([(!self.enforce_namespace_label.iter().all(is_label), "enforceNamespaceLabel must be a label's name")])?;
         web::client(&self.url("query")?, certificates, &self.headers)
     }
 
@@ -43,6 +50,7 @@ impl ServerConfig {
         if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
             return Err("address must hold no credentials and no query; use basicAuth or queryParameters".into());
         }
+        outside::check_host(&access::host(&url))?;
         url.set_path(&format!("{}/api/v1/{endpoint}", url.path().trim_end_matches('/')));
         if !self.query_parameters.is_empty() {
             url.query_pairs_mut().extend_pairs(&self.query_parameters);
@@ -67,12 +75,9 @@ impl ServerConfig {
         } else {
             client.post(self.url(endpoint)?).form(&form)
         };
-        let mut secrets: Vec<String> = self.headers.values().cloned().collect();
-        if let Some(auth) = &self.basic_auth {
-            secrets.push(auth.read().await?.1);
-        }
-        let built = web::with_login(request, &self.basic_auth, &self.bearer_token_file).await?.build();
-        let mut built = built.map_err(|_| "its credentials cannot be sent in a header; check their files")?;
+        let (request, password) = web::with_login(request, &self.basic_auth, &self.bearer_token_file).await?;
+        let mut secrets: Vec<String> = self.headers.values().cloned().chain(password).collect();
+        let mut built = request.build().map_err(|_| "its credentials cannot be sent in a header; check their files")?;
         if let Some(signer) = signer {
             signer.sign(&mut built, "aps").await?;
         }

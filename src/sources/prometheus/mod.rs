@@ -1,7 +1,9 @@
-//! Instant queries, sent straight to the Prometheus servers that the operator's config names. An Autoscaler chooses
+//! Instant queries, sent straight to the Prometheus servers that sources name. An Autoscaler chooses
 //! only the name and the query, so it can never direct our credentials anywhere else.
 
 mod config;
+mod confine;
+pub mod confiner;
 mod range;
 mod reply;
 
@@ -12,9 +14,11 @@ pub use config::ServerConfig;
 pub use range::{Range, series_in};
 use tokio::sync::watch;
 
+use self::confiner::Confiner;
 use super::access::{Certificates, CommonKeys};
 use super::aws::Signer;
 use super::error::FetchError;
+use super::outside::refusal_in;
 use super::servers;
 use super::source::{Answer, Request, SingleCalls, Subject};
 use crate::api::Query;
@@ -39,6 +43,11 @@ impl SingleCalls for Prometheus {
         };
         let (servers, title) = (self.0.borrow().clone(), Servers::title(source));
         let server = servers.open_to(source, &request.namespace)?;
+        let unconfined = |why| FetchError { answered: true, ..format!("{title}: {why}").into() };
+        let query = &match &server.confiner {
+            Some(confiner) => confiner.confine(query, &request.namespace).await.map_err(unconfined)?,
+            None => query.clone(),
+        };
         let result = server.lanes.run(is_retry, server.config.timeout(), || server.query(query, *empty_is_zero)).await;
         let result = result.map_err(|missed| FetchError::missed(&title, missed))?;
         result
@@ -54,6 +63,7 @@ pub struct Server {
     lanes: Lanes,
     /// Set by `Retry-After` alone. Any other refusal may be the fault of one heavy query, and must not silence the rest.
     held_until: Mutex<Option<Instant>>,
+    confiner: Option<Confiner>,
 }
 
 #[derive(Default)]
@@ -79,7 +89,8 @@ impl servers::Server for Server {
 
     fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
         let (client, signer) = (config.client(certificates)?, config.signer()?);
-        Ok(Self { config: config.clone(), client, signer, lanes: Lanes::new(16), held_until: Mutex::default() })
+        let (lanes, confiner) = (Lanes::new(16), config.enforce_namespace_label.clone().map(Confiner::new));
+        Ok(Self { config: config.clone(), client, signer, lanes, held_until: Mutex::default(), confiner })
     }
 
     /// Tries a query that needs no data.
@@ -121,7 +132,9 @@ impl Server {
         let (request, secrets) = self.config.request((&self.client, self.signer.as_ref()), endpoint, form).await?;
         let mut answer = Response { secrets, ..Response::default() };
         let unreachable = |answer: &Response, error: reqwest::Error| {
-            format!("{}; check its address and that it is running", answer.redact(&with_causes(&error.without_url())))
+            let text = with_causes(&error.without_url());
+            refusal_in(&text)
+                .unwrap_or_else(|| format!("{}; check its address and that it is running", answer.redact(&text)))
         };
 
         let mut response = request.send().await.map_err(|error| unreachable(&answer, error))?;

@@ -45,7 +45,7 @@ pub fn open(status: u16, body: &[u8], redact: &dyn Fn(&str) -> String) -> Result
         (200, None) => Err("the reply is cut off, or is not Prometheus' JSON; check the address and any proxy")?,
         (300..=399, _) => Err(format!("it redirects (HTTP {status}), which is never followed; use the final address"))?,
         (401 | 403, _) => {
-            Err(format!("it refuses our credentials (HTTP {status}); check them in the operator's config"))?
+            Err(format!("it refuses our credentials (HTTP {status}); check them in the source's settings"))?
         }
         (405, _) => Err("it refuses the method (HTTP 405); allow GET, and POST for a query of over 7 kB")?,
         (414 | 431, _) => {

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use lapin::options::QueueDeclareOptions;
 use lapin::protocol::{AMQPErrorKind, AMQPHardError, AMQPSoftError};
+use lapin::runtime::default_runtime;
 use lapin::tcp::{OwnedIdentity, OwnedTLSConfig};
-use lapin::uri::{AMQPUri, AMQPUserInfo, SASLMechanism};
-use lapin::{Channel, Connection, ConnectionProperties, DefaultConnectionBuilder, ErrorKind};
+use lapin::uri::{AMQPScheme, AMQPUri, AMQPUserInfo, SASLMechanism};
+use lapin::{AsyncTcpStream, Channel, Connection, ConnectionProperties, ErrorKind};
 use reqwest::Url;
 use tokio::sync::Mutex;
 
@@ -17,6 +18,7 @@ use crate::engine::Queue;
 use crate::sources::access::{BasicAuth, Certificates, refuse};
 use crate::sources::fault::{Fault, WRONG_LOGIN, in_time};
 use crate::sources::link::{Link, Recent};
+use crate::sources::outside;
 
 const UNUSED_LASTS: Duration = Duration::from_secs(300);
 
@@ -95,12 +97,20 @@ impl Amqp {
             let (username, password) = login.read().await?;
             uri.authority.userinfo = AMQPUserInfo { username: username.unwrap_or_default(), password };
         }
-        let builder = DefaultConnectionBuilder::new()?.with_uri(uri).with_tls_config(self.tls.clone());
-        let builder = builder.with_properties(ConnectionProperties::default().with_connection_name("trimtab".into()));
-        let connection = builder.connect().await.map_err(|error| match code(&error) {
-            Some(AMQPErrorKind::Soft(AMQPSoftError::ACCESSREFUSED)) => WRONG_LOGIN.into(),
-            Some(AMQPErrorKind::Hard(AMQPHardError::NOTALLOWED)) => NO_VHOST,
-            _ => Fault::from(error),
+        let addresses = outside::resolve(uri.authority.host.trim_matches(['[', ']']), uri.authority.port).await;
+        let (addresses, tls) = (addresses.map_err(|error| Fault::of_network(&error))?, self.tls.clone());
+        let dial = async move |uri: AMQPUri, runtime| {
+            let host = uri.authority.host.trim_matches(['[', ']']);
+            let stream = AsyncTcpStream::connect(&runtime, addresses.clone()).await?;
+            Ok(if uri.scheme == AMQPScheme::AMQPS { stream.into_tls(host, tls.as_ref()).await? } else { stream })
+        };
+        let properties = ConnectionProperties::default().with_connection_name("trimtab".into());
+        let connection = Connection::connector(uri, default_runtime()?, dial, properties).await.map_err(|error| {
+            match code(&error) {
+                Some(AMQPErrorKind::Soft(AMQPSoftError::ACCESSREFUSED)) => WRONG_LOGIN.into(),
+                Some(AMQPErrorKind::Hard(AMQPHardError::NOTALLOWED)) => NO_VHOST,
+                _ => Fault::from(error),
+            }
         })?;
         Ok(Arc::new(Session { connection, channel: Mutex::default() }))
     }

@@ -23,8 +23,9 @@ const LARGEST_REPLY: usize = 32;
 const PATTERN_LASTS: Duration = Duration::from_secs(300);
 /// Totals come from the queues themselves, where statistics would be seconds old. With no page asked for, all are listed.
 const TOTALS: &str = "disable_stats=true&enable_queue_totals=true&columns=name,state,messages,messages_ready";
-const STATISTICS: &str =
-    "columns=name,message_stats.publish,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack";
+const STATISTICS: &str = "columns=name,consumers,message_stats.publish,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack";
+/// With no prefetch limit, a backlog waits inside the consumers. What each holds beyond this is taken to be waiting.
+const MOST_IN_HAND: f64 = 500.0;
 const NOT_RABBITMQ: &str = "its reply was not what RabbitMQ's management API would send; check the address";
 const NO_COUNT: Fault = Fault::Queue("the queue has no count, and unknown is not zero; it is new, or its node is down");
 
@@ -44,6 +45,8 @@ struct Listed {
     messages: serde_json::Value,
     #[serde(default)]
     messages_ready: serde_json::Value,
+    #[serde(default)]
+    consumers: serde_json::Value,
     /// A count is absent until it is above zero.
     #[serde(default)]
     message_stats: serde_json::Value,
@@ -92,7 +95,7 @@ impl Management {
             let mut queue = queue(wanted, is_meant, &counts)?;
             if wanted.counts_flow {
                 let meant = statistics.as_ref().map_err(Fault::clone)?.iter().filter(|one| is_meant(&one.name));
-                queue.flow = Some(flow(meant.collect(), queue.waiting));
+                queue.flow = Some(flow(meant.collect(), &queue));
             }
             Ok(queue)
         };
@@ -112,7 +115,7 @@ impl Management {
         let mut url = self.address.clone();
         url.path_segments_mut().map_err(|()| NOT_RABBITMQ)?.pop_if_empty().push("api").extend(segments);
         url.set_query(query);
-        let request = web::with_login(self.client.get(url), &self.login, &None).await?;
+        let (request, _) = web::with_login(self.client.get(url), &self.login, &None).await?;
         in_time(self.timeout, web::send(request, LARGEST_REPLY)).await
     }
 }
@@ -126,11 +129,14 @@ fn refusal(status: u16) -> Fault {
     }
 }
 
-fn flow(queues: Vec<&Listed>, backlog: f64) -> Flow {
+fn flow(queues: Vec<&Listed>, queue: &Queue) -> Flow {
+    let consumers: f64 = queues.iter().filter_map(|one| one.consumers.as_f64()).sum();
+    let held = queue.in_hand.unwrap_or(0) as f64 - MOST_IN_HAND * consumers.max(1.0);
+    let backlog = queue.waiting + held.max(0.0);
     let sum = |counter: &str| queues.iter().filter_map(|one| one.message_stats[counter].as_f64()).sum::<f64>();
     let finished = sum("ack") + sum("deliver_no_ack") + sum("get_no_ack");
     // Messages that come by dead-lettering are not counted as published.
-    let arrived = Some(sum("publish")).filter(|published| *published > 0.0).unwrap_or(finished + backlog);
+    let arrived = Some(sum("publish")).filter(|published| *published > 0.9 * finished).unwrap_or(finished + backlog);
     Flow { arrived, finished, backlog }
 }
 
@@ -163,6 +169,18 @@ fn queue(wanted: &RabbitQueues, is_meant: impl Fn(&str) -> bool, counts: &Counts
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn dead_letters_arrive_too_and_what_consumers_hoard_is_backlog() {
+        let read = |published: u64, in_hand| {
+            let stats =
+                serde_json::json!({"name": "q", "consumers": 2, "message_stats": {"publish": published, "ack": 900}});
+            let queue = Queue { waiting: 10.0, in_hand: Some(in_hand), ..Queue::default() };
+            let flow = flow(vec![&serde_json::from_value(stats).unwrap()], &queue);
+            (flow.arrived, flow.backlog)
+        };
+        assert_eq!([read(950, 40), read(1, 40), read(6000, 5090)], [(950.0, 10.0), (910.0, 10.0), (6000.0, 4100.0)]);
+    }
 
     #[test]
     fn a_queue_with_no_count_is_never_zero() {

@@ -5,17 +5,20 @@ use std::time::Duration;
 use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClientBuilder;
 use redis::cluster_async::ClusterConnection;
-use redis::sentinel::{SentinelClientBuilder, SentinelServerType};
 use redis::{
-    AsyncConnectionConfig, Client, ClientTlsConfig, Cmd, ConnectionInfo, FromRedisValue, IntoConnectionInfo,
-    RedisResult, TlsCertificates, TlsMode,
+    AsyncConnectionConfig, Client, ClientTlsConfig, Cmd, ConnectionAddr, ConnectionInfo, FromRedisValue,
+    IntoConnectionInfo, RedisResult, TlsCertificates, Value, cmd,
 };
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 
 use crate::sources::access::{self, BasicAuth, Certificates, CommonKeys, refuse, server_config};
-use crate::sources::fault::Fault;
+use crate::sources::fault::{Fault, in_time};
+use crate::sources::outside::Resolver;
+
+const NO_MASTER: &str =
+    "the sentinels name no working master; check sentinel.master, basicAuth and the master's health";
 
 server_config! {
     pub struct ServerConfig {
@@ -101,55 +104,75 @@ impl Dialer {
     }
 
     pub async fn connect(&self) -> Result<Connection, Fault> {
-        let (username, password) = login(&self.config.basic_auth).await?;
-        let with_login = |node: &ConnectionInfo| {
-            let settings = node.redis_settings().clone().set_skip_set_lib_name();
-            let settings = username.iter().fold(settings, |settings, name| settings.set_username(name));
-            node.clone()
-                .set_redis_settings(password.iter().fold(settings, |settings, word| settings.set_password(word)))
-        };
+        let login = login(&self.config.basic_auth).await?;
         if self.config.cluster {
-            let builder = ClusterClientBuilder::new(self.nodes.iter().map(with_login))
+            let builder = ClusterClientBuilder::new(self.nodes.iter().map(|node| with_login(node, &login)))
+                .async_dns_resolver(Resolver)
                 .connection_timeout(self.timeout() / 4)
                 .response_timeout(self.timeout() / 4);
             let builder = self.tls.iter().cloned().fold(builder.retries(2), ClusterClientBuilder::certs);
             return Ok(Connection::Cluster(builder.build()?.get_async_connection().await?));
         }
-        let client = match (&self.config.sentinel, &self.tls) {
-            (Some(sentinel), _) => self.find_master(sentinel, (&username, &password)).await?,
-            (None, Some(tls)) => Client::build_with_tls(with_login(&self.first), tls.clone())?,
-            (None, None) => Client::open(with_login(&self.first))?,
+        let Some(sentinel) = &self.config.sentinel else {
+            return Ok(Connection::Single(self.dial(with_login(&self.first, &login)).await?));
+        };
+        let mut first_fault = None;
+        for node in &self.nodes {
+            let patience = self.timeout() / u32::try_from(self.nodes.len()).unwrap_or(1);
+            match in_time(patience, self.master_by(node, sentinel, &login)).await {
+                Ok(master) => return Ok(Connection::Single(master)),
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
+            }
+        }
+        Err(first_fault.unwrap_or(NO_MASTER.into()))
+    }
+
+    async fn dial(&self, node: ConnectionInfo) -> RedisResult<MultiplexedConnection> {
+        let client = match &self.tls {
+            Some(tls) => Client::build_with_tls(node, tls.clone())?,
+            None => Client::open(node)?,
         };
         // The caller has one deadline for all of it.
         let patient = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        Ok(Connection::Single(client.get_multiplexed_async_connection_with_config(&patient).await?))
+        client.get_multiplexed_async_connection_with_config(&patient.set_dns_resolver(Resolver)).await
     }
 
-    async fn find_master(
+    /// The library's own client for sentinels takes no resolver.
+    async fn master_by(
         &self,
+        node: &ConnectionInfo,
         sentinel: &Sentinel,
-        (username, password): (&Option<String>, &Option<String>),
-    ) -> Result<Client, Fault> {
-        type Builder = SentinelClientBuilder;
-        let (own_username, own_password) = login(&sentinel.basic_auth).await?;
-        let addresses = self.nodes.iter().map(|node| node.addr().clone());
-        let mut builder = Builder::new(addresses, &sentinel.master, SentinelServerType::Master)?;
-        builder = builder.set_client_to_redis_db(self.first.redis_settings().db());
-        builder = username.iter().fold(builder, Builder::set_client_to_redis_username);
-        builder = password.iter().fold(builder, Builder::set_client_to_redis_password);
-        builder = own_username.iter().fold(builder, Builder::set_client_to_sentinel_username);
-        builder = own_password.iter().fold(builder, Builder::set_client_to_sentinel_password);
-        if let Some(tls) = &self.tls {
-            builder =
-                builder.set_client_to_redis_tls_mode(TlsMode::Secure).set_client_to_redis_certificates(tls.clone());
-            builder = builder.set_client_to_sentinel_certificates(tls.clone());
-        }
-        Ok(builder.build()?.async_get_client().await?)
+        masters_login: &Login,
+    ) -> Result<MultiplexedConnection, Fault> {
+        let asked = with_login(node, &login(&sentinel.basic_auth).await?);
+        let asked = asked.clone().set_redis_settings(asked.redis_settings().clone().set_db(0));
+        let question = cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(&sentinel.master).clone();
+        let answer: Option<(String, u16)> = question.query_async(&mut self.dial(asked).await?).await?;
+        let (host, port) = answer.ok_or(NO_MASTER)?;
+        let address = match self.tls {
+            Some(_) => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+            None => ConnectionAddr::Tcp(host, port),
+        };
+        let mut master = self.dial(with_login(&self.first.clone().set_addr(address), masters_login)).await?;
+        // A sentinel that is cut off may still name a master that has been replaced.
+        let role: Vec<Value> = cmd("ROLE").query_async(&mut master).await?;
+        let is_master = role
+            .first()
+            .is_some_and(|role| redis::from_redis_value_ref::<String>(role).is_ok_and(|role| role == "master"));
+        if is_master { Ok(master) } else { Err(NO_MASTER.into()) }
     }
 }
 
+fn with_login(node: &ConnectionInfo, (username, password): &Login) -> ConnectionInfo {
+    let settings = node.redis_settings().clone().set_skip_set_lib_name();
+    let settings = username.iter().fold(settings, |settings, name| settings.set_username(name));
+    node.clone().set_redis_settings(password.iter().fold(settings, |settings, word| settings.set_password(word)))
+}
+
 /// The username and the password.
-async fn login(auth: &Option<BasicAuth>) -> Result<(Option<String>, Option<String>), Fault> {
+type Login = (Option<String>, Option<String>);
+
+async fn login(auth: &Option<BasicAuth>) -> Result<Login, Fault> {
     let Some(auth) = auth else { return Ok((None, None)) };
     auth.read().await.map(|(username, password)| (username, Some(password))).map_err(Fault::Server)
 }

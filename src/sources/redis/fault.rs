@@ -22,10 +22,11 @@ const CANNOT_SET_UP: &str =
 
 impl From<RedisError> for Fault {
     fn from(error: RedisError) -> Self {
-        // The cluster and sentinel clients keep only the text of the error behind theirs.
+        // The cluster client keeps only the text of the error behind its own.
         let text = error.to_string().to_lowercase();
         let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
         Self::Server(String::from(match (error.code(), error.kind()) {
+            _ if says(&["teamsources.allow"]) => return Self::of_network(&error),
             (Some("NOPERM"), _) => return NOT_ALLOWED,
             (Some("WRONGTYPE"), _) => return Self::Queue("the key changed its type while it was read; check the key"),
             (Some("MOVED" | "ASK"), _) => "it is a node of a cluster; set cluster: true",
@@ -40,9 +41,6 @@ impl From<RedisError> for Fault {
             }
             _ if error.is_timeout() => {
                 "one of its nodes did not answer in time; check its health, and any NetworkPolicy"
-            }
-            (_, ErrorKind::MasterNameNotFoundBySentinel) => {
-                "the sentinels name no working master; check sentinel.master, basicAuth and the master's health"
             }
             _ if says(&["noperm", "no permissions"]) => CANNOT_SET_UP,
             _ if says(&["db index", "switch database"]) => {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, try_join};
+use hyper_util::rt::TokioIo;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
@@ -18,6 +19,7 @@ use super::broker::{amount, answer};
 use super::error::FetchError;
 use super::fault::{Fault, in_time};
 use super::link::Recent;
+use super::outside;
 use super::servers::{self, Servers};
 use super::source::{Answer, Request, SingleCalls};
 use crate::api::{QueueName, ScaledObject};
@@ -47,6 +49,7 @@ pub struct Scalers {
 }
 
 pub struct Server {
+    address: (String, u16),
     endpoint: Endpoint,
     /// Made at the first call, since that needs the runtime.
     client: OnceLock<Client>,
@@ -81,7 +84,7 @@ impl SingleCalls for Scalers {
         let object = server.objects.get((request.namespace.clone(), wanted.clone()));
         let (client, reference) = (server.client(), reference(wanted, &request.namespace));
         if wanted.is_push {
-            let client = server.client_for_streams.get_or_init(|| Client(server.endpoint.connect_lazy()));
+            let client = server.client_for_streams.get_or_init(|| server.connect());
             object.listener.follow(client, &reference, (&request.namespace, queue), &self.pushes);
         }
         let read = server.lanes.run(is_retry, server.timeout, || object.read(&client, &reference, wanted)).await;
@@ -108,11 +111,11 @@ impl servers::Server for Server {
 
     fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
         refuse([(config.basic_auth.is_some(), "a scaler takes no basicAuth; use a client certificate")])?;
-        let ((host, _), scheme) = (access::host_and_port(&config.address)?, if config.tls { "https" } else { "http" });
+        let (address, scheme) = (access::host_and_port(&config.address)?, if config.tls { "https" } else { "http" });
         let endpoint = Endpoint::from_shared(format!("{scheme}://{}", config.address.trim()));
         let mut endpoint = endpoint.map_err(|_| "address must be HOST:PORT")?.connect_timeout(config.timeout());
         if certificates.client_config_if(config.tls)?.is_some() {
-            let tls = ClientTlsConfig::new().domain_name(host);
+            let tls = ClientTlsConfig::new().domain_name(&address.0);
             let tls = match &certificates.authority {
                 Some(pem) => tls.ca_certificate(Certificate::from_pem(pem)),
                 None => tls.with_native_roots(),
@@ -122,6 +125,7 @@ impl servers::Server for Server {
         }
         let endpoint = endpoint.http2_keep_alive_interval(PING_PERIOD).keep_alive_timeout(config.timeout());
         Ok(Self {
+            address,
             endpoint,
             client: OnceLock::new(),
             client_for_streams: OnceLock::new(),
@@ -147,7 +151,17 @@ impl servers::Server for Server {
 
 impl Server {
     fn client(&self) -> Client {
-        self.client.get_or_init(|| Client(self.endpoint.connect_lazy())).clone()
+        self.client.get_or_init(|| self.connect()).clone()
+    }
+
+    /// The connection itself is made at the first call.
+    fn connect(&self) -> Client {
+        let (host, port) = self.address.clone();
+        let dial = move |_| {
+            let host = host.clone();
+            async move { outside::connect(&host, port).await.map(TokioIo::new) }
+        };
+        Client(self.endpoint.connect_with_connector_lazy(tower::service_fn(dial)))
     }
 }
 

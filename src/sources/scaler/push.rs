@@ -14,6 +14,8 @@ use crate::lock::lock;
 use crate::sources::source::{Request, Subject};
 
 const CHECK_PERIOD: Duration = Duration::from_secs(2);
+/// A scaler that pushes without end must not get all of our time.
+const SHORTEST_GAP: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Listener {
@@ -50,6 +52,7 @@ impl Listener {
             let listen = async {
                 let mut stream = client.follow(&reference).await.ok()?;
                 loop {
+                    sleep(SHORTEST_GAP).await;
                     if !stream.message().await.ok()??.is_active {
                         continue;
                     }

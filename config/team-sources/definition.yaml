@@ -1,0 +1,1709 @@
+# Generated from src/api: the last document of trimtab manifests --crds-only --team-sources
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: metricsources.trimtab.dev
+spec:
+  group: trimtab.dev
+  names:
+    kind: MetricSource
+    listKind: MetricSourceList
+    plural: metricsources
+    singular: metricsource
+    shortNames:
+    - msrc
+  scope: Namespaced
+  versions:
+  - subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: >-
+          A MetricSource is a broker or another server that the Autoscalers of its
+          namespace may read.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              prometheus:
+                type: object
+                properties:
+                  address:
+                    type: string
+                    description: >-
+                      Where it is, as in the operator's config file. The operator's allow list must
+                      cover it.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                  bearerToken:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A token, in place of basicAuth.
+                  aws:
+                    type: object
+                    properties:
+                      region:
+                        type: string
+                        description: The region, such as eu-west-1.
+                        maxLength: 63
+                      roleArn:
+                        type: string
+                        description: >-
+                          A role to assume. With no access key, the operator's teamSources.awsRoles must
+                          give it to this namespace.
+                        maxLength: 2048
+                      accessKeyId:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The ID of an access key.
+                      secretAccessKey:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: That key's secret.
+                      sessionToken:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: That key's session token, if it has one.
+                    required:
+                    - region
+                    description: Signs queries for Amazon's managed Prometheus.
+                  headers:
+                    type: object
+                    maxProperties: 16
+                    description: Sent with each query.
+                    additionalProperties:
+                      type: string
+                  queryParameters:
+                    type: object
+                    maxProperties: 16
+                    description: Added to each query's URL.
+                    additionalProperties:
+                      type: string
+                required:
+                - address
+                description: A Prometheus server.
+              redis:
+                type: object
+                properties:
+                  address:
+                    type: string
+                    description: >-
+                      Where it is, as in the operator's config file. The operator's allow list must
+                      cover it.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                  cluster:
+                    type: boolean
+                    description: Whether it is a Redis Cluster. The default is false.
+                  sentinel:
+                    type: object
+                    properties:
+                      master:
+                        type: string
+                        description: The master's name.
+                        maxLength: 255
+                      basicAuth:
+                        type: object
+                        properties:
+                          username:
+                            x-kubernetes-preserve-unknown-fields: true
+                            maxLength: 4096
+                            description: The user's name, or an object with secretKeyRef.
+                          password:
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    description: The Secret's name.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  key:
+                                    type: string
+                                    description: The key in its data.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                required:
+                                - name
+                                - key
+                                description: >-
+                                  A key of a Secret in this namespace. A Role must let the operator get that
+                                  Secret.
+                            required:
+                            - secretKeyRef
+                            description: The password. By default it is empty.
+                        description: The login of the sentinels themselves.
+                    required:
+                    - master
+                    description: Set this if the address lists sentinels.
+                required:
+                - address
+                description: Redis or Valkey.
+              kafka:
+                type: object
+                properties:
+                  address:
+                    type: string
+                    description: >-
+                      Where it is, as in the operator's config file. The operator's allow list must
+                      cover it.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                  tls:
+                    type: boolean
+                    description: Whether to use TLS. The default is false.
+                  sasl:
+                    type: string
+                    enum:
+                    - Plain
+                    - ScramSha256
+                    - ScramSha512
+                    - AwsMskIam
+                    description: "How to log in: with basicAuth, or for AwsMskIam with aws."
+                  aws:
+                    type: object
+                    properties:
+                      region:
+                        type: string
+                        description: The region, such as eu-west-1.
+                        maxLength: 63
+                      roleArn:
+                        type: string
+                        description: >-
+                          A role to assume. With no access key, the operator's teamSources.awsRoles must
+                          give it to this namespace.
+                        maxLength: 2048
+                      accessKeyId:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The ID of an access key.
+                      secretAccessKey:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: That key's secret.
+                      sessionToken:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: That key's session token, if it has one.
+                    required:
+                    - region
+                    description: The identity for AwsMskIam.
+                required:
+                - address
+                description: A Kafka cluster.
+              rabbitmq:
+                type: object
+                properties:
+                  address:
+                    type: string
+                    description: >-
+                      Where it is, as in the operator's config file. The operator's allow list must
+                      cover it.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                required:
+                - address
+                description: RabbitMQ, through its management API or over AMQP.
+              nats:
+                type: object
+                properties:
+                  address:
+                    type: string
+                    description: >-
+                      Where it is, as in the operator's config file. The operator's allow list must
+                      cover it.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                  account:
+                    type: string
+                    description: "For the monitoring port: the account. The default is $G."
+                    maxLength: 255
+                  bearerToken:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A token, in place of basicAuth.
+                  credentials:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A .creds file, in place of basicAuth.
+                required:
+                - address
+                description: NATS with JetStream.
+              sqs:
+                type: object
+                properties:
+                  aws:
+                    type: object
+                    properties:
+                      region:
+                        type: string
+                        description: The region, such as eu-west-1.
+                        maxLength: 63
+                      roleArn:
+                        type: string
+                        description: >-
+                          A role to assume. With no access key, the operator's teamSources.awsRoles must
+                          give it to this namespace.
+                        maxLength: 2048
+                      accessKeyId:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The ID of an access key.
+                      secretAccessKey:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: That key's secret.
+                      sessionToken:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: That key's session token, if it has one.
+                    required:
+                    - region
+                    description: The identity.
+                  address:
+                    type: string
+                    description: >-
+                      Another endpoint than the region's. The operator's allow list must cover
+                      whichever is used.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                required:
+                - aws
+                description: Amazon SQS.
+              postgres:
+                type: object
+                properties:
+                  address:
+                    type: string
+                    description: >-
+                      Where it is, as in the operator's config file. The operator's allow list must
+                      cover it.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                  tls:
+                    type: boolean
+                    description: Whether to use TLS. The default is false.
+                required:
+                - address
+                description: A PostgreSQL database.
+              http:
+                type: object
+                properties:
+                  address:
+                    type: string
+                    description: >-
+                      Where it is, as in the operator's config file. The operator's allow list must
+                      cover it.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                  bearerToken:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A token, in place of basicAuth.
+                  headers:
+                    type: object
+                    maxProperties: 16
+                    description: Sent with each request. A value is a string, or an object with secretKeyRef.
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                      maxLength: 4096
+                required:
+                - address
+                description: A server that answers with JSON.
+              scaler:
+                type: object
+                properties:
+                  address:
+                    type: string
+                    description: >-
+                      Where it is, as in the operator's config file. The operator's allow list must
+                      cover it.
+                    minLength: 1
+                    maxLength: 2048
+                  basicAuth:
+                    type: object
+                    properties:
+                      username:
+                        x-kubernetes-preserve-unknown-fields: true
+                        maxLength: 4096
+                        description: The user's name, or an object with secretKeyRef.
+                      password:
+                        type: object
+                        properties:
+                          secretKeyRef:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                description: The Secret's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              key:
+                                type: string
+                                description: The key in its data.
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                            required:
+                            - name
+                            - key
+                            description: >-
+                              A key of a Secret in this namespace. A Role must let the operator get that
+                              Secret.
+                        required:
+                        - secretKeyRef
+                        description: The password. By default it is empty.
+                    description: The login.
+                  ca:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: >-
+                      The only certificate authorities to trust, in PEM. The default is the
+                      operator's own.
+                  clientCert:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: A client certificate, in PEM.
+                  clientKey:
+                    type: object
+                    properties:
+                      secretKeyRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The Secret's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          key:
+                            type: string
+                            description: The key in its data.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                        required:
+                        - name
+                        - key
+                        description: >-
+                          A key of a Secret in this namespace. A Role must let the operator get that
+                          Secret.
+                    required:
+                    - secretKeyRef
+                    description: That certificate's key, in PEM.
+                  timeoutSeconds:
+                    type: integer
+                    format: int32
+                    description: How long to wait for an answer. The default is 10.
+                    minimum: 1
+                    maximum: 30
+                  tls:
+                    type: boolean
+                    description: Whether to use TLS. The default is false.
+                required:
+                - address
+                description: A server that speaks KEDA's external scaler protocol.
+            description: One server. Set exactly one of the fields.
+            minProperties: 1
+            maxProperties: 1
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The metadata.generation that this status answers.
+                default: 0
+              conditions:
+                type: array
+                items:
+                  description: One aspect of the Autoscaler's state.
+                  type: object
+                  properties:
+                    type:
+                      description: >-
+                        Ready, AbleToScale, ScalingActive, ScalingLimited, ScalingBlocked or
+                        ScaledToZero.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    reason:
+                      description: The cause, as one word.
+                      type: string
+                    message:
+                      description: The cause and the remedy.
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                description: Ready says whether the source works, and if not, what is missing.
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+            description: What the operator last found.
+    name: v1
+    served: true
+    storage: true

@@ -1,0 +1,77 @@
+//! An entry for the operator's config, as a team's own `MetricSource` and the Role that grants its Secrets.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::tidied;
+use super::triggers::{NO_PASSWORD, SECRET_PREFIX};
+use crate::api::API_VERSION;
+use crate::api::source_spec::SOURCE_KIND;
+
+/// The operator's service account.
+#[derive(Clone)]
+pub struct Account {
+    pub namespace: String,
+    pub name: String,
+}
+
+pub fn objects((kind, name, entry): (&str, &str, &Value), namespace: Option<&str>, operator: &Account) -> Vec<Value> {
+    let mut secrets = BTreeSet::new();
+    let mut block = with_secrets(entry, &mut secrets);
+    block["namespaces"] = Value::Null;
+    block["timeoutSeconds"] = json!(block["timeoutSeconds"].as_i64().map(|seconds| seconds.min(30)));
+    let object = |api_version: &str, kind: &str, name: &str, rest: Value| {
+        let mut object =
+            json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}});
+        rest.as_object().into_iter().flatten().for_each(|(field, value)| object[field] = value.clone());
+        tidied(object)
+    };
+    let source = object(API_VERSION, SOURCE_KIND, name, json!({"spec": {kind: block}}));
+    if secrets.is_empty() {
+        return vec![source];
+    }
+    let (rbac, role) = ("rbac.authorization.k8s.io", format!("trimtab-{name}"));
+    let rules =
+        json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "resourceNames": secrets, "verbs": ["get"]}]});
+    let binding = json!({
+        "roleRef": {"apiGroup": rbac, "kind": "Role", "name": role},
+        "subjects": [{"kind": "ServiceAccount", "name": operator.name, "namespace": operator.namespace}],
+    });
+    let rbac = format!("{rbac}/v1");
+    vec![object(&rbac, "Role", &role, rules), object(&rbac, "RoleBinding", &role, binding), source]
+}
+
+/// `xFile` becomes `x: {secretKeyRef}`.
+fn with_secrets(entry: &Value, secrets: &mut BTreeSet<String>) -> Value {
+    let Some(fields) = entry.as_object() else { return entry.clone() };
+    let mut out = json!({});
+    for (field, value) in fields {
+        match (field.as_str(), field.strip_suffix("File")) {
+            ("headers" | "queryParameters", _) => {
+                value.as_object().into_iter().flatten().for_each(|(key, text)| out[field][key] = text.clone())
+            }
+            ("headerFiles", _) => {
+                value
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(key, file)| out["headers"][key] = reference(file, secrets));
+            }
+            (_, Some(plain)) => out[plain] = reference(value, secrets),
+            (_, None) => out[field] = with_secrets(value, secrets),
+        }
+    }
+    out
+}
+
+fn reference(file: &Value, secrets: &mut BTreeSet<String>) -> Value {
+    let place = file
+        .as_str()
+        .filter(|file| *file != NO_PASSWORD)
+        .and_then(|file| file.strip_prefix(SECRET_PREFIX)?.split_once('/'));
+    place.map_or(Value::Null, |(name, key)| {
+        secrets.insert(name.into());
+        json!({"secretKeyRef": {"name": name, "key": key}})
+    })
+}

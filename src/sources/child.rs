@@ -1,0 +1,34 @@
+//! Work that outside input could crash or bloat is done by a second process of this same program, under limits.
+
+use std::process::Stdio;
+
+use tokio::process::Command;
+
+pub const MEMORY_MIB: u64 = 128;
+
+/// Runs one of our hidden commands, with pipes to and from it.
+pub fn command(name: &str) -> std::io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    // The environment holds the operator's cloud identity and its proxies. Only the place of the trusted roots is passed on.
+    let roots = std::env::vars_os()
+        .filter(|(name, _)| ["SSL_CERT_FILE", "SSL_CERT_DIR", "SystemRoot"].iter().any(|kept| name == *kept));
+    command.arg(name).env_clear().envs(roots).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    Ok(command)
+}
+
+/// The child calls this before it reads anything.
+#[cfg(unix)]
+pub fn limit_self(cpu_seconds: Option<u64>) -> Result<(), String> {
+    use rlimit::Resource;
+    let limits = [(Resource::DATA, MEMORY_MIB << 20), (Resource::NOFILE, 128), (Resource::CORE, 0)];
+    let mut limits = limits.into_iter().chain(cpu_seconds.map(|seconds| (Resource::CPU, seconds)));
+    let set = limits.try_for_each(|(resource, limit)| resource.set(limit, limit));
+    set.map_err(|error| format!("cannot limit itself: {error}"))
+}
+
+/// Other systems have no such limits.
+#[cfg(not(unix))]
+pub fn limit_self(_: Option<u64>) -> Result<(), String> {
+    Ok(())
+}

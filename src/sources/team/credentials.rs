@@ -1,0 +1,157 @@
+//! Gets what a `MetricSource` needs to log in: the Secrets that its team has granted, and a role's keys.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
+
+use aws_credential_types::Credentials;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ApiResource, GetParams};
+use regex::Regex;
+use serde_json::json;
+
+use super::entry::{EMPTY, Entry, place_of};
+use super::wire::Prepared;
+use crate::cluster::{Api, ApiError, calls};
+use crate::sources::aws::{check_region, credentials_of};
+use crate::sources::configured::TeamRules;
+use crate::sources::fault::in_time;
+
+const LOOKUP_TIME: Duration = Duration::from_secs(20);
+const LARGEST_SOURCE_KIB: usize = 256;
+const RENEWAL_MARGIN: Duration = Duration::from_secs(300);
+
+/// Why a source cannot be used.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lack {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Lack {
+    /// The API server gave no clear answer, so the secrets at hand may still be good.
+    pub const UNANSWERED: &str = "FailedGetSecret";
+
+    pub fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { reason, message: message.into() }
+    }
+}
+
+pub struct Place<'a> {
+    pub api: &'a Api,
+    pub rules: &'a TeamRules,
+    pub namespace: &'a str,
+    pub name: &'a str,
+}
+
+/// A role's keys, with the keys that they were got with.
+pub type Assumed = Option<(Option<Credentials>, Credentials)>;
+
+impl Place<'_> {
+    pub async fn prepare(&self, entry: &Entry, assumed: &mut Assumed) -> Result<Prepared, Lack> {
+        let (mut secrets, mut read) = (BTreeMap::from([(EMPTY.to_owned(), String::new())]), BTreeMap::new());
+        for key in &entry.keys {
+            if !read.contains_key(&key.name) {
+                let call = calls(&ApiResource::erase::<Secret>(&()), Some(self.namespace))
+                    .get(&key.name, &GetParams::default());
+                let secret =
+                    self.api.call::<Secret>(call).await.map_err(|error| self.unreadable(entry, &key.name, &error))?;
+                read.insert(&key.name, secret.data.unwrap_or_default());
+            }
+            let value =
+                read.get(&key.name).and_then(|data| data.get(&key.key)).filter(|value| value.0.len() <= 64 << 10);
+            let missing = || {
+                format!("Secret {} has no key {} of at most 64 KiB; add it, or correct secretKeyRef", key.name, key.key)
+            };
+            let value = value.ok_or_else(|| Lack::new("SecretKeyNotFound", missing()))?;
+            secrets.insert(place_of(key), String::from_utf8_lossy(&value.0).into_owned());
+        }
+        if secrets.values().map(String::len).sum::<usize>() + entry.config.to_string().len() > LARGEST_SOURCE_KIB << 10
+        {
+            let message =
+                format!("with its Secrets' keys it is larger than the limit of {LARGEST_SOURCE_KIB} KiB; shorten them");
+            return Err(Lack::new("InvalidSpec", message));
+        }
+        let mut prepared =
+            Prepared { kind: entry.kind.clone(), name: self.name.into(), config: entry.config.clone(), secrets };
+        if prepared.config["aws"].is_object() {
+            self.settle_aws(&mut prepared, assumed).await?;
+        }
+        Ok(prepared)
+    }
+
+    fn unreadable(&self, entry: &Entry, secret: &str, error: &ApiError) -> Lack {
+        let Self { namespace, name, .. } = self;
+        match error {
+            ApiError::Refused { code: 404, .. } => Lack::new(
+                "SecretNotFound",
+                format!("there is no Secret {secret} in namespace {namespace}; create it, or correct secretKeyRef"),
+            ),
+            ApiError::Refused { code: 403, message, .. } => {
+                let user = message.split_once("User \"").and_then(|(_, rest)| rest.split('"').next());
+                let user = user.unwrap_or("system:serviceaccount:trimtab-system:trimtab");
+                let names: Vec<_> = entry.secrets().iter().map(|name| format!("--resource-name={name}")).collect();
+                // Applied, so that the same command also widens a Role that is there already.
+                let (names, apply) =
+                    (names.join(" "), format!("--dry-run=client -o yaml | kubectl -n {namespace} apply -f -"));
+                let message = format!(
+                    "the operator may not read Secret {secret}; grant that with: kubectl create role trimtab-{name} \
+                     -n {namespace} --verb=get --resource=secrets {names} {apply} && kubectl create rolebinding \
+                     trimtab-{name} -n {namespace} --role=trimtab-{name} --user={user} {apply}"
+                );
+                Lack::new("SecretForbidden", message)
+            }
+            other => Lack::new(Lack::UNANSWERED, format!("cannot read Secret {secret}: {other}; it is tried again")),
+        }
+    }
+
+    /// A reader gets only keys. A role is assumed here, so that it never has the operator's own identity.
+    async fn settle_aws(&self, prepared: &mut Prepared, assumed: &mut Assumed) -> Result<(), Lack> {
+        let (aws, invalid) = (&prepared.config["aws"], |message| Lack::new("InvalidSpec", message));
+        let secret = |field: &str| Some(prepared.secrets.get(aws[field].as_str()?)?.trim().to_owned());
+        let keys = secret("accessKeyIdFile").zip(secret("secretAccessKeyFile"));
+        let keys = keys.map(|(id, key)| Credentials::new(id, key, secret("sessionTokenFile"), None, "MetricSource"));
+        let region = aws["region"].as_str().unwrap_or_default().to_owned();
+        check_region(&region).map_err(invalid)?;
+        let Some(role) = aws["roleArn"].as_str().map(String::from) else {
+            return keys.map(drop).ok_or(invalid("aws needs accessKeyId and secretAccessKey, or roleArn".into()));
+        };
+        if keys.is_none() && !self.rules.aws_roles.get(self.namespace).is_some_and(|roles| roles.contains(&role)) {
+            let message = format!(
+                "the operator may not assume {role} for namespace {}; ask the platform team to add it to teamSources.awsRoles",
+                self.namespace
+            );
+            return Err(Lack::new("NotAllowed", message));
+        }
+        // The operator calls `sts.<region>.amazonaws.com`, and other words there lead to hosts that AWS's customers own.
+        static REGION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^[a-z]{2,4}(-[a-z]+)+-[0-9]+$").ok());
+        if !REGION.as_ref().is_some_and(|pattern| pattern.is_match(&region)) {
+            return Err(invalid("with roleArn, aws.region must be one of AWS's, such as eu-west-1".into()));
+        }
+        let good_for = |time| {
+            let old =
+                assumed.as_ref().filter(|(from, got)| *from == keys && got.expiry() > Some(SystemTime::now() + time));
+            old.map(|(_, got)| got.clone())
+        };
+        let got = match good_for(RENEWAL_MARGIN) {
+            Some(got) => got,
+            None => in_time(LOOKUP_TIME, credentials_of(region.clone(), keys.clone(), Some(role)))
+                .await
+                .or_else(|fault| good_for(Duration::ZERO).ok_or(Lack::new("FailedAssumeRole", fault)))?,
+        };
+        prepared.config["aws"] = json!({"region": region});
+        let parts = [
+            ("accessKeyId", Some(got.access_key_id())),
+            ("secretAccessKey", Some(got.secret_access_key())),
+            ("sessionToken", got.session_token()),
+        ];
+        for (field, value) in parts.into_iter().filter_map(|(field, value)| Some((field, value?))) {
+            // No Secret's name has a space.
+            let place = format!("role of {} {field}", self.name);
+            prepared.config["aws"][format!("{field}File")] = place.as_str().into();
+            prepared.secrets.insert(place, value.into());
+        }
+        *assumed = Some((keys, got));
+        Ok(())
+    }
+}

@@ -1,0 +1,233 @@
+//! The sources that teams define themselves, as `MetricSource`s. `docs/threat-model.md` says what they can and cannot do.
+//!
+//! The operator gets their Secrets. Each namespace's servers are then called by a process of its own, its [`reader`].
+
+mod credentials;
+mod entry;
+mod link;
+pub mod reader;
+mod routing;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+pub use self::credentials::Lack;
+use self::credentials::{Assumed, Place};
+use self::entry::Entry;
+use self::link::Link;
+pub use self::routing::Routed;
+use self::wire::{Prepared, Question};
+use super::allow::{AllowList, END_OF_REFUSAL};
+use super::broker::Pace;
+use super::configured::{InForce, TeamRules};
+use super::error::FetchError;
+use super::source::{Answer, Due, Request};
+use crate::cluster::Api;
+use crate::lock::lock;
+
+const MOST_SOURCES: usize = 32;
+const READS_PER_SECOND: f64 = 500.0;
+const SECRET_READS_PER_SECOND: f64 = 20.0;
+const SECRETS_LAST: Duration = Duration::from_secs(25);
+/// After a failure, Secrets are read again unless they are younger than this.
+const SHORTEST_REREAD: Duration = Duration::from_secs(2);
+
+pub struct Teams {
+    api: Api,
+    config: Arc<InForce>,
+    /// By namespace. `None` until the MetricSources have been listed.
+    teams: Mutex<Option<BTreeMap<Arc<str>, Arc<Team>>>>,
+    news: mpsc::UnboundedSender<Request>,
+    unread_news: tokio::sync::Mutex<mpsc::UnboundedReceiver<Request>>,
+}
+
+struct Team {
+    rules: Arc<TeamRules>,
+    sources: Mutex<BTreeMap<String, Arc<TeamSource>>>,
+    reader: Link,
+    pace: Pace,
+    secret_pace: Pace,
+}
+
+struct TeamSource {
+    entry: Result<Entry, Lack>,
+    latest: tokio::sync::Mutex<Latest>,
+}
+
+#[derive(Default)]
+struct Latest {
+    prepared: Option<(Instant, Result<Arc<Prepared>, Lack>)>,
+    assumed: Assumed,
+}
+
+impl Teams {
+    pub fn new(api: &Api, config: &Arc<InForce>) -> Self {
+        let (news, unread_news) = mpsc::unbounded_channel();
+        Self {
+            api: api.clone(),
+            config: config.clone(),
+            teams: Mutex::default(),
+            news,
+            unread_news: unread_news.into(),
+        }
+    }
+
+    /// Returns true if this request's server is to be looked for among the `MetricSource`s.
+    pub fn serves(&self, request: &Request) -> bool {
+        let (kind, name) = request.server();
+        let names_a_source = self.config.team_sources.borrow().is_some() && Question::of(request).is_some();
+        names_a_source && !self.config.has(kind, name)
+    }
+
+    /// Forgets every source, and ends every reader. Call when the rules change.
+    pub fn clear(&self) {
+        *lock(&self.teams) = None;
+    }
+
+    /// Call when the MetricSources have been listed, even if there are none.
+    pub fn note_listed(&self) {
+        lock(&self.teams).get_or_insert_default();
+    }
+
+    pub fn put(&self, rules: &Arc<TeamRules>, namespace: &str, name: &str, spec: &Value) {
+        let mut teams = lock(&self.teams);
+        let team = teams.get_or_insert_default().entry(namespace.into()).or_insert_with_key(|namespace| {
+            let allow_list = AllowList { entries: rules.allow.clone(), namespace: namespace.to_string() };
+            let (news, namespace) = (self.news.clone(), namespace.clone());
+            let reader =
+                Link::new(allow_list, move |question| drop(news.send(question.into_request(namespace.clone()))));
+            Arc::new(Team {
+                rules: rules.clone(),
+                sources: Mutex::default(),
+                reader,
+                pace: Pace::new(READS_PER_SECOND),
+                secret_pace: Pace::new(SECRET_READS_PER_SECOND),
+            })
+        });
+        let entry = match &rules.namespaces {
+            Some(allowed) if allowed.iter().all(|one| one != namespace) => {
+                let message = format!(
+                    "namespace {namespace} may have no MetricSources; ask the platform team to add it to teamSources.namespaces"
+                );
+                Err(Lack::new("NotAllowed", message))
+            }
+            _ => Entry::of(spec, namespace).map_err(|fault| Lack::new("InvalidSpec", fault)),
+        };
+        lock(&team.sources).insert(name.into(), Arc::new(TeamSource { entry, latest: Default::default() }));
+    }
+
+    pub fn remove(&self, namespace: &str, name: &str) {
+        if let Some(teams) = lock(&self.teams).as_mut() {
+            teams.get(namespace).inspect(|team| drop(lock(&team.sources).remove(name)));
+            teams.retain(|_, team| !lock(&team.sources).is_empty());
+        }
+    }
+
+    fn find(&self, namespace: &str, name: &str) -> Result<(Arc<Team>, Arc<TeamSource>), Lack> {
+        let teams = lock(&self.teams);
+        let unlisted =
+            || Lack::new("NotListed", "the operator has not listed the MetricSources yet; if that lasts, see its log");
+        let absent = || {
+            Lack::new(
+                "NotFound",
+                "it is neither in the operator's config nor a MetricSource here; create one, or name another",
+            )
+        };
+        let team = teams.as_ref().ok_or_else(unlisted)?.get(namespace).ok_or_else(absent)?;
+        let sources = lock(&team.sources);
+        let source = sources.get(name).ok_or_else(absent)?;
+        match sources.keys().take(MOST_SOURCES).any(|first| first == name) {
+            true => Ok((team.clone(), source.clone())),
+            false => Err(Lack::new(
+                "TooManySources",
+                format!("its namespace has more than the limit of {MOST_SOURCES} MetricSources; delete some"),
+            )),
+        }
+    }
+
+    /// With its Secrets as they were at most `max_age` ago.
+    async fn prepared(
+        &self,
+        namespace: &str,
+        name: &str,
+        max_age: Duration,
+    ) -> Result<(Arc<Team>, Arc<Prepared>), Lack> {
+        let (team, source) = self.find(namespace, name)?;
+        let (entry, mut latest) = (source.entry.as_ref().map_err(Lack::clone)?, source.latest.lock().await);
+        let is_recent =
+            |(at, old): &(Instant, Result<_, _>)| at.elapsed() < if old.is_ok() { max_age } else { SHORTEST_REREAD };
+        let (at, prepared) = match latest.prepared.clone() {
+            Some(known) if is_recent(&known) => known,
+            old => {
+                let place = Place { api: &self.api, rules: &team.rules, namespace, name };
+                team.secret_pace.wait_for(entry.secrets().len()).await;
+                match (place.prepare(entry, &mut latest.assumed).await, old) {
+                    (Err(lack), Some((_, Ok(old)))) if lack.reason == Lack::UNANSWERED => (Instant::now(), Ok(old)),
+                    // The reader is sent a source again only when it is another.
+                    (Ok(fresh), Some((_, Ok(old)))) if fresh == *old => (Instant::now(), Ok(old)),
+                    (fresh, _) => (Instant::now(), fresh.map(Arc::new)),
+                }
+            }
+        };
+        latest.prepared = Some((at, prepared.clone()));
+        Ok((team.clone(), prepared?))
+    }
+
+    /// Tries a source, for its `Ready` condition.
+    pub async fn check(&self, namespace: &str, name: &str) -> Result<(), Lack> {
+        let (team, prepared) = self.prepared(namespace, name, SHORTEST_REREAD).await?;
+        if self.config.has(&prepared.kind, name) {
+            let message = format!(
+                "the operator's config has a {} source of this name, which comes first; rename this one",
+                prepared.kind
+            );
+            return Err(Lack::new("NameTaken", message));
+        }
+        let mut results = team.reader.ask(prepared, Vec::new()).await.map_err(|why| Lack::new("ReaderEnded", why))?;
+        results.pop().map_or(Ok(()), |result| result.map(drop)).map_err(|FetchError { message, .. }| {
+            Lack::new(
+                if message.contains(END_OF_REFUSAL) { "NotAllowed" } else { "FailedConnect" },
+                in_teams_terms(&message),
+            )
+        })
+    }
+
+    /// The requests are all of one namespace, and for one source. It gives one result for each.
+    async fn read(&self, due: &[Due]) -> Result<Vec<Result<Answer, FetchError>>, String> {
+        let Some(first) = due.first().map(|due| &due.request) else { return Ok(Vec::new()) };
+        let (namespace, (kind, name)) = (&first.namespace, first.server());
+        let about = |message: &str| format!("MetricSource {name:?}: {message}");
+        let (team, prepared) =
+            self.prepared(namespace, name, SECRETS_LAST).await.map_err(|lack| about(&lack.message))?;
+        if prepared.kind != kind {
+            return Err(about(&format!(
+                "it is for {}, and this metric needs one for {kind}; name another",
+                prepared.kind
+            )));
+        }
+        team.pace.wait_for(due.len()).await;
+        let questions = || due.iter().filter_map(|due| Some((Question::of(&due.request)?, due.is_retry))).collect();
+        let mut results = team.reader.ask(prepared.clone(), questions()).await.map_err(|why| about(&why))?;
+        // The server may have refused a password that has just been rotated.
+        if results.iter().any(|result| result.as_ref().is_err_and(|error| !error.answered && !error.timed_out)) {
+            let (_, fresh) =
+                self.prepared(namespace, name, SHORTEST_REREAD).await.map_err(|lack| about(&lack.message))?;
+            if fresh != prepared {
+                results = team.reader.ask(fresh, questions()).await.map_err(|why| about(&why))?;
+            }
+        }
+        let reworded = |error: FetchError| FetchError { message: in_teams_terms(&error.message), ..error };
+        Ok(results.into_iter().map(|result| result.map_err(reworded)?.into_answer()).collect())
+    }
+}
+
+/// The sources' messages speak of the config file's keys.
+fn in_teams_terms(message: &str) -> String {
+    message.replace("File", "").replace("its files", "its Secret").replace("their files", "their Secret")
+}

@@ -1,0 +1,148 @@
+//! `trimtab read-for-team`: the process that talks to one namespace's servers. It has no environment, reads no file that
+//! a config names, and is held to a little memory. Whatever a server does to it, only that namespace's metrics fail.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::task::JoinSet;
+
+use super::wire::{Finding, Order, Prepared, Question, Word, line};
+use crate::api::selector::Selector;
+use crate::engine::Settings;
+use crate::lock::lock;
+use crate::sources::allow::AllowList;
+use crate::sources::configured::{Configured, InForce};
+use crate::sources::error::FetchError;
+use crate::sources::link::Recent;
+use crate::sources::source::{Call, Due, Request, Source};
+use crate::sources::{child, outside};
+use crate::world::{Autoscalers, World};
+
+pub const COMMAND: &str = "read-for-team";
+/// Every source that exists is tried far more often than this.
+const UNUSED_LASTS: Duration = Duration::from_secs(120);
+const REQUEST_LASTS: Duration = Duration::from_secs(900);
+
+struct Reader {
+    namespace: Arc<str>,
+    /// By name.
+    sources: Recent<String, std::sync::Mutex<Option<Arc<Opened>>>>,
+    /// A scaler's stream stays open for as long as its request is kept.
+    requests: Recent<Question, OnceLock<Arc<Request>>>,
+    /// No source here needs one, so it stays empty.
+    world: World,
+    out: UnboundedSender<Word>,
+}
+
+struct Opened {
+    prepared: Arc<Prepared>,
+    servers: Result<(Configured, Arc<dyn Source>), String>,
+    _listening: JoinSet<()>,
+}
+
+/// It ends when the operator closes its input. The first line of that is the allow list.
+pub async fn serve() -> Result<(), String> {
+    child::limit_self(None)?;
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
+    let first = lines.next_line().await.ok().flatten().unwrap_or_default();
+    let allow_list: AllowList =
+        serde_json::from_str(&first).map_err(|_| "this command is the operator's own; see trimtab run")?;
+    let (out, mut words) = mpsc::unbounded_channel();
+    let reader = Reader {
+        namespace: allow_list.namespace.as_str().into(),
+        sources: Recent::new(UNUSED_LASTS),
+        requests: Recent::new(REQUEST_LASTS),
+        world: World::new(Vec::new(), Autoscalers::new(Settings::STOCK, Selector::default())),
+        out,
+    };
+    outside::confine(allow_list);
+    let (reader, mut stdout) = (Arc::new(reader), tokio::io::stdout());
+    tokio::spawn(async move {
+        while let Some(word) = words.recv().await {
+            let _ = (stdout.write_all(&line(&word)).await, stdout.flush().await);
+        }
+    });
+    let mut known = BTreeMap::new();
+    while let Ok(Some(text)) = lines.next_line().await {
+        const MISMATCH: &str = "the operator is of another version";
+        let Order { id, source, gone, prepared, questions } = serde_json::from_str(&text).map_err(|_| MISMATCH)?;
+        known.retain(|name, _| !gone.contains(name));
+        known.extend(prepared.map(|prepared| (source.clone(), prepared)));
+        let (reader, source) = (reader.clone(), known.get(&source).ok_or(MISMATCH)?.clone());
+        tokio::spawn(
+            async move { reader.out.send(Word::Results(id, reader.carry_out(source, questions).await)).is_ok() },
+        );
+    }
+    Ok(())
+}
+
+impl Reader {
+    async fn carry_out(
+        &self,
+        source: Arc<Prepared>,
+        questions: Vec<(Question, bool)>,
+    ) -> Vec<Result<Finding, FetchError>> {
+        let opened = self.open(source);
+        let (configured, source) = match &opened.servers {
+            Ok(servers) => servers,
+            Err(fault) => return (0..questions.len().max(1)).map(|_| Err(fault.clone().into())).collect(),
+        };
+        if questions.is_empty() {
+            let results = configured.check().await.into_iter();
+            return results.map(|(_, result)| result.map(|()| Finding::Works).map_err(FetchError::from)).collect();
+        }
+        let due = |(key, (question, is_retry)): (u64, (Question, bool))| {
+            let kept = self.requests.get(question.clone());
+            Due {
+                key,
+                request: kept.get_or_init(|| question.into_request(self.namespace.clone()).into()).clone(),
+                is_retry,
+            }
+        };
+        let calls = source.clone().calls((0..).zip(questions).map(due).collect(), &self.world);
+        let mut results = Vec::new();
+        for (due, mut reply) in join_all(calls.into_iter().map(async |Call { due, reply }| (due, reply.await))).await {
+            results.extend(due.iter().map(|due| (due.key, reply(&due.request, self.world.pods()).map(Finding::of))));
+        }
+        results.sort_by_key(|(key, _)| *key);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// A source whose spec or secrets have changed starts afresh, with new connections.
+    fn open(&self, prepared: Arc<Prepared>) -> Arc<Opened> {
+        let place = self.sources.get(prepared.name.clone());
+        let mut place = lock(&place);
+        place.take_if(|opened| opened.prepared != prepared);
+        let opened = place.get_or_insert_with(|| {
+            let (servers, mut listening) = (servers_of(&prepared), JoinSet::new());
+            if let Ok((_, source)) = &servers {
+                let (source, out) = (source.clone(), self.out.clone());
+                listening.spawn(async move {
+                    while let Some(question) = source.news().await.as_ref().and_then(Question::of) {
+                        let _ = out.send(Word::News(question));
+                    }
+                });
+            }
+            Arc::new(Opened { prepared, servers, _listening: listening })
+        });
+        opened.clone()
+    }
+}
+
+fn servers_of(Prepared { kind, name, config, secrets }: &Prepared) -> Result<(Configured, Arc<dyn Source>), String> {
+    outside::hand_over(secrets.clone());
+    let config =
+        serde_json::from_value(json!({kind: {name: config}})).map_err(|error| format!("spec.{kind}: {error}"))?;
+    let configured =
+        Configured::default().updated(config).map_err(|fault| fault.replacen(&format!("{kind}.{name}: "), "", 1))?;
+    let in_force = InForce::default();
+    in_force.set(configured.clone());
+    let source =
+        in_force.sources().into_iter().find(|(key, _)| key == kind).ok_or("there is no such kind of source")?;
+    Ok((configured, source.1))
+}

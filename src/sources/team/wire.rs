@@ -1,0 +1,147 @@
+//! What the operator and a team's reader say to each other, as one line of JSON each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::api::{Query, QueueQuery};
+use crate::engine::{Flow, Queue, Sample, Samples, Time};
+use crate::lock::lock;
+use crate::sources::error::FetchError;
+use crate::sources::source::{Answer, Request, Subject};
+
+/// A `MetricSource`, with all that it takes to reach it. There is no `Debug`, since it holds credentials.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prepared {
+    pub kind: String,
+    pub name: String,
+    /// As in the config file, where the name of each file is a key of `secrets`.
+    pub config: Value,
+    pub secrets: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub id: u64,
+    pub source: String,
+    /// The sources to forget first.
+    pub gone: Vec<String>,
+    /// Unless the reader has been sent it as it is.
+    pub prepared: Option<Arc<Prepared>>,
+    /// Each with whether it is a retry. With none, the source is only tried, and that gives one result.
+    pub questions: Vec<(Question, bool)>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Question {
+    Queue(Arc<QueueQuery>),
+    Prometheus { source: String, query: String, empty_is_zero: bool },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Word {
+    Results(u64, Vec<Result<Finding, FetchError>>),
+    /// A scaler has pushed that there is work.
+    News(Question),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Finding {
+    Works,
+    Series(Vec<(i64, i64)>, Option<String>),
+    Queue {
+        waiting: f64,
+        in_hand: Option<u64>,
+        stuck: u64,
+        partial: Option<String>,
+        needs_a_pod: Option<String>,
+        is_active: Option<bool>,
+        partitions: Option<u32>,
+        flow: Option<[f64; 3]>,
+        time: i64,
+    },
+}
+
+impl Question {
+    pub fn of(request: &Request) -> Option<Self> {
+        match request.subject.clone() {
+            Subject::Metric(Query::Queue(queue), _) => Some(Self::Queue(queue)),
+            Subject::Metric(Query::Prometheus { source, query, empty_is_zero }, _) => {
+                Some(Self::Prometheus { source, query, empty_is_zero })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn into_request(self, namespace: Arc<str>) -> Request {
+        let query = match self {
+            Self::Queue(queue) => Query::Queue(queue),
+            Self::Prometheus { source, query, empty_is_zero } => Query::Prometheus { source, query, empty_is_zero },
+        };
+        Request { namespace, subject: Subject::Metric(query, None) }
+    }
+}
+
+impl Finding {
+    pub fn of(answer: Answer) -> Self {
+        match answer {
+            Answer::Samples(Samples::Series { items, partial }) => {
+                Self::Series(items.iter().map(|item| (item.value, item.time.0)).collect(), partial)
+            }
+            Answer::Samples(Samples::Queue(queue)) => Self::Queue {
+                waiting: queue.waiting,
+                in_hand: queue.in_hand,
+                stuck: queue.stuck,
+                partial: queue.partial.map(String::from),
+                needs_a_pod: queue.needs_a_pod.map(String::from),
+                is_active: queue.is_active,
+                partitions: queue.partitions,
+                flow: queue.flow.map(|flow| [flow.arrived, flow.finished, flow.backlog]),
+                time: queue.time.0,
+            },
+            _ => Self::Works,
+        }
+    }
+
+    pub fn into_answer(self) -> Result<Answer, FetchError> {
+        Ok(Answer::Samples(match self {
+            Self::Works => return Err("its reader gave no value; please report this bug".to_owned().into()),
+            Self::Series(items, partial) => Samples::Series {
+                items: items.into_iter().map(|(value, time)| Sample { value, time: Time(time) }).collect(),
+                partial,
+            },
+            Self::Queue { waiting, in_hand, stuck, partial, needs_a_pod, is_active, partitions, flow, time } => {
+                let [partial, needs_a_pod] = [partial, needs_a_pod].map(|words| words.map(constant));
+                let flow = flow.map(|[arrived, finished, backlog]| Flow { arrived, finished, backlog });
+                Samples::Queue(Queue {
+                    waiting,
+                    in_hand,
+                    stuck,
+                    partial,
+                    needs_a_pod,
+                    is_active,
+                    partitions,
+                    flow,
+                    time: Time(time),
+                })
+            }
+        }))
+    }
+}
+
+/// The reader is this same program, so these are a handful of its own constants, and each is kept once.
+fn constant(words: String) -> &'static str {
+    static KNOWN: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut known = lock(&KNOWN);
+    let words = known.get(words.as_str()).copied().unwrap_or_else(|| words.leak());
+    known.insert(words);
+    words
+}
+
+pub fn line(message: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(message).unwrap_or_default();
+    line.push(b'\n');
+    line
+}
