@@ -30,6 +30,10 @@ impl<Key: Copy + Ord> Agenda<Key> {
         self.keys.get(&item).copied()
     }
 
+    pub fn count(&self) -> usize {
+        self.keys.len()
+    }
+
     pub fn first(&self) -> Option<Key> {
         self.order.first().map(|(key, _)| *key)
     }

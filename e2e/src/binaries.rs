@@ -205,10 +205,10 @@ fn from_go(package: &str, version: &str, path: &Path) -> Result<()> {
         command.current_dir(folder).env("CGO_ENABLED", "0").env("GOWORK", "off");
         command
     };
-    with_spinner(
-        &format!("fetching {package}@{version}"),
-        go().args(["get", "-tool", &format!("{package}@{version}")]),
-    )?;
+    let wanted = format!("{package}@{version}");
+    let fetch = || with_spinner(&format!("fetching {wanted}"), go().args(["get", "-tool", &wanted]));
+    // It makes hundreds of requests, and gives up at the first that is cut off.
+    fetch().or_else(|_| fetch()).or_else(|_| fetch())?;
     // It builds sooner with no debug information and no optimisation, and a test needs neither.
     let build = ["build", "-buildvcs=false", "-gcflags=all=-dwarf=false -N -l", "-ldflags=-s -w", "-o"];
     with_spinner("building it, which takes minutes", go().args(build).arg(path).arg(package))

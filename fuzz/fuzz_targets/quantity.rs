@@ -2,10 +2,7 @@
 
 #![no_main]
 
-#[path = "../../src/api/quantity.rs"]
-mod quantity;
-
-use quantity::{format_binary, format_decimal, parse_double, parse_milli};
+use trimtab_fuzz::api::quantity::{format_binary, format_decimal, parse_double, parse_milli};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let double = parse_double(text);

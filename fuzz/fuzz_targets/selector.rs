@@ -2,11 +2,7 @@
 
 #![no_main]
 
-#[expect(dead_code, reason = "only the parser is fuzzed")]
-#[path = "../../src/api/selector.rs"]
-mod selector;
-
-use selector::Selector;
+use trimtab_fuzz::api::selector::Selector;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(selector) = Selector::parse(text) else { return };

@@ -35,14 +35,26 @@ pub enum Priority {
     ScaleDown,
     /// An urgent write whose last attempt timed out. Few are under way at once.
     Retry,
+    /// The stored record would let a new leader shrink too early.
+    Correction,
     /// A count or a condition changed.
     Status,
-    /// Keeps a holding window resumable.
+    /// Keeps a holding window resumable. This and those below wait for the budget of routine writes.
     Refresh,
-    /// Only readings changed, and one moved by more than a tenth of its target.
+    /// A window or a bound started or stopped holding, or a reading moved by more than a tenth of its target.
     Moved,
     /// Only readings changed, and by little.
     Routine,
+}
+
+/// Leave to start a write of this priority or a higher one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Turn {
+    pub priority: Priority,
+    /// Whether the budget has room to keep one more [promise](crate::engine::Promise).
+    pub may_promise: bool,
+    /// Whether so many scale-ups wait that their records should come after them.
+    pub is_surge: bool,
 }
 
 /// The status, and then the scale if it is a rescale. The status goes first and already holds the intended change, so
@@ -50,8 +62,9 @@ pub enum Priority {
 pub struct Write {
     pub namespace: Arc<str>,
     pub name: Arc<str>,
-    /// The object with its new status, and the resourceVersion that was read.
-    pub object: serde_json::Value,
+    /// The object with its new status, and the resourceVersion that was read. `None` for a scale-up in a surge.
+    pub object: Option<serde_json::Value>,
+    pub is_promise: bool,
     pub attempt: Option<Arc<Attempt>>,
     /// True if the Autoscaler keeps changing under us, so that a scale-up no longer waits for that to end.
     pub insists: bool,
@@ -64,19 +77,19 @@ impl Write {
 
     /// The scale to write after the status had this result. A scale-down waits for its record. A scale-up does not,
     /// unless the Autoscaler has just been edited or deleted.
-    pub fn scale_after(&self, status: &Result<String, ApiError>) -> Option<&Attempt> {
-        let goes_ahead = match status.as_ref().map_err(ApiError::code) {
-            Ok(_) => true,
-            Err(Some(404)) => false,
-            Err(code) => self.is_scale_up() && (code != Some(409) || self.insists),
+    pub fn scale_after(&self, status: &Option<Result<String, ApiError>>) -> Option<&Attempt> {
+        let goes_ahead = match status.as_ref().and_then(|status| status.as_ref().err()).map(ApiError::code) {
+            None => true,
+            Some(Some(404)) => false,
+            Some(code) => self.is_scale_up() && (code != Some(409) || self.insists),
         };
         self.attempt.as_deref().filter(|_| goes_ahead)
     }
 }
 
 pub struct WriteReply {
-    /// The Autoscaler's new resourceVersion.
-    pub status: Result<String, ApiError>,
+    /// The Autoscaler's new resourceVersion, if the write had a status.
+    pub status: Option<Result<String, ApiError>>,
     /// True if the Autoscaler was read afresh after a conflict.
     pub reread: bool,
     pub scale: ScaleOutcome,

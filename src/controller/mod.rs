@@ -14,7 +14,7 @@ mod status_writer;
 mod urgency;
 mod warnings;
 
-pub use effects::{Priority, Rescaled, Write, WriteReply};
+pub use effects::{Priority, Rescaled, Turn, Write, WriteReply};
 pub use model_sync::{ModelCall, ModelReply, ModelTurn};
 pub use reconcile::{State, Trigger, reconcile};
 pub use rescale::{Attempt, ScaleOutcome};

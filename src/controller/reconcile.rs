@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::effects::{Effects, Priority, Rescaled, Write, WriteReply};
+use super::effects::{Effects, Priority, Rescaled, Turn, Write, WriteReply};
 use super::model_sync::{ModelReply, ModelSync};
 use super::observe::{Decided, Observed, Observer};
 use super::report::{Finding, Report, Written, rests_at_a_bound, why};
@@ -16,7 +16,7 @@ use super::warnings::{Notice, RecentWarnings};
 use crate::api::status::Status;
 use crate::api::{API_VERSION, KIND};
 use crate::backoff::Retry;
-use crate::engine::{Decision, Memory, Rescale, Time, decide};
+use crate::engine::{Basis, Cause, Decision, Memory, Rescale, Time, decide};
 use crate::readings::Readings;
 use crate::world::{Autoscaler, Id, World};
 
@@ -26,12 +26,15 @@ const RESYNC_PERIOD: Duration = Duration::from_secs(20);
 /// After this many refusals in a row, which take about 3 s, the Autoscaler is no longer Ready.
 const LASTING_FAILURES: u32 = 3;
 
+/// A small scale-up waits behind larger ones that came at most this much later.
+const LONGEST_HEAD_START_MS: f64 = 60_000.0;
+
 /// Why an Autoscaler is reconciled.
 pub enum Trigger {
     /// Something that it depends on changed, or its wake-up time came.
     Changed,
-    /// It may start a write of this priority or a higher one. So no write carries a decision that aged in the queue.
-    WriteTurn(Priority),
+    /// It is decided again at its turn, so no write carries a decision that aged in the queue.
+    WriteTurn(Turn),
     Written(WriteReply),
     /// Deletion costs were set or removed, or why not.
     Steered(Result<(), String>),
@@ -108,7 +111,7 @@ pub fn reconcile(state: &mut State, trigger: Trigger, world: &World, readings: &
     let mut turn = None;
     match trigger {
         Trigger::Changed => {}
-        Trigger::WriteTurn(priority) => turn = Some(priority),
+        Trigger::WriteTurn(given) => turn = Some(given),
         Trigger::Written(reply) => run.finish_write(reply),
         Trigger::Steered(result) => run.state.steering_refusal = result.err(),
         Trigger::ModelTurn => run.start_model_call(),
@@ -125,6 +128,20 @@ pub fn reconcile(state: &mut State, trigger: Trigger, world: &World, readings: &
     let model_turn = model.and_then(|(model, (_, memory))| model.turn(memory, state.is_stopping, now));
     let wake_times = wake_times.into_iter().chain(state.observer.deadlines()).chain([now + RESYNC_PERIOD]);
     Effects { model_turn, wake_at: wake_times.filter(|at| *at > now).min(), ..effects }
+}
+
+/// Scale-ups go in the order of these times. Each gets a head start for the share of the needed pods that it lacks.
+fn place_in_line(decision: &Decision, now: Time) -> Time {
+    let recommended = if let Basis::Recommended(recommendation) = decision.basis { recommendation.stable } else { 0 };
+    let needed = recommended.min(decision.bounds.map_or(0, |bounds| bounds.max)).max(decision.desired);
+    let shortfall = 1.0 - f64::from(decision.current) / f64::from(needed.max(1));
+    Time(now.0.saturating_sub((LONGEST_HEAD_START_MS * shortfall) as i64))
+}
+
+/// Returns true if a crash that hid this rescale from the next leader could break no lasting limit.
+fn may_precede_its_record(Attempt { decided, rescale, .. }: &Attempt) -> bool {
+    matches!(rescale.cause, Cause::AboveTarget(_) | Cause::Forecast(_))
+        && decided.checked.policy.rules.as_ref().is_ok_and(|rules| rules.pacing.forgets_growth_soon())
 }
 
 struct Reconcile<'a> {
@@ -190,7 +207,11 @@ impl Reconcile<'_> {
         let mut memory = match kept.take() {
             Some((uid, memory)) if uid == scale.uid => memory,
             Some((_, mut memory)) => memory.for_another_target(),
-            None => Memory::decode(&status.latest().memory, &scale.uid, now).unwrap_or_default(),
+            None => {
+                let memory = Memory::decode(&status.latest().memory, &scale.uid, now).unwrap_or_default();
+                status.inherit(memory.promise(), now);
+                memory
+            }
         };
         let policy = &autoscaler.checked.policy;
         match &policy.rules {
@@ -201,6 +222,7 @@ impl Reconcile<'_> {
         observation.awaits_model = model.as_ref().is_some_and(|model| model.is_awaited());
         observation.removal.iter_mut().for_each(|removal| removal.refusal.clone_from(steering_refusal));
         let (decision, memory) = decide(policy, memory, &observation, now);
+        status.check_promise(&memory, now);
         steering_refusal.take_if(|_| decision.busy.is_none());
         if let Some(interests) = &mut self.effects.interests {
             interests.subscriptions.extend(look.filter(|_| decision.busy.is_some()));
@@ -219,40 +241,56 @@ impl Reconcile<'_> {
     }
 
     /// Starts the write that is due if its turn has come, and otherwise asks for a turn.
-    fn write_or_wait(&mut self, wanted: Option<(Decided, Rescale)>, turn: Option<Priority>) {
+    fn write_or_wait(&mut self, wanted: Option<(Decided, Rescale)>, turn: Option<Turn>) {
         let (now, status, retry) = (self.now, &self.state.status, self.state.rescaling.retry());
         self.wake_times.extend(status.due().map(|(at, _)| at).chain([retry.at]));
         let wanted = wanted.filter(|_| retry.at <= now);
         let demoted = |priority: Priority, retry: Retry| {
-            if retry.timed_out && priority < Priority::Moved { Priority::Retry } else { priority }
+            if retry.timed_out && priority < Priority::Refresh { Priority::Retry } else { priority }
         };
         let due = match &wanted {
-            Some((_, rescale)) if rescale.to > rescale.from => Some((demoted(Priority::ScaleUp, retry), now)),
+            Some((decided, rescale)) if rescale.to > rescale.from => {
+                Some((demoted(Priority::ScaleUp, retry), place_in_line(&decided.decision, now)))
+            }
             Some(_) => Some((demoted(Priority::ScaleDown, retry), now)),
             None => {
                 let most_urgent = status.due().filter(|(at, _)| *at <= now).map(|(_, priority)| priority).min();
                 most_urgent.map(|priority| (demoted(priority, status.retry()), status.stored_at()))
             }
         };
-        if due.zip(turn).is_some_and(|((priority, _), turn)| priority <= turn) {
-            self.start_write(wanted.map(|(decided, rescale)| Arc::new(Attempt { decided, rescale, started: now })));
-        } else {
-            self.effects.write_turn = due;
+        match turn.filter(|turn| due.is_some_and(|(priority, _)| priority <= turn.priority)) {
+            Some(turn) => self.start_write(
+                wanted.map(|(decided, rescale)| Arc::new(Attempt { decided, rescale, started: now })),
+                turn,
+            ),
+            None => self.effects.write_turn = due,
         }
     }
 
-    fn start_write(&mut self, attempt: Option<Arc<Attempt>>) {
+    fn start_write(&mut self, attempt: Option<Arc<Attempt>>, turn: Turn) {
         let (State { memory, rescaling, status, .. }, now) = (&mut *self.state, self.now);
-        let record = memory.as_mut().map(|(target, memory)| {
-            attempt.iter().for_each(|attempt| rescaling.start(attempt.clone(), memory));
-            memory.encode(target, now)
-        });
+        if let Some(((_, memory), attempt)) = memory.as_mut().zip(attempt.clone()) {
+            rescaling.start(attempt, memory);
+        }
         let Autoscaler { namespace, name, uid, version, .. } = self.autoscaler;
-        let metadata = json!({"name": name, "uid": uid, "resourceVersion": version});
-        let object =
-            json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "status": status.start(record)});
+        let (mut object, mut is_promise) = (None, false);
+        if turn.is_surge && attempt.as_deref().is_some_and(may_precede_its_record) {
+            status.start_without_status();
+        } else {
+            let record = memory.as_ref().map(|(target, memory)| {
+                let promise = memory.promise().filter(|_| turn.may_promise && status.needs_promise());
+                is_promise = promise.is_some();
+                (
+                    if is_promise { memory.encode(target, now) } else { memory.encode_without_promise(target, now) },
+                    promise,
+                )
+            });
+            let (metadata, status) =
+                (json!({"name": name, "uid": uid, "resourceVersion": version}), status.start(record, now));
+            object = Some(json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "status": status}));
+        }
         let (namespace, name, insists) = (namespace.clone(), name.clone(), status.keeps_conflicting());
-        self.effects.write = Some(Write { namespace, name, object, attempt, insists });
+        self.effects.write = Some(Write { namespace, name, object, is_promise, attempt, insists });
     }
 
     fn finish_write(&mut self, reply: WriteReply) {

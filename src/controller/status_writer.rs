@@ -10,7 +10,7 @@ use super::warnings::fingerprint;
 use crate::api::status::Status;
 use crate::backoff::Retry;
 use crate::cluster::ApiError;
-use crate::engine::Time;
+use crate::engine::{Memory, Promise, RESUMABLE, Time};
 
 /// How many conflicts in a row are retried at once, each with the object read afresh.
 const QUICK_CONFLICTS: u32 = 2;
@@ -31,6 +31,11 @@ pub struct StatusWriter {
     known_memories: Vec<u64>,
     /// True while a stabilization window holds a change back.
     holding: bool,
+    /// What a record that may be stored has promised, and until when a new leader would believe it.
+    promised: Option<(Promise, Time)>,
+    /// The same, for the write that is under way.
+    promising: Option<(Promise, Time)>,
+    is_promise_broken: bool,
     in_flight: bool,
     conflicts: u32,
     retry: Retry,
@@ -83,6 +88,23 @@ impl StatusWriter {
         }
     }
 
+    /// Call with what the stored record promises, when going on from it.
+    pub fn inherit(&mut self, promise: Option<Promise>, now: Time) {
+        self.promised = promise.map(|promise| (promise, now + RESUMABLE));
+    }
+
+    /// Call after each decision.
+    pub fn check_promise(&mut self, memory: &Memory, now: Time) {
+        self.promised.take_if(|(_, until)| *until <= now);
+        self.is_promise_broken =
+            self.promised.is_some_and(|(promise, _)| self.is_promise_broken || memory.breaks(promise));
+    }
+
+    /// An idle workload at its minimum waits for nothing, so a promise would only take another's place.
+    pub fn needs_promise(&self) -> bool {
+        self.holding || self.latest.conditions.iter().all(|condition| condition.reason != "TooFewReplicas")
+    }
+
     /// Call when no decision can be made. A window that is not being evaluated must not look resumable.
     pub fn stop_refreshing(&mut self) {
         self.holding = false;
@@ -91,29 +113,39 @@ impl StatusWriter {
     /// Each reason to write the status, with the time from which it applies.
     pub fn due(&self) -> impl Iterator<Item = (Time, Priority)> {
         let after = |seconds| self.stored_at + Duration::from_secs(seconds);
-        let moved = self.ratios.iter().zip(&self.stored_ratios).any(|(new, old)| (new - old).abs() > 0.1);
+        let moved_by = |share| self.ratios.iter().zip(&self.stored_ratios).any(|(new, old)| (new - old).abs() > share);
+        let moved = moved_by(0.1);
         let is_comparable =
             self.ratios.len() == self.stored_ratios.len() && self.ratios.iter().all(|one| one.is_finite());
         let changed = self.pending.map(|urgency| match urgency {
             Urgency::AtOnce => (Time(0), Priority::Status),
+            Urgency::Holds => (Time(0), Priority::Moved),
+            Urgency::Values if is_comparable && !moved_by(0.05) => (after(60), Priority::Routine),
             Urgency::QueueLengths if is_comparable && !moved => (after(180), Priority::Routine),
-            Urgency::QueueLengths | Urgency::Readings => {
+            Urgency::QueueLengths | Urgency::Values | Urgency::Readings => {
                 (after(15), if moved { Priority::Moved } else { Priority::Routine })
             }
             Urgency::Timestamps => (after(300), Priority::Routine),
         });
         // A new leader resumes a window only from a recent status.
-        let refresh = self.holding.then(|| (after(50), Priority::Refresh));
-        changed.into_iter().chain(refresh).map(|(at, priority)| (at.max(self.retry.at), priority))
+        let refresh = (self.holding && self.promised.is_some()).then(|| (after(50), Priority::Refresh));
+        let correction = self.is_promise_broken.then_some((Time(0), Priority::Correction));
+        changed.into_iter().chain(refresh).chain(correction).map(|(at, priority)| (at.max(self.retry.at), priority))
     }
 
     pub fn stored_at(&self) -> Time {
         self.stored_at
     }
 
-    /// Returns the status to write, with this memory in it.
-    pub fn start(&mut self, memory: Option<String>) -> &Status {
-        memory.into_iter().for_each(|memory| self.latest.memory = memory);
+    /// For a write of the scale alone.
+    pub fn start_without_status(&mut self) {
+        self.in_flight = true;
+    }
+
+    /// Returns the status to write, with this record in it.
+    pub fn start(&mut self, record: Option<(String, Option<Promise>)>, now: Time) -> &Status {
+        self.promising = record.as_ref().and_then(|(_, promise)| Some(((*promise)?, now + RESUMABLE)));
+        record.into_iter().for_each(|(record, _)| self.latest.memory = record);
         if self.known_memories.len() > ATTEMPTS_REMEMBERED {
             self.known_memories.remove(1);
         }
@@ -123,14 +155,19 @@ impl StatusWriter {
     }
 
     /// `reread` is true if the object was read afresh. Returns the error if people should hear of it.
-    pub fn finish(&mut self, result: Result<String, ApiError>, reread: bool, now: Time) -> Option<ApiError> {
+    pub fn finish(&mut self, result: Option<Result<String, ApiError>>, reread: bool, now: Time) -> Option<ApiError> {
         self.in_flight = false;
-        let Err(error) = result else {
+        let Err(error) = result? else {
+            (self.promised, self.is_promise_broken) = (self.promising, false);
             (self.pending, self.stored_at, self.stored_ratios) = (None, now, self.ratios.clone());
             (self.conflicts, self.retry) = Default::default();
             self.known_memories = vec![fingerprint(&self.latest.memory)];
             return None;
         };
+        // With no clear answer, either record may be stored, and only another write settles which.
+        if self.promising.is_some() && error.code().is_none_or(|code| code >= 500) {
+            (self.promised, self.is_promise_broken) = (self.promising, true);
+        }
         self.conflicts = if error.code() == Some(409) { self.conflicts + 1 } else { 0 };
         self.retry = self.retry.after(&error, WRITE_BACKOFF, now);
         if reread && self.conflicts <= QUICK_CONFLICTS {
@@ -146,6 +183,7 @@ impl StatusWriter {
     }
 
     pub fn follow_clock(&mut self, step: i64) {
-        self.stored_at.0 = self.stored_at.0.saturating_add(step);
+        let times = self.promised.iter_mut().map(|(_, until)| until).chain([&mut self.stored_at]);
+        times.for_each(|time| time.0 = time.0.saturating_add(step));
     }
 }

@@ -7,20 +7,40 @@ pub enum Urgency {
     Timestamps,
     /// A busy queue's length is never the same twice, so such changes alone would use up the whole budget.
     QueueLengths,
+    /// Only the metrics' values.
+    Values,
     Readings,
+    /// A window or a bound has started or stopped holding the count. Noisy load does that at every scrape.
+    Holds,
     AtOnce,
 }
 
+const EVERYDAY_REASONS: [&str; 7] = [
+    "SucceededRescale",
+    "ReadyForNewScale",
+    "ScaleUpStabilized",
+    "ScaleDownStabilized",
+    "DesiredWithinRange",
+    "TooFewReplicas",
+    "TooManyReplicas",
+];
+
 pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgency> {
-    if starts_holding || !is_same_state(old, new) {
+    if !is_same_state(old, new) {
         return Some(Urgency::AtOnce);
+    }
+    let [old_reasons, new_reasons] = [old, new].map(|status| status.conditions.iter().map(|one| &one.reason));
+    if starts_holding || !old_reasons.eq(new_reasons) {
+        return Some(Urgency::Holds);
     }
     if old.conditions != new.conditions || evidence(old) != evidence(new) {
         return Some(Urgency::Readings);
     }
-    if !has_same_readings(old, new) {
+    let has_same_reasoning = has_same_reasoning(old, new);
+    if !has_same_reasoning || old.current_metrics != new.current_metrics {
         let is_of_queues = !new.current_metrics.is_empty() && new.current_metrics.iter().all(MetricStatus::is_of_queue);
-        return Some(if is_of_queues { Urgency::QueueLengths } else { Urgency::Readings });
+        let otherwise = if has_same_reasoning { Urgency::Values } else { Urgency::Readings };
+        return Some(if is_of_queues { Urgency::QueueLengths } else { otherwise });
     }
     (old != new).then_some(Urgency::Timestamps)
 }
@@ -28,8 +48,10 @@ pub fn urgency(old: &Status, new: &Status, starts_holding: bool) -> Option<Urgen
 fn is_same_state(old: &Status, new: &Status) -> bool {
     let counts = |status: &Status| (status.observed_generation, status.current_replicas, status.desired_replicas);
     let bounds = |status: &Status| status.decision.as_ref().map(|one| (one.min_replicas, one.max_replicas));
-    let [old_states, new_states] =
-        [old, new].map(|status| status.conditions.iter().map(|one| (&one.status, &one.reason)));
+    let [old_states, new_states] = [old, new].map(|status| {
+        let conditions = status.conditions.iter();
+        conditions.map(|one| (!EVERYDAY_REASONS.contains(&&*one.reason)).then_some((&one.status, &one.reason)))
+    });
     // A metric that starts or stops failing changes no condition while the others suffice.
     let [old_kinds, new_kinds] = [old, new].map(|status| status.current_metrics.iter().map(|one| &one.kind));
     (counts(old), bounds(old), &old.rescales, &old.pause) == (counts(new), bounds(new), &new.rescales, &new.pause)
@@ -37,7 +59,7 @@ fn is_same_state(old: &Status, new: &Status) -> bool {
         && old_kinds.eq(new_kinds)
 }
 
-fn has_same_readings(old: &Status, new: &Status) -> bool {
+fn has_same_reasoning(old: &Status, new: &Status) -> bool {
     let reasoning = |status: &Status| {
         let forecast = |one: &DecisionStatus| {
             one.forecast.as_ref().map(|one| (one.replicas, one.learned_seconds.is_some(), one.missed_percent.is_some()))
@@ -48,7 +70,7 @@ fn has_same_readings(old: &Status, new: &Status) -> bool {
     let [old_pods, new_pods] = [old, new].map(|status| {
         status.decision.iter().flat_map(|decision| &decision.metrics).map(|metric| [&metric.pods, &metric.answers])
     });
-    (&old.current_metrics, reasoning(old)) == (&new.current_metrics, reasoning(new)) && old_pods.eq(new_pods)
+    reasoning(old) == reasoning(new) && old_pods.eq(new_pods)
 }
 
 /// A shadow's figures change at every reconcile. They are news when the time has doubled, or the verdict has moved.

@@ -42,6 +42,8 @@ pub struct Memory {
     pub(super) tolerated: Option<(i32, i32)>,
     /// Whether the last pass was a shadow's, or a waiting rival's.
     pub(super) bystander: bool,
+    /// True from being read from a record until the next pass.
+    pub(super) is_resumed: bool,
     /// Whether the proposals at hand were made for an untrained forecast.
     pub(super) untrained: bool,
     /// One for each metric with a `Drain` target, in their order.
@@ -145,7 +147,12 @@ impl Memory {
             // Until the metrics give a count, the one that we found is the one to restore.
             self.desired = Some(current);
         }
+        let is_resumed = std::mem::take(&mut self.is_resumed);
         if let Some(before) = self.count.replace(current).filter(|before| *before != current) {
+            // This may be growth that the last leader had no time to record, and its window with it.
+            if is_resumed && current > before {
+                (self.windows, self.idle_since, self.busy_since) = (None, None, None);
+            }
             for (position, metric) in self.metrics.iter_mut().enumerate() {
                 metric.drop_proposal(seen.readings.get(position).copied().flatten(), now);
             }

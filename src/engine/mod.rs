@@ -14,6 +14,7 @@ mod memory;
 mod observation;
 mod per_pod;
 mod policy;
+mod promise;
 mod proposal;
 mod queue;
 mod rate;
@@ -41,8 +42,9 @@ pub use forecast::{FORMAT_VERSION, Forecaster, Outlook, TRAINING, UNTRAINED_UTIL
 pub use memory::{Memory, WRITE_SETTLES};
 pub use observation::*;
 pub use policy::*;
+pub use promise::Promise;
 pub use proposal::{Caveat, Failure, Load, Measured, PodCounts, Proposal};
-pub use record::LONGEST_RECORD;
+pub use record::{LONGEST_RECORD, RESUMABLE};
 pub use schedule::{Schedule, Window};
 pub use thresholds::thresholds;
 pub use time::Time;

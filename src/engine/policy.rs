@@ -108,6 +108,16 @@ pub enum Pacing {
     Behavior { up: ScalingRules, down: ScalingRules },
 }
 
+impl Pacing {
+    /// Returns true if growth stops counting toward the rate limits about as soon as a crashed leader is replaced.
+    pub fn forgets_growth_soon(&self) -> bool {
+        match self {
+            Self::Classic { .. } => true,
+            Self::Behavior { up, .. } => up.policies.iter().all(|policy| policy.period <= super::standing::HPA_PERIOD),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct ScalingRules {
     pub window: Duration,

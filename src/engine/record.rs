@@ -17,7 +17,7 @@ const VERSION: &str = "v1";
 /// In bytes. A record of 64 metrics takes about a third of this.
 pub const LONGEST_RECORD: usize = 16 << 10;
 /// Past this age, too many recommendations went unrecorded for the windows to be trusted.
-const RESUMABLE: Duration = Duration::from_secs(120);
+pub const RESUMABLE: Duration = Duration::from_secs(120);
 /// The longest period that a rate policy can have.
 const CHANGES_MATTER: Duration = Duration::from_secs(1800);
 /// The letters of the fields that this release knows.
@@ -30,6 +30,15 @@ const MILLION: f64 = 1e6;
 impl Memory {
     /// `target` is the UID of the workload that this memory is about.
     pub fn encode(&self, target: &str, now: Time) -> String {
+        self.record(target, true, now)
+    }
+
+    /// Leaves out what would make it a [promise](Self::promise). A new leader then starts those waits afresh.
+    pub fn encode_without_promise(&self, target: &str, now: Time) -> String {
+        self.record(target, self.promise().is_none(), now)
+    }
+
+    fn record(&self, target: &str, with_waits: bool, now: Time) -> String {
         let age = |time: Time| now.0.saturating_sub(time.0);
         let mut line = format!("{VERSION} {} {}", now.0, tag(target));
         let mut field = |key: char, numbers: &[i64]| {
@@ -41,7 +50,7 @@ impl Memory {
         if let (Some(count), Some(revision)) = (self.count, self.revision) {
             field('c', &[count.into(), self.desired.unwrap_or(count).into(), revision, self.metrics.len() as i64]);
         }
-        if let Some(windows) = self.windows.as_ref().filter(|_| !self.bystander) {
+        if let Some(windows) = self.windows.as_ref().filter(|_| with_waits && !self.bystander) {
             windows.latest.iter().for_each(|latest| field('n', &[latest.replicas.into(), by(*latest)]));
             for (key, list) in [('h', &windows.highs), ('l', &windows.lows)] {
                 // The older of two neighbours is the more restrictive, so stretching it over both is cautious.
@@ -80,8 +89,8 @@ impl Memory {
         if self.zero_is_ours {
             field('z', &[1]);
         }
-        self.idle_since.iter().for_each(|since| field('e', &[age(*since)]));
-        self.busy_since.iter().for_each(|since| field('w', &[age(*since)]));
+        self.idle_since.iter().filter(|_| with_waits).for_each(|since| field('e', &[age(*since)]));
+        self.busy_since.iter().filter(|_| with_waits).for_each(|since| field('w', &[age(*since)]));
         let fixed = |number: f64| (number * MILLION).ceil() as i64;
         for drain in &self.drains {
             let (rate, stall) = drain.learned();
@@ -106,7 +115,7 @@ impl Memory {
         let time = |age: i64| Time(written.min(now).0.saturating_sub(age.max(0)));
         let count = |number: i64| i32::try_from(number).ok().filter(|count| *count >= 0);
         let advice = |replicas, by: i64| Some(Advice { replicas: count(replicas)?, by: u16::try_from(by).ok() });
-        let (mut memory, mut windows) = (Self::default(), Windows::default());
+        let (mut memory, mut windows) = (Self { is_resumed: true, ..Self::default() }, Windows::default());
         for word in words {
             let (key, numbers) = word.split_at_checked(1)?;
             // A later release may have added it, and the rest still holds after a rollback.

@@ -10,6 +10,7 @@ use tracing::warn;
 
 use super::events::Recorder;
 use super::fleet::Fleet;
+use super::listing;
 use super::message::{Message, Task};
 use super::telemetry::Question;
 use super::watch::Watch;
@@ -122,7 +123,7 @@ impl Driver {
         }
         if instant.duration_since(self.last_tidy) > TIDY_PERIOD {
             self.last_tidy = instant;
-            self.fleet.stop_unused_watches();
+            self.fleet.drop_unused();
         }
         now
     }
@@ -161,6 +162,9 @@ impl Driver {
                         Watch::new(&writer.api, scope, sender).run_for_targets(kind.clone(), writer.discovery.clone())
                     };
                     self.target_watches.insert(kind.clone(), scopes.iter().map(watch).collect());
+                }
+                Task::List(kind, listing) => {
+                    drop(tokio::spawn(listing::run(writer.api, writer.discovery, (kind, listing), sender.clone())));
                 }
                 Task::StopWatching(kind) => drop(self.target_watches.remove(&kind)),
             }

@@ -45,12 +45,14 @@ pub struct Fleet {
     steering: Steering,
     counters: Counters,
     tasks: Vec<Task>,
+    /// From when a scope's watches come into sync until all of its namespaces have been listed.
+    catching_up: Option<Scope>,
 }
 
 impl Fleet {
     /// It stands by until it is told that it leads.
     pub fn new(world: World, readings: Readings, writes: WriteQueue, counters: Counters) -> Self {
-        let (states, dirty, wake_ups, models, steering, tasks) = Default::default();
+        let (states, dirty, wake_ups, models, steering, tasks, catching_up) = Default::default();
         Self {
             role: Role::Standby,
             world,
@@ -63,6 +65,7 @@ impl Fleet {
             steering,
             counters,
             tasks,
+            catching_up,
         }
     }
 
@@ -78,6 +81,10 @@ impl Fleet {
         match message {
             Message::Watched(scope, watched) => {
                 self.world.apply(scope, watched).into_iter().for_each(|change| self.take_change(change, now));
+                if let Some(scope) = self.catching_up.take_if(|_| !self.world.is_listing()) {
+                    let (autoscalers, pods) = (self.states.len(), self.world.pods().count(None));
+                    info!(namespace = scope.as_deref(), autoscalers, pods, "in sync");
+                }
             }
             Message::Fetched(due, reply) => self.take_answers(&due, reply, now),
             Message::News(kind) => self.readings.take_news(kind, now),
@@ -117,7 +124,7 @@ impl Fleet {
                     self.forget(id, now);
                     self.states.insert(id, Box::new(State::new(id, *stored, now)));
                 }
-                self.tasks.extend(self.world.add_kinds_of(id).into_iter().map(Task::Watch));
+                self.tasks.extend(self.world.make_room_for(id).into_iter().map(Task::Watch));
                 self.dirty.extend([id]);
             }
             Change::AutoscalerDeleted(id) => {
@@ -135,10 +142,10 @@ impl Fleet {
                 self.dirty.extend(autoscalers.named(&namespace, &autoscaler).map(|one| one.id));
             }
             Change::InSync(scope) => {
-                let (autoscalers, pods) = (self.states.len(), self.world.pods().count(None));
-                info!(namespace = scope.as_deref(), autoscalers, pods, "in sync");
                 self.read_afresh(&scope, now);
+                self.catching_up = Some(scope);
             }
+            Change::Listed(namespace) => self.dirty.extend(autoscalers.in_namespace(&namespace).map(|one| one.id)),
         }
     }
 
@@ -155,10 +162,10 @@ impl Fleet {
     }
 
     fn take_written(&mut self, id: Id, Written { reply, target, reread }: Written, now: Time) {
-        let error =
-            if let ScaleOutcome::Failed(error) = &reply.scale { Some(error) } else { reply.status.as_ref().err() };
+        let status_error = reply.status.as_ref().and_then(|status| status.as_ref().err());
+        let error = if let ScaleOutcome::Failed(error) = &reply.scale { Some(error) } else { status_error };
         self.writes.finish(id, error.and_then(ApiError::code) == Some(429), now);
-        reply.status.iter().for_each(|version| self.world.learn_version(id, version));
+        reply.status.iter().flatten().for_each(|version| self.world.learn_version(id, version));
         match (target, &reply.scale) {
             (Some(target), ScaleOutcome::Written(fresh, _) | ScaleOutcome::Superseded(fresh)) => {
                 self.world.learn_scale(&target, fresh);
@@ -174,6 +181,7 @@ impl Fleet {
 
     /// Does what is due, and returns how long there is nothing to do. Writes start only with `may_write`.
     pub fn work(&mut self, may_write: bool, now: Time) -> Duration {
+        self.tasks.extend(self.world.take_listings().into_iter().map(|(kind, listing)| Task::List(kind, listing)));
         self.dirty.extend(std::iter::from_fn(|| self.wake_ups.pop_until(now)));
         for _ in 0..BATCH {
             let Some(id) = self.dirty.pop() else { break };
@@ -204,8 +212,8 @@ impl Fleet {
         // Other writes wait until the latest readings are evaluated, since those may call for scale-ups.
         while self.writes.has_scale_up() || !self.dirty.has_marked() {
             match self.writes.next(now) {
-                Ok((id, priority)) if self.reconcile(id, Trigger::WriteTurn(priority), now) => {
-                    self.writes.start(id, priority, now)
+                Ok((id, turn)) if self.reconcile(id, Trigger::WriteTurn(turn), now) => {
+                    self.writes.start(id, turn.priority, now)
                 }
                 Ok(_) => {}
                 Err(wait) => return wait,
@@ -237,6 +245,9 @@ impl Fleet {
         if let Some(Rescaled { target, rescale, reason, since_sample }) = effects.rescaled {
             info!(namespace, autoscaler, target, from = rescale.from, to = rescale.to, reason, "rescaled");
             self.counters.note_rescale(rescale, since_sample);
+        }
+        if let Some(write) = effects.write.as_ref().filter(|write| write.object.is_some()) {
+            self.writes.note_record(id, write.is_promise, now);
         }
         let has_started = effects.write.is_some() || effects.model_call.is_some();
         self.tasks.extend(effects.events.into_iter().map(|event| Task::Event(object(), event)));
@@ -270,8 +281,8 @@ impl Fleet {
         self.read_afresh(&None, now);
     }
 
-    pub fn stop_unused_watches(&mut self) {
-        self.tasks.extend(self.world.drop_unused_kinds().into_iter().map(Task::StopWatching));
+    pub fn drop_unused(&mut self) {
+        self.tasks.extend(self.world.drop_unused().into_iter().map(Task::StopWatching));
     }
 
     /// Starts no more rescales, and saves the forecasts.
@@ -293,7 +304,7 @@ impl Fleet {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.world.scopes_in_sync().all(|in_sync| in_sync)
+        self.world.scopes_in_sync().all(|in_sync| in_sync) && self.catching_up.is_none()
     }
 
     pub fn may_have_scale_up(&self) -> bool {

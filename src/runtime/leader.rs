@@ -21,7 +21,8 @@ use crate::lock::lock;
 const LEASE_SECONDS: u16 = 15;
 /// How long a renewal entitles us to write, counted from before it was sent.
 const MANDATE_LASTS: Duration = Duration::from_secs(10);
-const RENEW_PERIOD: Duration = Duration::from_secs(2);
+const RENEW_PERIOD: Duration = Duration::from_secs(3);
+const RETRY_PERIOD: Duration = Duration::from_secs(1);
 const STANDBY_PERIOD: Duration = Duration::from_millis(500);
 const ROUND_DEADLINE: Duration = Duration::from_secs(4);
 
@@ -148,7 +149,7 @@ impl Election {
                 );
             }
             self.mandate.tenure().iter_mut().for_each(|tenure| tenure.last_round = Instant::now());
-            sleep(if round == Ok(false) { STANDBY_PERIOD } else { RENEW_PERIOD }).await;
+            sleep(round.map_or(RETRY_PERIOD, |leads| if leads { RENEW_PERIOD } else { STANDBY_PERIOD })).await;
         }
     }
 

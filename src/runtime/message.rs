@@ -7,7 +7,7 @@ use crate::api::GroupKind;
 use crate::cluster::{ApiError, Scope};
 use crate::controller::{Event, ModelCall, ModelReply, Write, WriteReply};
 use crate::sources::{Due, Reply, Request};
-use crate::world::{AutoscalerObject, Id, TargetKey, Watched};
+use crate::world::{AutoscalerObject, Id, Listing, TargetKey, Watched};
 
 pub enum Message {
     Watched(Scope, Watched),
@@ -36,7 +36,7 @@ pub struct Written {
     pub reread: Option<AutoscalerObject>,
 }
 
-/// I/O to start. A fetch, a write, a model call and steering each end in a message, whatever becomes of them.
+/// I/O to start. A fetch, a write, a model call, steering and a list each end in a message, whatever becomes of them.
 pub enum Task {
     /// All of these are for one server.
     Fetch(Vec<Due>),
@@ -46,6 +46,8 @@ pub enum Task {
     Event(ObjectName, Event),
     Watch(GroupKind),
     StopWatching(GroupKind),
+    /// One namespace's pods, or with a kind, those workloads.
+    List(Option<GroupKind>, Listing),
 }
 
 pub struct ObjectName {

@@ -6,6 +6,7 @@ mod driver;
 mod events;
 mod fleet;
 mod leader;
+mod listing;
 mod message;
 mod model_queue;
 mod queue;
@@ -23,6 +24,7 @@ mod write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -100,16 +102,18 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
         [] => vec![None],
         some => some.iter().map(|namespace| Some(namespace.as_str().into())).collect(),
     };
+    let pods_in_cluster = Arc::<AtomicUsize>::default();
     for scope in &scopes {
         vital.spawn(Watch::new(&api, scope, &sender).run(autoscalers(), Watched::Autoscalers));
         vital.spawn(Watch::new(&api, scope, &sender).run(hpas(), Watched::Hpas));
-        vital.spawn(Watch::new(&api, scope, &sender).run(pods(), Watched::Pods));
+        vital.spawn(Watch::new(&api, scope, &sender).by_namespace(pods_in_cluster.clone()).run(pods(), Watched::Pods));
     }
     let (recorder, sending) = Recorder::new(api.client(), mandate.clone());
     vital.spawn(sending);
     let discovery = Arc::new(Discovery::new(api.clone()));
     let teams = Arc::new(sources::Teams::new(&api, &config.servers));
-    let sources = sources::all(&api, &discovery, scopes == [None], (&config.servers, &teams))?;
+    let sources =
+        sources::all(&api, &discovery, (scopes == [None]).then_some(pods_in_cluster), (&config.servers, &teams))?;
     let team_sources =
         TeamSources { api: api.clone(), mandate: mandate.clone(), scopes: scopes.clone(), teams: teams.clone() };
     vital.spawn(team_sources.run(config.servers.team_sources.subscribe()));

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use crate::agenda::Agenda;
 use crate::budget::Budget;
-use crate::controller::Priority;
-use crate::engine::Time;
+use crate::controller::{Priority, Turn};
+use crate::engine::{RESUMABLE, Time};
 use crate::world::Id;
 
 /// A write that takes longer no longer counts toward `CONCURRENT`, so that slow ones hold up nobody.
@@ -19,6 +19,12 @@ const CONCURRENT_RETRIES: usize = 8;
 const ROUTINE_SHARE: f64 = 0.2;
 /// Urgent writes come in a burst at each scrape, and routine ones make up for a burst over at most this long.
 const LONGEST_DEBT: Duration = Duration::from_secs(15);
+/// A promise takes a write every 50 s, and one more when it breaks. So there are only as many as the budget has writes
+/// in this many seconds, and no new ones while corrections have put it deep in debt.
+const PROMISES_IN_SECONDS: f64 = 20.0;
+const DEBT_THAT_ENDS_PROMISES: Duration = Duration::from_secs(3);
+/// With this many scale-ups waiting, it is a surge until none is left.
+const SURGE: usize = 64;
 
 pub struct WriteQueue {
     waiting: Agenda<(Priority, Time)>,
@@ -26,11 +32,15 @@ pub struct WriteQueue {
     writes: Budget,
     full_rate: f64,
     last_throttled: Time,
-    /// For the writes that only update readings.
+    /// For the writes that change no count and report no fault.
     readings: Budget,
     /// The same budget, less every write.
     unspent: Budget,
     routine_share: Budget,
+    /// The Autoscalers whose record is a promise, by when it ends.
+    promises: Agenda<Time>,
+    most_promises: usize,
+    is_surge: bool,
 }
 
 impl WriteQueue {
@@ -45,14 +55,17 @@ impl WriteQueue {
             readings: Budget::new(readings_rate, 1.5),
             unspent: Budget::new(readings_rate, 1.5),
             routine_share: Budget::new(readings_rate * ROUTINE_SHARE, 1.0),
+            promises: Agenda::default(),
+            most_promises: (readings_rate * PROMISES_IN_SECONDS) as usize,
+            is_surge: false,
         }
     }
 
-    /// An Autoscaler that keeps its priority keeps its place. One whose write is under way gets none, so that it never
+    /// An Autoscaler that keeps its priority never loses its place. One whose write is under way gets none, so that it never
     /// has two.
     pub fn set(&mut self, id: Id, turn: Option<(Priority, Time)>) {
         let turn = turn.filter(|_| !self.in_flight.contains_key(&id));
-        if self.waiting.get(id).map(|(priority, _)| priority) != turn.map(|(priority, _)| priority) {
+        if self.waiting.get(id).zip(turn).is_none_or(|(old, new)| old.0 != new.0 || new < old) {
             self.waiting.set(id, turn);
         }
     }
@@ -61,7 +74,7 @@ impl WriteQueue {
     pub fn urgent_depth(&self) -> usize {
         self.waiting
             .from((Priority::ScaleUp, Time(i64::MIN)))
-            .take_while(|((one, _), _)| *one < Priority::Moved)
+            .take_while(|((one, _), _)| *one < Priority::Refresh)
             .count()
     }
 
@@ -71,7 +84,7 @@ impl WriteQueue {
 
     /// Returns true if every write that must not wait has ended.
     pub fn is_settled(&self) -> bool {
-        self.in_flight.is_empty() && self.first(Priority::Status).is_none()
+        self.in_flight.is_empty() && self.first(Priority::Correction).or(self.first(Priority::Status)).is_none()
     }
 
     fn first(&self, priority: Priority) -> Option<(Id, Priority)> {
@@ -80,15 +93,17 @@ impl WriteQueue {
     }
 
     /// The next write that may start, or else how long until one might.
-    pub fn next(&mut self, now: Time) -> Result<(Id, Priority), Option<Duration>> {
+    pub fn next(&mut self, now: Time) -> Result<(Id, Turn), Option<Duration>> {
         use Priority::*;
         let recent = self.in_flight.values().filter(|(_, at)| now.since(*at) < SLOW).count();
         let retries = self.in_flight.values().filter(|(priority, _)| *priority == Retry).count();
         // Within their share routine writes go first, or readings that keep moving would starve them.
         let routine_wait = self.routine_share.wait(now);
         let readings = if routine_wait.is_zero() { [Routine, Moved] } else { [Moved, Routine] };
-        let order = [ScaleUp, ScaleDown, Retry, Status, Refresh].into_iter().chain(readings);
+        let order = [ScaleUp, ScaleDown, Retry, Correction, Status, Refresh].into_iter().chain(readings);
         let mut order = order.filter(|priority| *priority != Retry || retries < CONCURRENT_RETRIES);
+        let scale_ups = self.waiting.from((ScaleUp, Time(i64::MIN))).take_while(|((one, _), _)| *one == ScaleUp);
+        self.is_surge = scale_ups.take(SURGE).count() >= if self.is_surge { 1 } else { SURGE };
         let (id, priority) = order.find_map(|priority| self.first(priority)).ok_or(None)?;
 
         // Half of the places are kept for scale-ups.
@@ -97,7 +112,7 @@ impl WriteQueue {
             return Err(Some(SLOW / 4));
         }
         let readings_wait = match priority {
-            Moved => self.readings.wait(now),
+            Refresh | Moved => self.readings.wait(now),
             Routine => self.readings.wait(now).max(self.unspent.wait(now).min(routine_wait)),
             _ => Duration::ZERO,
         };
@@ -106,13 +121,21 @@ impl WriteQueue {
             return Err(Some(wait));
         }
         self.waiting.set(id, None);
-        Ok((id, priority))
+        while self.promises.pop_until(now).is_some() {}
+        let has_place = self.promises.get(id).is_some() || self.promises.count() < self.most_promises;
+        let may_promise = has_place && self.readings.wait(now) < DEBT_THAT_ENDS_PROMISES;
+        Ok((id, Turn { priority, may_promise, is_surge: self.is_surge }))
+    }
+
+    pub fn note_record(&mut self, id: Id, is_promise: bool, now: Time) {
+        self.promises.set(id, is_promise.then(|| now + RESUMABLE));
     }
 
     pub fn start(&mut self, id: Id, priority: Priority, now: Time) {
         self.writes.take(now);
-        if priority >= Priority::Moved {
-            self.readings.take(now);
+        // A correction cannot wait, so the writes after it do.
+        if priority >= Priority::Refresh || priority == Priority::Correction {
+            self.readings.spend(1, now);
         }
         if priority == Priority::Routine {
             self.routine_share.take(now);
@@ -147,8 +170,8 @@ mod tests {
     fn run_a_second(queue: &mut WriteQueue, start: Time, throttled: bool) -> Vec<Id> {
         let mut started = Vec::new();
         for now in (0..1000).map(|millisecond| start + Duration::from_millis(millisecond)) {
-            while let Ok((id, priority)) = queue.next(now) {
-                queue.start(id, priority, now);
+            while let Ok((id, turn)) = queue.next(now) {
+                queue.start(id, turn.priority, now);
                 queue.finish(id, throttled, now);
                 started.push(id);
             }
@@ -211,6 +234,6 @@ mod tests {
         (0..16).for_each(|id| queue.start(id, Priority::ScaleUp, now));
         queue.set(99, Some((Priority::ScaleUp, Time(0))));
         assert!(queue.next(now).is_err());
-        assert_eq!(queue.next(now + SLOW), Ok((99, Priority::ScaleUp)));
+        assert_eq!(queue.next(now + SLOW).map(|(id, turn)| (id, turn.priority)), Ok((99, Priority::ScaleUp)));
     }
 }

@@ -83,7 +83,7 @@ impl TeamSources {
                         known.insert(key, (version, JoinSet::from_iter([self.clone().keep_checking(*object)])));
                     }
                 }
-                Update::Health(_) => {}
+                Update::Health(_) | Update::BeganUnlisted | Update::Page(..) | Update::ListingEnded(..) => {}
             }
             for key in gone {
                 self.teams.remove(&key.0, &key.1);

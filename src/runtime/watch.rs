@@ -1,6 +1,7 @@
 //! Follows one collection for ever, and tells the world when its cache is in sync and when it is not.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt};
@@ -12,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use super::message::Message;
-use super::watch_stream::{Item, Part, events};
+use super::watch_stream::{Item, Part, changes, events, objects};
 use crate::api::source_spec::SOURCE_PLURAL;
 use crate::api::{GroupKind, PLURAL};
 use crate::backoff::Backoff;
@@ -35,6 +36,8 @@ pub struct Watch<M> {
     out: Sender<M>,
     /// What happens instead if we may not watch it. `None` where the operator cannot work without.
     fallback: Option<&'static str>,
+    /// Set if namespaces are listed apart, and not by this watch. It follows how many objects the cluster has.
+    count: Option<Arc<AtomicUsize>>,
     failures: u32,
     /// When we last logged a failure, and its HTTP code.
     complained: Option<(Instant, Option<u16>)>,
@@ -50,6 +53,9 @@ impl Watch<Message> {
 
     pub async fn run_for_targets(mut self, kind: GroupKind, discovery: Arc<Discovery>) {
         self.fallback = Some("each target's /scale is polled instead");
+        if built_in(&kind).is_some() {
+            self = self.by_namespace(Arc::default());
+        }
         let wrap = |update| Watched::Workloads(kind.clone(), update);
         loop {
             let error = match discovery.find(&kind, true).await {
@@ -70,7 +76,20 @@ impl Watch<Message> {
 
 impl<M> Watch<M> {
     pub fn new(api: &Api, scope: &Scope, out: &Sender<M>) -> Self {
-        Self { api: api.clone(), scope: scope.clone(), out: out.clone(), fallback: None, failures: 0, complained: None }
+        Self {
+            api: api.clone(),
+            scope: scope.clone(),
+            out: out.clone(),
+            fallback: None,
+            count: None,
+            failures: 0,
+            complained: None,
+        }
+    }
+
+    /// A watch of the whole cluster then lists nothing, so that only the namespaces that matter are held.
+    pub fn by_namespace(self, count: Arc<AtomicUsize>) -> Self {
+        Self { count: self.scope.is_none().then_some(count), ..self }
     }
 
     /// For a collection that the operator cannot work without.
@@ -96,7 +115,11 @@ impl<M> Watch<M> {
         M: From<(Scope, W)>,
     {
         let opened = Arc::new(Notify::new());
-        let mut events = events::<Spec, Status, METADATA_ONLY>(&self.api, resource, &self.scope, opened.clone());
+        let objects = objects::<Spec, Status, METADATA_ONLY>(&self.api, resource, &self.scope, opened.clone());
+        let mut events = match self.count.clone() {
+            Some(count) => changes(objects, count),
+            None => events(objects),
+        };
         // When the first watch since the last failure opened, and whether it has caught up.
         let (mut opened_at, mut is_synced) = (None::<Instant>, false);
         loop {
@@ -114,7 +137,7 @@ impl<M> Watch<M> {
             let error = match event.transpose() {
                 Ok(event) => {
                     if let Some(event) = event {
-                        self.send(wrap(update(event, resource))).await;
+                        self.send(wrap(update(event, resource, self.count.is_some()))).await;
                     }
                     if has_caught_up && !std::mem::replace(&mut is_synced, true) {
                         let namespace = self.scope.as_deref();
@@ -189,23 +212,20 @@ impl<M> Watch<M> {
 fn update<Spec, Status, const M: bool>(
     event: Event<Item<Spec, Status, M>>,
     resource: &ApiResource,
+    is_by_namespace: bool,
 ) -> Update<Object<Spec, Status>> {
     let (item, is_deleted) = match event {
+        Event::Init if is_by_namespace => return Update::BeganUnlisted,
         Event::Init => return Update::ListStarted,
         Event::InitDone => return Update::ListEnded,
         Event::InitApply(item) | Event::Apply(item) => (item, false),
         Event::Delete(item) => (item, true),
     };
-    match item.object {
+    match item.readable(resource) {
         Ok(object) if is_deleted => {
             Update::Deleted { namespace: object.metadata.namespace, name: object.metadata.name }
         }
         Ok(object) => Update::Put(object),
-        Err(fault) => {
-            let (namespace, name) =
-                (item.metadata.namespace.unwrap_or_default(), item.metadata.name.unwrap_or_default());
-            warn!(namespace, name, "this {} cannot be read, and counts as absent: {fault}", resource.kind);
-            Update::Deleted { namespace, name }
-        }
+        Err((namespace, name)) => Update::Deleted { namespace, name },
     }
 }

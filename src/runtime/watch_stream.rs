@@ -4,13 +4,14 @@
 use std::borrow::Cow;
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use futures_util::stream::{BoxStream, StreamExt, try_unfold};
+use futures_util::stream::{BoxStream, StreamExt, try_unfold, unfold};
 use http::{Request, Response};
 use http_body::Frame;
 use http_body_util::StreamBody;
-use kube::api::{ApiResource, ObjectMeta};
+use kube::api::{ApiResource, ListParams, ObjectMeta, WatchEvent, WatchParams};
 use kube::client::Body;
 use kube::core::{DynamicResourceScope, Resource};
 use kube::runtime::watcher::{self, Config, Event};
@@ -19,11 +20,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
+use tracing::warn;
 
 use crate::cluster::{Api, ApiError, Object, Reply, Scope};
 
 /// kube holds a page in memory three times while it parses it, so ours are half the usual size.
-const PAGE_SIZE: u32 = 250;
+pub const PAGE_SIZE: u32 = 250;
 const PAGE_DEADLINE: Duration = Duration::from_secs(70);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 /// The server is asked to end each watch after this many seconds, so a longer silence is a dead connection.
@@ -41,6 +43,18 @@ pub struct Item<Spec, Status, const METADATA_ONLY: bool> {
     pub metadata: ObjectMeta,
     /// One that did not must not fail the list that it is in.
     pub object: Result<Box<Object<Spec, Status>>, String>,
+}
+
+impl<Spec, Status, const M: bool> Item<Spec, Status, M> {
+    /// The object, or else its namespace and name.
+    pub fn readable(self, resource: &ApiResource) -> Result<Box<Object<Spec, Status>>, (String, String)> {
+        self.object.map_err(|fault| {
+            let (namespace, name) =
+                (self.metadata.namespace.unwrap_or_default(), self.metadata.name.unwrap_or_default());
+            warn!(namespace, name, "this {} cannot be read, and counts as absent: {fault}", resource.kind);
+            (namespace, name)
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -103,26 +117,94 @@ impl<Spec, Status, const METADATA_ONLY: bool> Resource for Item<Spec, Status, ME
     }
 }
 
-/// A new watcher, which starts with a list. `opened` is notified each time that the server accepts a watch request.
-pub fn events<Spec: Part, Status: Part, const M: bool>(
+/// `opened` is notified each time that the server accepts a watch request.
+pub fn objects<Spec: Part, Status: Part, const M: bool>(
     api: &Api,
     resource: &ApiResource,
     scope: &Scope,
     opened: Arc<Notify>,
-) -> BoxStream<'static, Result<Event<Item<Spec, Status, M>>, ApiError>> {
+) -> kube::Api<Item<Spec, Status, M>> {
     let api = api.clone();
     let client = kube::Client::new(tower::service_fn(move |request| open(api.clone(), request, opened.clone())), "");
-    let objects = kube::Api::all_with(client, resource).constrain(scope.as_deref().unwrap_or_default());
+    kube::Api::all_with(client, resource).constrain(scope.as_deref().unwrap_or_default())
+}
+
+type Events<T> = BoxStream<'static, Result<Event<T>, ApiError>>;
+
+/// A new watcher, which starts with a list.
+pub fn events<Spec: Part, Status: Part, const M: bool>(
+    objects: kube::Api<Item<Spec, Status, M>>,
+) -> Events<Item<Spec, Status, M>> {
     let events = watcher::watcher(objects, Config::default().page_size(PAGE_SIZE).timeout(WATCH_SECONDS));
     let cause = |error| match error {
         watcher::Error::InitialListFailed(cause) | watcher::Error::WatchStartFailed(cause) => ApiError::from(cause),
-        // kube reads an event that it cannot parse as an empty `Status`, and skips it.
-        watcher::Error::WatchFailed(kube::Error::Api(_)) => ApiError::malformed("a watch event does not parse"),
-        watcher::Error::WatchFailed(cause) => cause.into(),
+        watcher::Error::WatchFailed(cause) => broken(cause),
         watcher::Error::WatchError(status) => (&*status).into(),
         error @ watcher::Error::NoResourceVersion => ApiError::malformed(error),
     };
     events.map(move |event| event.map_err(cause)).boxed()
+}
+
+fn broken(cause: kube::Error) -> ApiError {
+    match cause {
+        // kube reads an event that it cannot parse as an empty `Status`, and skips it.
+        kube::Error::Api(_) => ApiError::malformed("a watch event does not parse"),
+        cause => cause.into(),
+    }
+}
+
+/// A watch that starts from the present with `Init`, and lists nothing. `count` follows how many objects there are.
+pub fn changes<Spec: Part, Status: Part, const M: bool>(
+    objects: kube::Api<Item<Spec, Status, M>>,
+    count: Arc<AtomicUsize>,
+) -> Events<Item<Spec, Status, M>> {
+    let changes = Changes { objects, count, version: None, stream: None };
+    unfold(changes, |mut changes| async move { Some((changes.next().await, changes)) }).boxed()
+}
+
+struct Changes<T> {
+    objects: kube::Api<T>,
+    count: Arc<AtomicUsize>,
+    /// Where the next watch resumes.
+    version: Option<String>,
+    stream: Option<BoxStream<'static, kube::Result<WatchEvent<T>>>>,
+}
+
+impl<Spec: Part, Status: Part, const M: bool> Changes<Item<Spec, Status, M>> {
+    async fn next(&mut self) -> Result<Event<Item<Spec, Status, M>>, ApiError> {
+        loop {
+            let Some(version) = &self.version else { return self.begin().await.map(|()| Event::Init) };
+            let mut stream = match self.stream.take() {
+                Some(stream) => stream,
+                None => self.objects.watch(&WatchParams::default().timeout(WATCH_SECONDS), version).await?.boxed(),
+            };
+            let Some(event) = stream.next().await else { continue };
+            let (item, change) = match event.map_err(broken)? {
+                WatchEvent::Error(status) => return Err((&*status).into()),
+                WatchEvent::Bookmark(mark) => {
+                    (self.version, self.stream) = (Some(mark.metadata.resource_version), Some(stream));
+                    continue;
+                }
+                WatchEvent::Added(item) => (item, 1),
+                WatchEvent::Modified(item) => (item, 0),
+                WatchEvent::Deleted(item) => (item, -1),
+            };
+            self.count.store(self.count.load(Ordering::Relaxed).saturating_add_signed(change), Ordering::Relaxed);
+            (self.version, self.stream) = (item.metadata.resource_version.clone(), Some(stream));
+            return Ok(if change < 0 { Event::Delete(item) } else { Event::Apply(item) });
+        }
+    }
+
+    async fn begin(&mut self) -> Result<(), ApiError> {
+        let first = self.objects.list(&ListParams::default().limit(1)).await?;
+        let has_more = first.metadata.continue_.is_some_and(|token| !token.is_empty());
+        // If the server does not say how many more there are, there may be any number.
+        let more = first.metadata.remaining_item_count.and_then(|more| u32::try_from(more).ok());
+        let more = more.unwrap_or(if has_more { u32::MAX } else { 0 });
+        self.count.store(first.items.len().saturating_add(more as usize), Ordering::Relaxed);
+        self.version = Some(first.metadata.resource_version.ok_or(ApiError::malformed("the list has no version"))?);
+        Ok(())
+    }
 }
 
 async fn open(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt};
 use http::{HeaderValue, Request, header};
 use kube::api::{GetParams, Patch, PatchParams, PostParams};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::leader::Mandate;
@@ -35,15 +35,11 @@ pub struct Writer {
 impl Writer {
     pub async fn write(&self, write: Write) -> Written {
         let calls = calls(&autoscalers(), Some(&write.namespace));
-        let call =
-            calls.replace_subresource("status", &write.name, &scale::as_manager(), write.object.to_string().into());
-        let record = self.mandate.covering(self.api.call::<MetadataObject>(call.map(metadata_only)));
-        let status = match write.is_scale_up() {
-            true => timeout(RECORD_PATIENCE, record).await.unwrap_or(Err(ApiError::Timeout(RECORD_PATIENCE))),
-            false => record.await,
+        let status = match &write.object {
+            Some(object) => Some(self.record(&write, object).await),
+            None => None,
         };
-        let status = status.map(|object| object.metadata.resource_version);
-        let reread = match status.as_ref().err().and_then(ApiError::code) {
+        let reread = match status.as_ref().and_then(|status| status.as_ref().err()).and_then(ApiError::code) {
             Some(409) => self.api.call(calls.get(&write.name, &GetParams::default())).await.ok(),
             _ => None,
         };
@@ -53,6 +49,18 @@ impl Writer {
         };
         let target = write.attempt.map(|attempt| attempt.decided.target.clone());
         Written { reply: WriteReply { status, reread: reread.is_some(), scale }, target, reread }
+    }
+
+    /// Returns the Autoscaler's new resourceVersion.
+    async fn record(&self, write: &Write, object: &Value) -> Result<String, ApiError> {
+        let calls = calls(&autoscalers(), Some(&write.namespace));
+        let call = calls.replace_subresource("status", &write.name, &scale::as_manager(), object.to_string().into());
+        let record = self.mandate.covering(self.api.call::<MetadataObject>(call.map(metadata_only)));
+        let status = match write.is_scale_up() {
+            true => timeout(RECORD_PATIENCE, record).await.unwrap_or(Err(ApiError::Timeout(RECORD_PATIENCE))),
+            false => record.await,
+        };
+        status.map(|object| object.metadata.resource_version)
     }
 
     async fn scale(&self, Attempt { decided, rescale, .. }: &Attempt) -> Result<ScaleOutcome, ApiError> {

@@ -32,6 +32,7 @@ mod web;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use self::adapters::Adapter;
 pub use self::configured::{Config, Configured, InForce, TeamRules};
@@ -50,15 +51,15 @@ use crate::cluster::{Api, Discovery};
 /// By the kind that [`Request::server`] gives.
 pub type Sources = BTreeMap<&'static str, Arc<dyn Source>>;
 
-/// `whole_cluster` is true if the operator serves every namespace.
+/// `pods_in_cluster` is given if the operator serves every namespace.
 pub fn all(
     api: &Api,
     discovery: &Arc<Discovery>,
-    whole_cluster: bool,
+    pods_in_cluster: Option<Arc<AtomicUsize>>,
     (servers, teams): (&InForce, &Arc<Teams>),
 ) -> Result<Sources, String> {
     let built_in = [
-        ("resource", Arc::new(MetricsServer::new(api, discovery, whole_cluster)) as Arc<dyn Source>),
+        ("resource", Arc::new(MetricsServer::new(api, discovery, pods_in_cluster)) as Arc<dyn Source>),
         ("custom", Arc::new(Adapter::new(api, discovery))),
         ("external", Arc::new(Adapter::new(api, discovery))),
         (Page::SOURCE, Arc::new(Scraper::new()?)),

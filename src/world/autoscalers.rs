@@ -1,5 +1,6 @@
 //! The Autoscalers, each with its checked spec, by name and by target.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -54,7 +55,7 @@ pub struct Autoscalers {
     settings: Settings,
     served: Selector,
     by_id: HashMap<Id, Box<Autoscaler>>,
-    by_name: HashMap<(Arc<str>, Arc<str>), Id>,
+    by_name: BTreeMap<(Arc<str>, Arc<str>), Id>,
     by_target: HashMap<Arc<TargetKey>, Vec<Id>>,
     namespaces: Interner<str>,
     last_id: Id,
@@ -76,6 +77,11 @@ impl Autoscalers {
 
     pub fn all(&self) -> impl Iterator<Item = &Autoscaler> {
         self.by_id.values().map(Box::as_ref)
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Autoscaler> {
+        let from = self.by_name.range((namespace.into(), Arc::default())..);
+        from.take_while(move |((other, _), _)| **other == *namespace).filter_map(|(_, id)| self.get(*id))
     }
 
     pub fn of_target(&self, target: &TargetKey) -> impl Iterator<Item = &Autoscaler> {

@@ -32,6 +32,8 @@ pub enum Change {
         namespace: Arc<str>,
         autoscaler: Arc<str>,
     },
-    /// The Autoscalers, HPAs and pods of this scope have all come into sync.
+    /// The watches of this scope's Autoscalers, HPAs and pods have all come into sync.
     InSync(Scope),
+    /// The pods of this namespace have been listed, or its workloads of one kind.
+    Listed(Arc<str>),
 }

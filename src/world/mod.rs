@@ -6,6 +6,7 @@ mod cache;
 mod change;
 mod hpas;
 mod interner;
+mod listings;
 mod marks;
 mod pod_claims;
 mod pod_record;
@@ -16,10 +17,11 @@ mod workloads;
 use foldhash::{HashMap, HashSet};
 
 pub use self::autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
-use self::cache::Cache;
+use self::cache::{Cache, Epoch};
 pub use self::cache::{Health, Update};
 pub use self::change::{Change, Id, TargetKey};
 use self::hpas::{HpaObject, Hpas};
+pub use self::listings::Listing;
 pub use self::marks::LOWEST_COST;
 pub use self::pod_claims::PodClaim;
 use self::pod_claims::PodClaims;
@@ -48,13 +50,15 @@ pub struct World {
     /// Only the kinds that some Autoscaler needs.
     workloads: HashMap<GroupKind, Cache<Workloads>>,
     pod_claims: PodClaims,
+    /// Of the lists of single namespaces.
+    last_epoch: Epoch,
 }
 
 impl World {
     pub fn new(scopes: Vec<Scope>, autoscalers: Autoscalers) -> Self {
         let (hpas, pods, workloads, pod_claims) = Default::default();
         let (autoscalers, hpas, pods) = (Cache::new(autoscalers), Cache::new(hpas), Cache::new(pods));
-        Self { scopes, autoscalers, hpas, pods, workloads, pod_claims }
+        Self { scopes, autoscalers, hpas, pods, workloads, pod_claims, last_epoch: 0 }
     }
 
     pub fn apply(&mut self, scope: Scope, watched: Watched) -> Vec<Change> {
@@ -77,7 +81,7 @@ impl World {
                 false
             }
         };
-        if health_changed && self.view(scope.as_deref().unwrap_or_default()).is_some() {
+        if health_changed && self.is_watching(scope.as_deref().unwrap_or_default()) {
             changes.push(Change::InSync(scope));
         }
         changes
@@ -93,14 +97,39 @@ impl World {
         })
     }
 
-    /// For each scope, whether every cache that its decisions need is in sync. Workloads that we may not watch, and
+    fn is_watching(&self, namespace: &str) -> bool {
+        let healths = [self.autoscalers.health(namespace), self.hpas.health(namespace), self.pods.health(namespace)];
+        healths == [&Health::Synced; 3]
+    }
+
+    /// For each scope, whether every watch that its decisions need is in sync. Workloads that we may not watch, and
     /// those of custom kinds, are polled and so need none.
     pub fn scopes_in_sync(&self) -> impl Iterator<Item = bool> {
         self.scopes.iter().map(|scope| scope.as_deref().unwrap_or_default()).map(|namespace| {
             let mut built_in = self.workloads.values().filter(|cache| cache.possibly_stale().is_built_in());
-            self.view(namespace).is_some()
-                && built_in.all(|cache| cache.synced(namespace).err().is_none_or(Health::is_forbidden))
+            let serves = |health: &Health| *health == Health::Synced || health.is_forbidden();
+            self.is_watching(namespace) && built_in.all(|cache| serves(cache.health(namespace)))
         })
+    }
+
+    /// Returns true while some namespace that has Autoscalers is still to be listed.
+    pub fn is_listing(&self) -> bool {
+        self.pods.is_listing()
+            || self.workloads.values().any(|cache| cache.is_listing() && !cache.health("").is_forbidden())
+    }
+
+    /// The namespaces to list now: their pods, or with a kind, those workloads.
+    pub fn take_listings(&mut self) -> Vec<(Option<GroupKind>, Listing)> {
+        // Nothing can be decided without the Autoscalers, so their list gets the API server to itself.
+        if *self.autoscalers.health("") != Health::Synced {
+            return Vec::new();
+        }
+        let epoch = &mut self.last_epoch;
+        let mut due: Vec<_> = std::iter::from_fn(|| Some((None, self.pods.next_listing(epoch)?))).collect();
+        for (kind, cache) in self.workloads.iter_mut().filter(|(_, cache)| !cache.health("").is_forbidden()) {
+            due.extend(std::iter::from_fn(|| cache.next_listing(epoch)).map(|listing| (Some(kind.clone()), listing)));
+        }
+        due
     }
 
     /// They may be out of sync, so a decision reads a [`View`] instead.
@@ -113,17 +142,32 @@ impl World {
         self.pods.possibly_stale()
     }
 
-    /// Makes room for the kinds of workload that this Autoscaler needs, and returns those that are still to be watched.
-    pub fn add_kinds_of(&mut self, id: Id) -> Vec<GroupKind> {
-        let needed = self.autoscalers().get(id).into_iter().flat_map(Autoscaler::kinds_needed);
-        let new: Vec<_> = needed.filter(|kind| !self.workloads.contains_key(kind)).collect();
-        self.workloads.extend(new.iter().map(|kind| (kind.clone(), Cache::new(Workloads::new(kind.clone())))));
+    /// Makes room for the pods and workloads that this Autoscaler needs. Returns the kinds that are still to be watched.
+    pub fn make_room_for(&mut self, id: Id) -> Vec<GroupKind> {
+        let Some(autoscaler) = self.autoscalers.possibly_stale().get(id).filter(|one| one.served) else {
+            return Vec::new();
+        };
+        self.pods.want(&autoscaler.namespace);
+        let mut new = Vec::new();
+        for kind in autoscaler.kinds_needed() {
+            let cache = self.workloads.entry(kind).or_insert_with_key(|kind| {
+                new.push(kind.clone());
+                Cache::new(Workloads::new(kind.clone()))
+            });
+            cache.want(&autoscaler.namespace);
+        }
         new
     }
 
-    /// Drops the kinds of workload that no Autoscaler needs any more, and returns them.
-    pub fn drop_unused_kinds(&mut self) -> Vec<GroupKind> {
-        let needed: HashSet<_> = self.autoscalers().all().flat_map(Autoscaler::kinds_needed).collect();
+    /// Drops the namespaces and the kinds of workload that no Autoscaler needs any more. Returns the kinds.
+    pub fn drop_unused(&mut self) -> Vec<GroupKind> {
+        let autoscalers = self.autoscalers.possibly_stale();
+        self.pods.keep_namespaces(|namespace| autoscalers.in_namespace(namespace).any(|one| one.served));
+        for (kind, cache) in &mut self.workloads {
+            let needs = |one: &Autoscaler| one.kinds_needed().any(|needed| needed == *kind);
+            cache.keep_namespaces(|namespace| autoscalers.in_namespace(namespace).any(needs));
+        }
+        let needed: HashSet<_> = autoscalers.all().flat_map(Autoscaler::kinds_needed).collect();
         self.workloads.extract_if(|kind, _| !needed.contains(kind)).map(|(kind, _)| kind).collect()
     }
 

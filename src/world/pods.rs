@@ -1,4 +1,4 @@
-//! Every pod, as a compact record. Pods with equal labels form a group, and an inverted index over the groups answers
+//! Each pod that an Autoscaler may count, as a compact record. Pods with equal labels form a group, and an inverted index over the groups answers
 //! a selector without scanning the namespace. A relist updates the index in place, so it never needs twice the memory.
 
 use std::collections::BTreeSet;
@@ -104,10 +104,13 @@ impl Index for PodIndex {
     }
 
     fn entries(&self) -> impl Iterator<Item = (&str, &str, Epoch)> {
-        self.namespaces.iter().flat_map(|(namespace, pods)| {
-            let records = pods.groups.values().flat_map(|group| &group.pods);
-            records.map(|record| (&**namespace, &*record.pod.name, record.epoch))
-        })
+        let namespaces = self.namespaces.keys().map(|namespace| &**namespace);
+        namespaces.flat_map(|namespace| self.entries_in(namespace).map(move |(name, epoch)| (namespace, name, epoch)))
+    }
+
+    fn entries_in(&self, namespace: &str) -> impl Iterator<Item = (&str, Epoch)> {
+        let groups = self.namespaces.get(namespace).into_iter().flat_map(|pods| pods.groups.values());
+        groups.flat_map(|group| &group.pods).map(|record| (&*record.pod.name, record.epoch))
     }
 }
 
@@ -231,6 +234,47 @@ mod tests {
         list("shop", &["kept", "gone"]);
         assert_eq!([list("other", &[]).len(), list("other", &[]).len()], [2, 2]);
         assert_eq!(list("shop", &["kept"]), BTreeSet::from(["kept".to_owned()]));
+    }
+
+    #[test]
+    fn a_namespace_is_held_only_while_wanted_and_its_list_never_undoes_what_the_watch_has_said() {
+        let (mut cache, shop, mut epoch) = (Cache::new(PodIndex::default()), Arc::from("shop"), 0);
+        let apply = |cache: &mut Cache<_>, update| _ = cache.apply(&None, update, &mut Vec::new());
+        let pods = |names: &[&str]| names.iter().map(|name| pod(name, &BTreeMap::new())).collect();
+        let put = |name| Update::Put(Box::new(pod(name, &BTreeMap::new())));
+        let held =
+            |cache: &Cache<_>| Some(Vec::from_iter(names(cache.synced("shop").ok()?, &Selector::default())).join(" "));
+        for update in [Update::BeganUnlisted, Update::Health(Health::Synced), put("unwanted")] {
+            apply(&mut cache, update);
+        }
+        assert_eq!((cache.possibly_stale().count(None), held(&cache)), (0, None));
+
+        cache.want(&shop);
+        let failed = cache.next_listing(&mut epoch).unwrap();
+        apply(&mut cache, Update::Page(failed.clone(), pods(&["stale"])));
+        apply(&mut cache, Update::ListingEnded(failed, false));
+        let first = cache.next_listing(&mut epoch).unwrap();
+        apply(&mut cache, put("new"));
+        apply(&mut cache, Update::Deleted { namespace: "shop".into(), name: "gone".into() });
+        apply(&mut cache, Update::Page(first.clone(), pods(&["gone", "old"])));
+        assert_eq!(held(&cache), None);
+        apply(&mut cache, Update::ListingEnded(first, true));
+        assert_eq!(held(&cache).unwrap(), "new old");
+
+        // A list from before the watch lost its place may have missed changes.
+        apply(&mut cache, Update::BeganUnlisted);
+        let outdated = cache.next_listing(&mut epoch).unwrap();
+        for update in [Update::BeganUnlisted, Update::Health(Health::Synced), Update::ListingEnded(outdated, true)] {
+            apply(&mut cache, update);
+        }
+        assert_eq!(held(&cache), None);
+        let last = cache.next_listing(&mut epoch).unwrap();
+        apply(&mut cache, Update::Page(last.clone(), pods(&["new"])));
+        apply(&mut cache, Update::ListingEnded(last, true));
+        assert_eq!((held(&cache).unwrap().as_str(), cache.is_listing()), ("new", false));
+
+        cache.keep_namespaces(|_| false);
+        assert_eq!((cache.possibly_stale().count(None), held(&cache)), (0, None));
     }
 
     #[test]

@@ -94,4 +94,8 @@ impl Index for Workloads {
         let namespaces = self.scales.iter();
         namespaces.flat_map(|(namespace, all)| all.iter().map(|(name, (_, epoch))| (&**namespace, &**name, *epoch)))
     }
+
+    fn entries_in(&self, namespace: &str) -> impl Iterator<Item = (&str, Epoch)> {
+        self.scales.get(namespace).into_iter().flatten().map(|(name, (_, epoch))| (&**name, *epoch))
+    }
 }

@@ -1,20 +1,24 @@
 //! The benchmark's workloads. No controller makes or replaces pods, so every contender meets the same fleet.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indicatif::ProgressBar;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::PATIENCE;
+use super::load::{Course, Load};
 use crate::download::announce;
 use crate::fixtures::{as_hpa, autoscaler, cpu, deployment, merged, running, text};
 use crate::metrics::{PodInfo, Usage};
-use crate::{Cluster, Site, eventually_within, holds};
+use crate::{Cluster, Site, eventually_within};
 
 /// The most operations that etcd takes in one transaction.
 const TRANSACTION: usize = 128;
-const THREADS: usize = 8;
+/// As many as Trimtab has writes under way.
+const THREADS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -23,12 +27,15 @@ pub struct Shape {
     pub workloads: usize,
     pub pods_each: usize,
     pub per_namespace: usize,
+    pub load: Load,
 }
 
 pub struct Fleet<'a> {
     pub cluster: &'a Cluster,
     pub shape: Shape,
     model: String,
+    /// When the present contender's day began.
+    dawn: Arc<Mutex<Instant>>,
 }
 
 fn name(number: usize) -> String {
@@ -48,14 +55,14 @@ fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
 
 impl<'a> Fleet<'a> {
     pub fn create(cluster: &'a Cluster, shape: Shape) -> Self {
-        let fleet = Self { cluster, shape, model: Self::model_pod(cluster) };
+        let fleet = Self { cluster, shape, model: Self::model_pod(cluster), dawn: Arc::new(Instant::now().into()) };
         let (workloads, pods) = (shape.workloads, shape.workloads * shape.pods_each);
         announce(&format!("creating {workloads} workloads with {pods} pods"));
         in_parallel(workloads.div_ceil(shape.per_namespace), |number| drop(cluster.site(&format!("team-{number}"))));
-        in_parallel(shape.autoscalers, |number| {
+        in_parallel(workloads, |number| {
             drop(fleet.site(number).create(deployment(&name(number), shape.pods_each as i64, "100m")))
         });
-        (0..workloads).for_each(|number| fleet.set_load(number, 1.0));
+        (0..workloads).for_each(|number| fleet.multiply_load(number, 1.0));
         announce(&format!("each pod is {} bytes of JSON", fleet.model.len()));
         in_parallel(pods.div_ceil(TRANSACTION), |batch| {
             fleet.store_pods(batch * TRANSACTION..pods.min((batch + 1) * TRANSACTION))
@@ -64,7 +71,15 @@ impl<'a> Fleet<'a> {
     }
 
     fn site(&self, number: usize) -> Site<'a> {
-        Site { cluster: self.cluster, namespace: format!("team-{}", number / self.shape.per_namespace) }
+        Site { cluster: self.cluster, namespace: self.namespace(number) }
+    }
+
+    pub fn namespace(&self, number: usize) -> String {
+        format!("team-{}", number / self.shape.per_namespace)
+    }
+
+    pub fn is_falling(&self, number: usize) -> bool {
+        self.shape.load.course(number) == Course::Falling
     }
 
     /// One pod as the API server completes it, defaults and `managedFields` included, with the bulk of a real one.
@@ -118,9 +133,13 @@ impl<'a> Fleet<'a> {
         sent.and_then(|reply| reply.error_for_status()).expect("etcd stores the pods");
     }
 
-    /// As a multiple of the target, with a wobble of 5% for each pod and scrape.
-    pub fn set_load(&self, number: usize, load: f64) {
-        let usage = move |_: &PodInfo, _| Some(Usage::of(49.5 * load * (0.95 + fastrand::f64() / 10.0), 64));
+    /// The workload's usual load times this, with a wobble of 5% for each pod and scrape.
+    pub fn multiply_load(&self, number: usize, factor: f64) {
+        let (load, dawn) = (self.shape.load, self.dawn.clone());
+        let usage = move |_: &PodInfo, _| {
+            let scrape = dawn.lock().elapsed().div_duration_f64(load.scrape_interval()).round() as u32;
+            Some(Usage::of(49.5 * factor * load.of(number, scrape) * (0.95 + fastrand::f64() / 10.0), 64))
+        };
         self.cluster.metrics.set_usage(&self.site(number).namespace, &name(number), usage);
     }
 
@@ -132,8 +151,8 @@ impl<'a> Fleet<'a> {
             }
         });
         in_parallel(self.shape.autoscalers, |number| {
-            self.set_load(number, 1.0);
-            if self.has_grown(number) {
+            self.multiply_load(number, 1.0);
+            if self.count(number) != self.shape.pods_each as i64 {
                 self.site(number).scale(&name(number), self.shape.pods_each as i64);
             }
         });
@@ -142,10 +161,11 @@ impl<'a> Fleet<'a> {
     /// Gives each workload an Autoscaler or an HPA.
     pub fn autoscale(&self, for_trimtab: bool) {
         in_parallel(self.shape.autoscalers, |number| {
-            let object: Value = autoscaler(&name(number), json!({"metrics": [cpu(50)]}));
+            let object: Value = autoscaler(&name(number), json!({"maxReplicas": 1000, "metrics": [cpu(50)]}));
             self.site(number).create(if for_trimtab { object } else { as_hpa(object) });
         });
-        self.next_scrape();
+        let scraped = self.next_scrape();
+        *self.dawn.lock() = scraped;
     }
 
     pub fn next_scrape(&self) -> Instant {
@@ -153,19 +173,33 @@ impl<'a> Fleet<'a> {
         *self.cluster.metrics.scrapes().last().expect("there was one")
     }
 
-    pub fn has_grown(&self, number: usize) -> bool {
-        self.site(number).history(&name(number)).last().is_some_and(|count| *count != self.shape.pods_each as i64)
+    fn count(&self, number: usize) -> i64 {
+        self.site(number).history(&name(number)).last().copied().unwrap_or_default()
     }
 
-    /// Waits for the workload's first growth after `since`, and returns how much later it came.
+    /// Waits for the workload to have half as many pods again as it had at `since`, and returns how long that took.
     pub fn growth_after(&self, number: usize, since: Instant) -> Duration {
         eventually_within(PATIENCE, &format!("{} to grow", name(number)), || {
-            let grown = self
-                .site(number)
-                .timeline(&name(number))
-                .into_iter()
-                .find(|(count, at)| *at >= since && *count > self.shape.pods_each as i64);
-            holds!(grown.is_some(), "no growth").map(|()| grown.map_or(Duration::ZERO, |(_, at)| at - since))
+            let timeline = self.site(number).timeline(&name(number));
+            let before = timeline.iter().rfind(|(_, at)| *at < since).map_or(0, |(count, _)| *count);
+            let grown = timeline.iter().find(|(count, at)| *at >= since && 2 * count >= 3 * before);
+            grown.map(|(_, at)| *at - since).ok_or(format!("{timeline:?}"))
         })
+    }
+
+    /// How long it takes to add a pod to each of these with nothing but one write of its scale.
+    pub fn write_scales(&self, numbers: &[usize]) -> Duration {
+        let scale = |number: &usize| {
+            let path = format!("{}/scale", self.site(*number).path("Deployment", &name(*number)));
+            (path, json!({"metadata": {"name": name(*number)}, "spec": {"replicas": self.count(*number) + 1}}))
+        };
+        let (scales, began) = (numbers.iter().map(scale).collect::<Vec<_>>(), Instant::now());
+        in_parallel(scales.len(), |at| {
+            self.cluster
+                .api
+                .call(reqwest::Method::PUT, &scales[at].0, Some(&scales[at].1))
+                .expect("a scale is written");
+        });
+        began.elapsed()
     }
 }

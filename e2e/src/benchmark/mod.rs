@@ -2,27 +2,31 @@
 
 mod fleet;
 mod keda;
+mod load;
 pub mod queues;
+mod requests;
+mod stress;
 
-use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub use fleet::Shape;
+pub use load::Load;
 
 use self::fleet::Fleet;
-use crate::api::text;
+use self::requests::{apart_from_rescales, kinds_of};
 use crate::download::announce;
 use crate::{Cluster, ClusterOptions, HPA_USER, OPERATOR_USER, Process, eventually_within, holds};
 
-/// Scrapes 15 s apart would lock to the HPA's own loop, and show one lucky or unlucky phase. The 80 ms keep them
-/// from locking to Trimtab's probe in the same way.
-const SCRAPE: Duration = Duration::from_millis(18_080);
 const SCRAPES: usize = 5;
-const SURGE: usize = 1000;
+/// A day in miniature has a short scale-down window, so that the third which falls gets through it.
+const WINDOW: &str = "--horizontal-pod-autoscaler-downscale-stabilization=1m";
+const WARM_UP_SCRAPES: usize = 4;
+/// How many times its load a workload gets in a spike. Even at the low point of the noise, its pods double.
+const SPIKE: f64 = 3.0;
 const PATIENCE: Duration = Duration::from_secs(1800);
-const TUNED: [&str; 3] =
-    ["--concurrent-horizontal-pod-autoscaler-syncs=100", "--kube-api-qps=2000", "--kube-api-burst=2000"];
+const TUNED: [&str; 4] =
+    [WINDOW, "--concurrent-horizontal-pod-autoscaler-syncs=100", "--kube-api-qps=2000", "--kube-api-burst=2000"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Contender {
@@ -34,9 +38,15 @@ pub enum Contender {
 }
 
 /// In the order of `COLUMNS`.
-pub type Figures = [f64; 5];
-pub const COLUMNS: [&str; 5] =
-    ["Median reaction, s", "Slowest reaction, s", "Requests a minute", "CPU a minute, s", "Peak memory, MiB"];
+pub type Figures = [f64; 6];
+pub const COLUMNS: [&str; 6] = [
+    "Median reaction, s",
+    "Slowest reaction, s",
+    "Rescales a minute",
+    "Other requests a minute",
+    "CPU a minute, s",
+    "Peak memory, MiB",
+];
 
 pub struct Outcome {
     pub figures: Vec<(Contender, Figures)>,
@@ -53,7 +63,7 @@ pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
         install: true,
         metrics_server: false,
         small: false,
-        scrape_interval: SCRAPE,
+        scrape_interval: shape.load.scrape_interval(),
     });
     let fleet = Fleet::create(&cluster, shape);
     let mut outcome = Outcome { figures: Vec::new(), remarks: Vec::new() };
@@ -65,12 +75,14 @@ pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
         let is_ours = matches!(contender, Contender::Trimtab | Contender::Released);
         fleet.autoscale(is_ours);
         let start = || match contender {
-            Contender::DefaultHpa => cluster.start_hpa(&[]),
+            Contender::DefaultHpa => cluster.start_hpa(&[WINDOW]),
             Contender::TunedHpa => cluster.start_hpa(&TUNED),
             Contender::Released | Contender::Trimtab => {
                 let mut command =
                     Command::new(released.as_ref().filter(|_| contender == Contender::Released).unwrap_or(&binary));
-                command.args(["run", "--leader-elect"]).env("KUBECONFIG", cluster.operator_kubeconfig(&cluster.url));
+                command
+                    .args(["run", "--leader-elect", WINDOW])
+                    .env("KUBECONFIG", cluster.operator_kubeconfig(&cluster.url));
                 Process::start(&mut command, cluster.scratch.path(&format!("{}.log", cluster.unique("trimtab"))))
             }
         };
@@ -78,12 +90,12 @@ pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
         let (mark, process) = (cluster.audit_mark(), start());
         announce("waiting for a first status on each");
         await_first_statuses(&cluster, mark, user, shape.autoscalers);
-        let (figures, mix) = measure(&fleet, &process, user);
+        let (figures, mix, calm) = measure(&fleet, &process, user);
         announce(&format!("{}: {figures:.2?}", contender.name()));
+        announce(&mix);
         outcome.figures.push((contender, figures));
         if contender == Contender::Trimtab {
-            announce(&mix);
-            outcome.remarks = [vec![mix], stress(&fleet, process, &start)].concat();
+            outcome.remarks = [vec![mix], stress::run(&fleet, calm, process, &start)].concat();
         }
     }
     outcome
@@ -115,109 +127,60 @@ fn await_first_statuses(cluster: &Cluster, mut mark: u64, user: &str, autoscaler
     });
 }
 
-/// At each scrape, another hundredth of the fleet shows a doubled load. Also says what the requests were.
-fn measure(fleet: &Fleet, process: &Process, user: &str) -> (Figures, String) {
+/// At each scrape, another hundredth of the fleet has a spike. Returns the figures, a remark on the requests, and the
+/// workloads that had no spike.
+fn measure(fleet: &Fleet, process: &Process, user: &str) -> (Figures, String, Vec<usize>) {
+    announce("waiting for the first windows to end");
+    (0..WARM_UP_SCRAPES).for_each(|_| _ = fleet.next_scrape());
     announce("measuring");
     let (cluster, total) = (fleet.cluster, fleet.shape.autoscalers);
-    let each = total.div_ceil(100);
-    fleet.next_scrape();
+    let mut calm: Vec<_> = (0..total).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut calm);
+    // Those that fall have too few pods to show a spike by.
+    let mut spiking = calm.extract_if(.., |number| !fleet.is_falling(*number));
+    // It starts and ends late in an interval, so that no scrape's work is cut in two.
+    let pause = || std::thread::sleep(fleet.shape.load.scrape_interval() * 2 / 3);
+    pause();
     let (began, mark, cpu) = (Instant::now(), cluster.audit_mark(), process.cpu_seconds());
     let served = cluster.metrics.samples_served();
-    let mut doubled = Vec::new();
-    for round in 0..SCRAPES {
-        let numbers: Vec<_> = (0..each).map(|at| (at * SCRAPES + round) * total / (each * SCRAPES)).collect();
-        numbers.iter().for_each(|number| fleet.set_load(*number, 2.0));
+    let mut spikes = Vec::new();
+    for _ in 0..SCRAPES {
+        let numbers: Vec<_> = spiking.by_ref().take(total.div_ceil(100)).collect();
+        numbers.iter().for_each(|number| fleet.multiply_load(*number, SPIKE));
         let scraped = fleet.next_scrape();
-        doubled.extend(numbers.into_iter().map(|number| (number, scraped)));
+        spikes.extend(numbers.into_iter().map(|number| (number, scraped)));
     }
+    pause();
     let minutes = began.elapsed().as_secs_f64() / 60.0;
     let (cpu, served) = (process.cpu_seconds() - cpu, cluster.metrics.samples_served() - served);
-    let requests = cluster.audit_since(mark, user);
+    let (rescales, others) = apart_from_rescales(&cluster.audit_since(mark, user));
+    drop(spiking);
 
-    let mut reactions: Vec<_> =
-        doubled.iter().map(|(number, scraped)| fleet.growth_after(*number, *scraped).as_secs_f64()).collect();
-    reactions.sort_by(f64::total_cmp);
-    let (median, slowest) = (reactions[reactions.len() / 2], reactions[reactions.len() - 1]);
-    let figures = [median, slowest, requests.len() as f64 / minutes, cpu / minutes, peak_mib(process)];
-    let mix = kinds_of(&requests).into_iter().map(|(kind, count)| format!("{:.0} {kind}", count as f64 / minutes));
-    let mix = mix.collect::<Vec<_>>().join(", ");
-    (figures, format!("Each minute it reads {:.0} pod samples, and its requests are: {mix}", served as f64 / minutes))
+    let reactions: Vec<_> = spikes.iter().map(|(number, scraped)| fleet.growth_after(*number, *scraped)).collect();
+    let slowest = reactions.iter().max().copied().unwrap_or_default();
+    let each_minute = |count: usize| count as f64 / minutes;
+    let figures = [
+        median(reactions).as_secs_f64(),
+        slowest.as_secs_f64(),
+        each_minute(rescales),
+        each_minute(others.values().sum()),
+        cpu / minutes,
+        peak_mib(process),
+    ];
+    let mix: Vec<_> = others.into_iter().map(|(kind, count)| format!("{:.0} {kind}", each_minute(count))).collect();
+    let remark = format!(
+        "Each minute it reads {:.0} pod samples, and its other requests are: {}",
+        each_minute(served),
+        mix.join(", ")
+    );
+    (figures, remark, calm)
 }
 
-/// Counts audit entries by verb and resource.
-fn kinds_of(requests: &[String]) -> BTreeMap<String, usize> {
-    let mut kinds = BTreeMap::new();
-    for entry in requests.iter().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok()) {
-        let [verb, group, resource, part] =
-            ["/verb", "/objectRef/apiGroup", "/objectRef/resource", "/objectRef/subresource"]
-                .map(|at| text(&entry, at));
-        let resource = match group {
-            "metrics.k8s.io" => "pod metrics",
-            "external.metrics.k8s.io" => "external metrics",
-            _ => resource,
-        };
-        *kinds.entry(format!("{verb} {resource}/{part}").trim_end_matches('/').to_owned()).or_default() += 1;
-    }
-    kinds
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times.get(times.len() / 2).copied().unwrap_or_default()
 }
 
 fn peak_mib(process: &Process) -> f64 {
     process.memory_kib("VmHWM") as f64 / 1024.0
-}
-
-/// A restart, a surge and a full relist.
-fn stress(fleet: &Fleet, mut process: Process, start: &dyn Fn() -> Process) -> Vec<String> {
-    let (cluster, mut remarks) = (fleet.cluster, Vec::new());
-    let mut say = |remark: String| {
-        announce(&remark);
-        remarks.push(remark);
-    };
-    let mut calm: Vec<_> = (0..fleet.shape.autoscalers).filter(|number| !fleet.has_grown(*number)).collect();
-    let witness = calm.pop().expect("most of the fleet was left alone");
-    process.signal("TERM");
-    process.await_exit();
-    fleet.set_load(witness, 2.0);
-    fleet.next_scrape();
-    let (began, mark, process) = (Instant::now(), cluster.audit_mark(), start());
-    let first = fleet.growth_after(witness, began);
-    (0..2).for_each(|_| _ = fleet.next_scrape());
-    let (writes, seconds) = (status_writes(cluster, mark, OPERATOR_USER), began.elapsed().as_secs());
-    let rescales = cluster
-        .audit_since(mark, OPERATOR_USER)
-        .iter()
-        .filter(|line| line.contains(r#""subresource":"scale""#))
-        .count();
-    say(format!(
-        "After a restart, the first decision is written after {first:.1?}; in {seconds} s it makes {rescales} rescales, \
-         and writes {writes} statuses with theirs"
-    ));
-
-    calm.truncate(SURGE);
-    fleet.next_scrape();
-    calm.iter().for_each(|number| fleet.set_load(*number, 2.0));
-    let scraped = fleet.next_scrape();
-    let last = calm.iter().map(|number| fleet.growth_after(*number, scraped)).max().unwrap_or_default();
-    say(format!("When {} workloads surge at one scrape, the last is written after {last:.1?}", calm.len()));
-
-    // A write that the API server missed leaves it without the history that a watch needs to resume.
-    let (syncs, mark) = (process.log().matches("in sync").count(), cluster.audit_mark());
-    process.signal("STOP");
-    cluster.stop_api_server();
-    fleet.store_pods(0..1);
-    cluster.restart_api_server();
-    process.signal("CONT");
-    eventually_within(PATIENCE, "the relist", || {
-        holds!(process.log().matches("in sync").count() > syncs, "{}", process.log_tail())
-    });
-    (0..2).for_each(|_| _ = fleet.next_scrape());
-    assert!(
-        cluster
-            .audit_since(mark, OPERATOR_USER)
-            .iter()
-            .any(|line| line.contains("/api/v1/pods?") && line.contains("limit=")),
-        "there was no relist"
-    );
-    say(format!("Peak memory through that restart, the surge and a full relist is {:.0} MiB", peak_mib(&process)));
-
-    remarks
 }

@@ -1,7 +1,7 @@
 //! `cargo benchmark`.
 
 use clap::Parser;
-use e2e::benchmark::{COLUMNS, Contender, Shape, queues, run};
+use e2e::benchmark::{self, COLUMNS, Contender, Shape, queues, run};
 
 /// Runs the stock HPA and a release build of Trimtab in turn on one cluster, and compares them
 #[derive(Parser)]
@@ -26,7 +26,10 @@ struct Arguments {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Load {
+    /// A day in miniature
     Cpu,
+    /// CPU that stays within the tolerance
+    Idle,
     Redis,
     Kafka,
 }
@@ -36,24 +39,26 @@ fn main() {
     // Forty workloads surge.
     let workloads = usize::from(arguments.autoscalers).max(40);
     match arguments.load {
-        Load::Cpu => on_cpu(&arguments),
+        Load::Cpu => on_cpu(&arguments, benchmark::Load::Day),
+        Load::Idle => on_cpu(&arguments, benchmark::Load::Idle),
         Load::Redis => print!("{}", queues::on_redis(workloads)),
         Load::Kafka => print!("{}", queues::on_kafka(workloads)),
     }
 }
 
-fn on_cpu(arguments: &Arguments) {
+fn on_cpu(arguments: &Arguments, load: benchmark::Load) {
     let shape = Shape {
         autoscalers: arguments.autoscalers.into(),
         workloads: arguments.workloads.max(arguments.autoscalers).into(),
         pods_each: arguments.pods_each.into(),
         per_namespace: arguments.per_namespace.into(),
+        load,
     };
     let outcome = run(shape, &arguments.contenders);
-    let row = |name: &str, cells: [String; 5]| println!("| {name} | {} |", cells.join(" | "));
+    let row = |name: &str, cells: [String; 6]| println!("| {name} | {} |", cells.join(" | "));
     println!("{} autoscalers, {} pods\n", shape.autoscalers, shape.workloads * shape.pods_each);
     row("", COLUMNS.map(String::from));
-    row("---", ["---"; 5].map(String::from));
+    row("---", ["---"; 6].map(String::from));
     let figure = |figure: f64| if figure < 10.0 { format!("{figure:.2}") } else { format!("{figure:.0}") };
     outcome.figures.iter().for_each(|(contender, figures)| row(contender.name(), figures.map(figure)));
     let of = |wanted| outcome.figures.iter().find(|(contender, _)| *contender == wanted).map(|(_, figures)| figures);

@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use e2e::fixtures::*;
 use e2e::metrics::Usage;
-use e2e::proxy::{Call, Proxy};
-use e2e::{eventually, holds};
+use e2e::proxy::{Call, Fault, Proxy};
+use e2e::{Cluster, ClusterOptions, eventually, holds};
 use serde_json::json;
 
-use super::CLUSTER;
+use super::{CLUSTER, balanced};
 
 #[test]
 fn when_many_surge_at_one_scrape_growth_goes_before_shrinks_statuses_and_events() {
@@ -80,4 +80,42 @@ fn a_restart_rewrites_no_status_not_even_of_workloads_that_rest_at_a_bound() {
     site.await_reads(4);
     let writes: Vec<_> = proxy.calls_since(began).into_iter().filter(Call::is_write).collect();
     assert!(writes.is_empty(), "{writes:#?}");
+}
+
+#[test]
+fn each_namespace_is_decided_once_its_own_pods_are_known_and_those_without_autoscalers_are_not_held() {
+    let cluster = Cluster::start(ClusterOptions::default());
+    let (proxy, [slow, quick]) = (Proxy::to(&cluster), ["a-slow", "b-quick"].map(|name| balanced(&cluster, name)));
+    let bare = cluster.site("bare");
+    bare.load("web", 240.0);
+    bare.run(deployment("web", 3, "100m"));
+    [&slow, &quick].iter().for_each(|site| site.load("web", 150.0));
+    let refuse_slow =
+        |call: &Call| call.path.starts_with("/api/v1/namespaces/a-slow/pods").then_some(Fault::Refuse(500));
+    proxy.inject(refuse_slow);
+    let began = Instant::now();
+    let operator = cluster.launch(&cluster.operator_kubeconfig(&proxy.url()), &[]);
+    quick.await_history("web", &[2, 3]);
+    operator.await_log("cannot list its pods or workloads");
+    assert!(slow.history("web") == [2] && operator.get("/readyz").is_err());
+    proxy.heal();
+    slow.await_history("web", &[2, 3]);
+    let await_pods =
+        |count| eventually("the index", || holds!(operator.metric("trimtab_indexed_pods") == count, "not {count}"));
+    await_pods(6.0);
+    assert!(!proxy.calls_since(began).iter().any(|call| call.path.contains("/namespaces/bare/")));
+
+    bare.autoscale("web", json!({"metrics": [cpu(50)], "behavior": at_once()}));
+    bare.await_history("web", &[3, 5]);
+    await_pods(11.0);
+
+    // Pods that go while the watch is broken are gone after it has started afresh.
+    proxy.inject(|call| (call.is_watch() && call.path.starts_with("/api/v1/pods")).then_some(Fault::Expire));
+    proxy.cut_watches();
+    quick.delete("Deployment", "web");
+    quick.pods(0);
+    proxy.heal();
+    await_pods(8.0);
+    slow.load("web", 200.0);
+    slow.await_history("web", &[2, 3, 4]);
 }

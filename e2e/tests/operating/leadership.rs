@@ -1,6 +1,6 @@
 //! One writer at a time, and a warm successor. How soon it takes over is tested in `alone/deadlines.rs`.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use e2e::fixtures::text;
 use e2e::proxy::{Fault, Proxy};
@@ -123,4 +123,39 @@ fn two_shards_split_a_fleet_and_still_see_each_others_claims() {
     eventually("one rescale each", || {
         holds!([rescales(&a), rescales(&b)] == [1.0, 1.0], "{} and {}", rescales(&a), rescales(&b))
     });
+}
+
+#[test]
+fn a_namespace_moves_between_two_installs_with_no_double_write_and_no_early_shrink() {
+    const WINDOW: Duration = Duration::from_secs(15);
+    let (site, _) = (balanced(&CLUSTER, "moving"), CLUSTER.site("staying"));
+    site.edit("web", json!({"behavior": {"scaleDown": {"stabilizationWindowSeconds": WINDOW.as_secs()}}}));
+    let (old_proxy, new_proxy) = (Proxy::to(&CLUSTER), Proxy::to(&CLUSTER));
+    let old = old_proxy.operator(&CLUSTER, &["--namespaces", "moving,staying"]);
+    site.load("web", 200.0);
+    site.await_history("web", &[2, 4]);
+    site.await_condition("web", "AbleToScale=True/ReadyForNewScale");
+
+    // It is taken from the old install in the middle of a window, and only then given to the new one.
+    let fell = Instant::now();
+    site.load("web", 100.0);
+    site.await_condition("web", "AbleToScale=True/ScaleDownStabilized");
+    drop(old);
+    let _installs = [
+        old_proxy.operator(&CLUSTER, &["--namespaces", "staying"]),
+        new_proxy.operator(&CLUSTER, &["--namespaces", "moving"]),
+    ];
+    site.await_history("web", &[2, 4, 2]);
+    assert!(site.timeline("web")[2].1 - fell >= WINDOW);
+    let scales = |proxy: &Proxy| proxy.calls_since(fell).iter().filter(|call| call.writes("/scale")).count();
+    assert_eq!([scales(&old_proxy), scales(&new_proxy)], [0, 1]);
+
+    // Two that serve it at once by mistake still make each step once, and neither cuts the other's window short.
+    let _overlapping = old_proxy.operator(&CLUSTER, &["--namespaces", "moving"]);
+    site.load("web", 200.0);
+    site.await_history("web", &[2, 4, 2, 4]);
+    let fell = Instant::now();
+    site.load("web", 100.0);
+    site.await_history("web", &[2, 4, 2, 4, 2]);
+    assert!(site.timeline("web")[4].1 - fell >= WINDOW);
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::CLUSTER;
 
 /// The operator reads this often whatever the probe says.
-const LONGEST_ROUND: Duration = Duration::from_secs(15);
+const LONGEST_ROUND: Duration = Duration::from_secs(21);
 /// It reads no more often than this, whatever the probe says.
 const SHORTEST_ROUND: Duration = Duration::from_secs(1);
 
@@ -148,7 +148,7 @@ fn probed_pods_that_go_away_hide_no_scrape() {
     assert!(watched.probes_to_notice(scraped) <= 2);
     let noticed = eventually("a read", || watched.bulk_reads(scraped).first().copied().ok_or_else(String::new));
     let before = watched.bulk_reads(began).into_iter().rfind(|at| *at < noticed).unwrap_or(began);
-    assert!(noticed - before < LONGEST_ROUND * 2 / 3, "it waited for the periodic read");
+    assert!(noticed - before < LONGEST_ROUND / 2, "it waited for the periodic read");
     watched.site.await_history("web", &[2, 3]);
 }
 

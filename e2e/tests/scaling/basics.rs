@@ -133,11 +133,13 @@ fn a_steady_workload_costs_no_writes_and_no_reads_of_its_target() {
     site.await_condition("web", "ScalingActive=True/ValidMetricFound");
     site.await_reads(12);
     let audit = site.cluster.audit(OPERATOR_USER);
-    let own = audit
-        .iter()
-        .map(|entry| &entry["objectRef"])
-        .filter(|object| object["namespace"] == "steady" && object["apiGroup"] != "metrics.k8s.io");
-    assert_eq!(own.map(|object| text(object, "/resource")).collect::<Vec<_>>(), ["autoscalers"]);
+    let own = audit.iter().filter(|entry| {
+        entry["objectRef"]["namespace"] == "steady" && entry["objectRef"]["apiGroup"] != "metrics.k8s.io"
+    });
+    let mut calls: Vec<_> = own.map(|entry| [text(entry, "/verb"), text(entry, "/objectRef/resource")]).collect();
+    calls.sort();
+    // The namespace is listed once, when it gets its first Autoscaler.
+    assert_eq!(calls, [["list", "deployments"], ["list", "pods"], ["update", "autoscalers"]]);
 }
 
 #[test]

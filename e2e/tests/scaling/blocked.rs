@@ -37,7 +37,9 @@ fn names_the_quota_and_clears_when_it_is_raised() {
         site.run(workload(kind, "web", 1, "100m"));
         assert!(blocked(&site, kind, "QuotaExceeded").contains("exceeded quota: team-pods"));
         assert!(site.await_condition("web", "Ready=True/Ready").contains("exceeded quota: team-pods"));
-        assert!(site.kubectl(&["get", "asc", "-o", "wide"]).trim_end().ends_with("QuotaExceeded"));
+        let table = site.kubectl(&["get", "asc", "-o", "wide"]);
+        let (heading, row) = table.split_once('\n').unwrap();
+        assert_eq!(row.find("QuotaExceeded"), Some(heading.find("BLOCKED").unwrap()), "{table}");
         site.delete("ResourceQuota", "team-pods");
         // Any change of the count spares us the workload controller's backoff.
         site.answer("queue", Answer::value(4));

@@ -240,7 +240,8 @@ impl Throughput {
             None if backlog.poor_trials == 0 => {
                 let has_grown = trial.pods > backlog.base.pods.ceil();
                 // A few more pods that share the same throughput say nothing of what one can do.
-                let is_shared = (backlog.base.throughput / SAME..backlog.base.each() * trial.pods).contains(&trial.throughput);
+                let is_shared =
+                    (backlog.base.throughput / SAME..backlog.base.each() * trial.pods).contains(&trial.throughput);
                 if !(has_grown && is_shared) {
                     self.learn(trial.each());
                 }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod faults;
+mod fleets;
 mod handover;
 mod properties;
 mod rig;

@@ -261,14 +261,18 @@ impl Rig {
             }
             Task::Event(_, event) => self.events.push(format!("{}: {}", event.notice.reason, event.notice.message)),
             Task::Watch(kind) => assert_eq!(kind, deployments()),
-            Task::Model(..) | Task::Steer(..) | Task::StopWatching(_) => panic!("nothing here calls for this task"),
+            Task::Model(..) | Task::Steer(..) | Task::StopWatching(_) | Task::List(..) => {
+                panic!("nothing here calls for this task")
+            }
         }
     }
 
     fn write_status(&mut self, process: u32, id: Id, write: Write, fate: Fate) {
-        let stored = fate.takes_effect().then(|| self.cluster.write_status(&write.namespace, &write.object, self.now));
-        let status = fate.error.map(Err).or(stored).unwrap();
-        let is_conflict = status.as_ref().is_err_and(|error| error.code() == Some(409));
+        let status = write.object.as_ref().map(|object| {
+            let stored = fate.takes_effect().then(|| self.cluster.write_status(&write.namespace, object, self.now));
+            fate.error.clone().map(Err).or(stored).unwrap()
+        });
+        let is_conflict = matches!(&status, Some(Err(error)) if error.code() == Some(409));
         let reread = is_conflict.then(|| *self.cluster.apps[&*write.namespace].autoscaler(&write.namespace));
         let next = if write.scale_after(&status).is_some() { (self.fate)(Call::Scale) } else { Fate::default() };
         self.after(fate.delays_ms[1] + next.delays_ms[0], move |rig| {

@@ -2,9 +2,11 @@
 
 mod plan;
 mod probe;
+mod rhythm;
 mod shares;
 mod usage;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -46,7 +48,8 @@ pub struct MetricsServer {
     /// Reads wait for it in turn.
     budget: tokio::sync::Mutex<Budget>,
     prober: Prober,
-    may_read_whole_cluster: bool,
+    /// `None` if we may not read the whole cluster.
+    pods_in_cluster: Option<Arc<AtomicUsize>>,
     avoided: Mutex<HashMap<Avoid, Instant>>,
     /// For each wide read, its answers with `Retry-After` in a row.
     deferrals: Mutex<HashMap<Scope, u32>>,
@@ -62,7 +65,8 @@ impl Source for MetricsServer {
         };
         let mut avoided = lock(&self.avoided);
         avoided.retain(|_, since| since.elapsed() < AVOID_FOR);
-        let avoids = |read| avoided.contains_key(&read) || (read == Avoid::Whole(None) && !self.may_read_whole_cluster);
+        let avoids =
+            |read| avoided.contains_key(&read) || (read == Avoid::Whole(None) && self.pods_in_cluster.is_none());
         let call = |(read, due): (Read, Vec<Due>)| {
             // A selector with no samples to give cannot show that an empty list is wrong.
             let mut from_any = due.iter().cycle().skip(fastrand::usize(..=due.len())).take(due.len());
@@ -72,10 +76,11 @@ impl Source for MetricsServer {
             let is_retry = due.iter().all(|due| due.is_retry);
             Call { due, reply: Box::pin(self.clone().answer(read, narrower, is_retry)) }
         };
-        plan(due.into_iter().map(with_pod_count), avoids, |scope| world.pods().count(scope))
-            .into_iter()
-            .map(call)
-            .collect()
+        let pods_in = |scope: Option<&str>| match self.pods_in_cluster.as_ref().filter(|_| scope.is_none()) {
+            Some(count) => count.load(Ordering::Relaxed),
+            None => world.pods().count(scope),
+        };
+        plan(due.into_iter().map(with_pod_count), avoids, pods_in).into_iter().map(call).collect()
     }
 
     fn news(&self) -> BoxFuture<'_, Option<Request>> {
@@ -84,7 +89,7 @@ impl Source for MetricsServer {
 }
 
 impl MetricsServer {
-    pub fn new(api: &Api, discovery: &Arc<Discovery>, may_read_whole_cluster: bool) -> Self {
+    pub fn new(api: &Api, discovery: &Arc<Discovery>, pods_in_cluster: Option<Arc<AtomicUsize>>) -> Self {
         let (api, discovery, (prober, avoided, deferrals, checked_empty)) =
             (api.clone(), discovery.clone(), Default::default());
         let budget = Budget::new(READS_PER_SECOND, BURST).into();
@@ -94,7 +99,7 @@ impl MetricsServer {
             lanes: Lanes::new(8),
             budget,
             prober,
-            may_read_whole_cluster,
+            pods_in_cluster,
             avoided,
             deferrals,
             checked_empty,

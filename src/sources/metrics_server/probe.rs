@@ -1,8 +1,8 @@
 //! Notices a scrape. `metrics.k8s.io` has no watch, but all of its samples change at a scrape, so asking for one pod's
-//! timestamp at a time tells when to read them all.
+//! timestamp at a time tells when to read them all. Once scrapes are seen to be regular, it asks only around their time.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,19 +11,25 @@ use kube::api::GetParams;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::rhythm::Rhythm;
 use super::usage::Usage;
 use crate::cluster::{Api, ApiError, Discovery, calls};
 use crate::engine::Time;
 use crate::lock::lock;
 
 const PROBE_PERIOD: Duration = Duration::from_millis(400);
+/// From this many pods on, a few more requests are worth a sooner read, so probes are closer while a scrape is due.
+const MANY_PODS: usize = 1000;
+const CLOSE_PROBE_PERIOD: Duration = Duration::from_millis(50);
+const MOST_CLOSE_PROBES: u32 = 30;
 const PROBED_PODS: usize = 8;
 const SHORTEST_ROUND: Duration = Duration::from_secs(1);
 /// With no pod to probe, a bulk read is the only way to learn of a scrape.
 const BLIND_ROUND: Duration = Duration::from_secs(3);
 /// Blind rounds in a row make at most eleven reads a minute, which leaves one for the check of an empty list.
 const NEXT_BLIND_ROUND: Duration = Duration::from_millis(5500);
-const LONGEST_ROUND: Duration = Duration::from_secs(15);
+/// Longer than metrics-server's usual 15 s, and no divisor of 60 s, so that this never races with a scrape.
+const LONGEST_ROUND: Duration = Duration::from_secs(21);
 /// Some backends, such as prometheus-adapter, stamp each sample with the time of the request. They are read this often.
 const RESTAMPED_ROUND: Duration = Duration::from_millis(7500);
 /// Timestamps are in whole seconds.
@@ -39,6 +45,9 @@ pub struct Prober {
     witness: Mutex<Option<Witness>>,
     /// True if the last round ended for want of a pod to probe.
     was_blind: AtomicBool,
+    /// How many samples the reads of this round have brought.
+    pods: AtomicUsize,
+    rhythm: Mutex<Rhythm>,
 }
 
 /// The pod that ended the last round.
@@ -65,6 +74,7 @@ struct Stamped {
 impl Prober {
     /// The reads that end first are the most likely to have just missed a scrape, so their pods are probed.
     pub fn note_read(&self, usage: &Usage) {
+        self.pods.fetch_add(usage.count(), Ordering::Relaxed);
         let mut probes = lock(&self.probes);
         let probes = probes.get_or_insert_default();
         let chosen = usage.choose(PROBED_PODS.saturating_sub(probes.len()));
@@ -89,7 +99,11 @@ impl Prober {
         let began = Instant::now();
         let witness = timeout(LONGEST_ROUND, self.await_scrape(ask, began)).await;
         *lock(&self.probes) = None;
+        self.pods.store(0, Ordering::Relaxed);
         self.was_blind.store(matches!(witness, Ok(None)), Ordering::Relaxed);
+        if matches!(witness, Ok(None)) {
+            *lock(&self.rhythm) = Rhythm::default();
+        }
         *lock(&self.witness) = witness.ok().flatten();
     }
 
@@ -106,7 +120,9 @@ impl Prober {
             sleep(PROBE_PERIOD).await;
         }
         let (witness, mut due) = (lock(&self.witness).take(), Instant::now());
-        if let Some(Witness { probe, asked, restamps }) = witness {
+        let scrape = lock(&self.rhythm).due();
+        // A backend that makes timestamps up shows no rhythm.
+        if let Some(Witness { probe, asked, restamps }) = witness.filter(|_| scrape.is_none()) {
             let asked_again = due;
             due += PROBE_PERIOD;
             if let Some(sampled) = ask(probe.clone()).await.ok().filter(|sampled| *sampled > probe.sampled) {
@@ -121,13 +137,23 @@ impl Prober {
                         (witness.probe.sampled, witness.asked) = (sampled, asked);
                     }
                 }
+                lock(&self.rhythm).note_scrape(None);
                 return Some(witness);
             }
         }
+        let has_probes = lock(&self.probes).as_ref().is_some_and(|probes| !probes.is_empty());
+        let (scrape, mut missed) = (scrape.filter(|_| has_probes), None);
+        due = scrape.as_ref().map_or(due, |scrape| scrape.start.max(due));
         loop {
             sleep_until(due).await;
             let asked = Instant::now();
-            due = asked + PROBE_PERIOD;
+            let is_large = self.pods.load(Ordering::Relaxed) >= MANY_PODS;
+            due = match scrape.as_ref().filter(|scrape| is_large && asked < scrape.end) {
+                Some(scrape) => {
+                    asked + ((scrape.end - scrape.start) / MOST_CLOSE_PROBES).clamp(CLOSE_PROBE_PERIOD, PROBE_PERIOD)
+                }
+                None => asked + PROBE_PERIOD,
+            };
             let probe = match lock(&self.probes).as_mut().and_then(VecDeque::pop_front) {
                 Some(probe) => probe,
                 None if began.elapsed() >= blind_round => return None,
@@ -135,10 +161,14 @@ impl Prober {
             };
             match ask(probe.clone()).await {
                 Ok(sampled) if sampled > probe.sampled => {
+                    lock(&self.rhythm).note_scrape(missed);
                     return Some(Witness { probe: Probe { sampled, ..probe }, asked, restamps: 0 });
                 }
                 // They take turns, so that one node with a stuck timestamp hides no scrape.
-                Ok(_) => lock(&self.probes).get_or_insert_default().push_back(probe),
+                Ok(_) => {
+                    missed = Some(asked);
+                    lock(&self.probes).get_or_insert_default().push_back(probe);
+                }
                 // A pod that has gone says nothing of the scrape, so the next is asked at once.
                 Err(error) if error.code() == Some(404) => due = Instant::now(),
                 Err(error) => due += error.retry_after().unwrap_or_default(),
@@ -213,5 +243,39 @@ mod tests {
             let is_prompt = |at: &i64| at % 10_000 <= 400 + delays.1 as i64;
             assert!(reads.len() == 30 && reads.iter().all(is_prompt), "{delays:?}: {reads:?}");
         }
+    }
+
+    /// With scrapes at these times: how much later each is read, and the probes in a minute after the first two.
+    async fn with_scrapes(scrapes: Vec<i64>) -> (Vec<i64>, usize) {
+        let asked = std::cell::Cell::new(0);
+        let latest = |at| scrapes.iter().copied().rfind(|scrape| *scrape <= at).unwrap_or(0);
+        let reads = reads(8, (10, 10), |at| {
+            asked.set(asked.get() + usize::from(at >= 120_000));
+            Ok(latest(at))
+        });
+        let reads = reads.await;
+        let delay = |scrape: &i64| reads.iter().find(|read| *read >= scrape).map(|read| read - scrape);
+        // Each read looks at the timestamp too.
+        let probes = asked.get() - reads.iter().filter(|at| **at >= 120_000).count();
+        (scrapes.iter().filter_map(delay).collect(), probes / 3)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn regular_scrapes_take_few_probes_and_are_read_as_soon() {
+        for (period, jitter, most_probes) in [(15_000, 30, 12), (15_070, 30, 12), (60_000, 30, 150), (15_000, 1000, 50)]
+        {
+            let mut rng = fastrand::Rng::with_seed(1);
+            let (delays, probes) = with_scrapes((1..20).map(|at| at * period + rng.i64(0..jitter)).collect()).await;
+            assert!(
+                probes <= most_probes && delays.iter().all(|delay| *delay < 1000),
+                "{period}: {probes}, {delays:?}"
+            );
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn when_scrapes_change_their_phase_only_the_first_is_read_late() {
+        let (delays, _) = with_scrapes((1..20).map(|at| at * 15_000 - if at > 8 { 6000 } else { 0 }).collect()).await;
+        assert_eq!(delays.iter().filter(|delay| **delay > 500).count(), 1, "{delays:?}");
     }
 }

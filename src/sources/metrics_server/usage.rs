@@ -69,6 +69,10 @@ impl Usage {
         chosen.map(|item| (&self.words[item.namespace as usize], self.name(item), item.time))
     }
 
+    pub fn count(&self) -> usize {
+        self.items.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }

@@ -1,25 +1,20 @@
 //! `cargo soak`: random load and every kind of fault on a fleet, judged from the API server's audit log.
 
-use std::collections::HashMap;
+mod fleet;
+mod judge;
+
 use std::process::ExitCode;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use e2e::fixtures::{cpu, deployment, text};
 use e2e::proxy::{Fault, Proxy};
-use e2e::{Cluster, ClusterOptions, OPERATOR_USER, Operator, Site, eventually, holds};
+use e2e::{Cluster, ClusterOptions, Operator, eventually, holds};
 use fastrand::Rng;
-use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
 
-const MIN: i64 = 2;
-const MAX: i64 = 7;
-/// The most pods, and the period in seconds.
-const UP: (i64, i64) = (2, 20);
-const DOWN: (i64, i64) = (1, 30);
-/// After a crash, a change is dated up to this much later than it landed, and counts for that much longer.
-const DATING: SignedDuration = SignedDuration::from_secs(35);
+use self::fleet::{Fleet, KINDS, Kind, MIN, MOST_LOAD};
+use self::judge::judge_writes;
+
 const FAULT_LASTS: Duration = Duration::from_secs(18);
 const MEMORY_GROWTH: f64 = 1.2;
 
@@ -29,20 +24,19 @@ const MEMORY_GROWTH: f64 = 1.2;
 struct Arguments {
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..))]
     minutes: u64,
-    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(5..))]
     autoscalers: u16,
 }
 
 struct Soak<'a> {
     cluster: &'a Cluster,
-    site: Site<'a>,
+    fleet: Fleet<'a>,
     proxy: Proxy,
     /// Never restarted, so that its memory can be followed.
     veteran: Operator,
     recruit: Operator,
-    names: Vec<String>,
     rng: Rng,
 }
 
@@ -50,22 +44,11 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let cluster =
         Cluster::start(ClusterOptions { scrape_interval: Duration::from_secs(5), ..ClusterOptions::default() });
-    let (site, proxy) = (cluster.site("soak"), Proxy::to(&cluster));
-    let names: Vec<_> = (0..arguments.autoscalers).map(|number| format!("web-{number}")).collect();
-    let rules = |(pods, period), window| json!({"stabilizationWindowSeconds": window, "policies": [{"type": "Pods", "value": pods, "periodSeconds": period}]});
-    for name in &names {
-        site.load(name, 100.0);
-        site.create(deployment(name, MIN, "100m"));
-        let behavior = json!({"scaleUp": rules(UP, 0), "scaleDown": rules(DOWN, 10)});
-        site.autoscale(
-            name,
-            json!({"minReplicas": MIN, "maxReplicas": MAX, "metrics": [cpu(50)], "behavior": behavior}),
-        );
-    }
-    let kubeconfig = cluster.rotate_token("soak", &proxy.url());
-    let [veteran, recruit] = [(); 2].map(|()| cluster.launch(&kubeconfig, &["--leader-elect"]).ready());
-    let mut soak =
-        Soak { cluster: &cluster, site, proxy, veteran, recruit, names, rng: Rng::with_seed(arguments.seed) };
+    let (fleet, proxy) = (Fleet::create(cluster.site("soak"), arguments.autoscalers), Proxy::to(&cluster));
+    cluster.rotate_token("soak", &proxy.url());
+    cluster.scratch.write("soak.yaml", fleet.config().to_string());
+    let [veteran, recruit] = [(); 2].map(|()| launch(&cluster));
+    let mut soak = Soak { cluster: &cluster, fleet, proxy, veteran, recruit, rng: Rng::with_seed(arguments.seed) };
 
     let (began, mut memory) = (Instant::now(), Vec::new());
     for fault in FAULTS.iter().cycle().take_while(|_| began.elapsed().as_secs() < arguments.minutes * 60) {
@@ -76,17 +59,27 @@ fn main() -> ExitCode {
         memory.push(soak.veteran.memory_kib("VmRSS"));
     }
     eprintln!("{:>4} s  calm: every workload must return to its minimum", began.elapsed().as_secs());
-    soak.names.iter().for_each(|name| soak.site.load(name, 10.0));
+    let Fleet { site, workloads, .. } = &soak.fleet;
+    (0..workloads.len()).for_each(|number| soak.fleet.set_load(number, 10));
     e2e::eventually_within(Duration::from_secs(300), "every workload to settle", || {
-        let unsettled = soak.names.iter().filter(|name| soak.site.history(name).last() != Some(&MIN)).count();
-        holds!(unsettled == 0, "{unsettled} have not")
+        // A forecast remembers the swings, and rightly keeps pods for the next.
+        let is_unsettled =
+            |(name, kind): &&(String, Kind)| *kind != Kind::Forecast && site.history(name).last() != Some(&MIN);
+        let unsettled: Vec<_> = workloads.iter().filter(is_unsettled).collect();
+        holds!(unsettled.is_empty(), "{unsettled:?} have not")
     });
 
     let (writes, mut breaches) = judge_writes(&cluster);
     let peak = |samples: &[u64]| samples.iter().copied().max().unwrap_or(0) as f64 / 1024.0;
     let (early, late) = (peak(&memory[..memory.len().div_ceil(2)]), peak(&memory[memory.len() / 2..]));
     breaches.extend((late > early * MEMORY_GROWTH).then(|| "memory is not flat".to_owned()));
-    breaches.extend((writes < soak.names.len()).then(|| "too few writes to prove anything".to_owned()));
+    for kind in KINDS {
+        let of_kind = || workloads.iter().filter(|(_, other)| *other == kind);
+        let rescales: usize = of_kind().map(|(name, _)| site.history(name).len() - 1).sum();
+        println!("{kind:?}: {rescales} rescales");
+        breaches
+            .extend((rescales < of_kind().count()).then(|| format!("too few writes on {kind:?} to prove anything")));
+    }
     breaches.extend(
         [&mut soak.veteran, &mut soak.recruit]
             .into_iter()
@@ -100,9 +93,14 @@ fn main() -> ExitCode {
     if breaches.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
+fn launch(cluster: &Cluster) -> Operator {
+    let config = format!("--config={}", cluster.scratch.path("soak.yaml").display());
+    cluster.launch(&cluster.scratch.path("soak"), &["--leader-elect", &config]).ready()
+}
+
 type Mishap = (&'static str, fn(&mut Soak));
 
-const FAULTS: [Mishap; 10] = [
+const FAULTS: [Mishap; 12] = [
     ("writes meet 409, 429 and 500", |soak| {
         soak.spoil_writes(&[Fault::Refuse(409), Fault::Refuse(429), Fault::Refuse(500)])
     }),
@@ -118,6 +116,11 @@ const FAULTS: [Mishap; 10] = [
         soak.stir();
         soak.cluster.metrics.set_down(false);
     }),
+    ("Valkey restarts", |soak| {
+        soak.fleet.valkey.restart();
+        soak.fleet.valkey.await_reply(&["PING"], "PONG");
+    }),
+    ("a Kafka broker restarts", |soak| soak.fleet.kafka.restart(soak.rng.usize(..3))),
     ("the token rotates", |soak| drop(soak.cluster.rotate_token("soak", &soak.proxy.url()))),
     ("writes land, but their replies are lost", |soak| soak.spoil_writes(&[Fault::FailAfter(504), Fault::LoseReply])),
     ("the API server restarts", |soak| soak.cluster.restart_api_server()),
@@ -128,8 +131,9 @@ const FAULTS: [Mishap; 10] = [
 impl Soak<'_> {
     /// Gives a share of the workloads a new load, some of it beyond the bounds, and lets that act.
     fn stir(&mut self) {
-        for _ in 0..self.names.len().div_ceil(8) {
-            self.site.load(&self.names[self.rng.usize(..self.names.len())], self.rng.f64() * 500.0);
+        let size = self.fleet.workloads.len();
+        for _ in 0..size.div_ceil(8) {
+            self.fleet.set_load(self.rng.usize(..size), self.rng.u32(..=MOST_LOAD));
         }
         sleep(FAULT_LASTS);
     }
@@ -150,35 +154,6 @@ impl Soak<'_> {
         self.recruit.signal(signal);
         self.recruit.await_exit();
         eventually("the other to lead", || holds!(self.veteran.is_leader(), "{}", self.veteran.log_tail()));
-        self.recruit = self.cluster.launch(&self.cluster.scratch.path("soak"), &["--leader-elect"]).ready();
+        self.recruit = launch(self.cluster);
     }
-}
-
-/// The number of scale writes that landed, and those that left their bounds or broke a rate policy.
-fn judge_writes(cluster: &Cluster) -> (usize, Vec<String>) {
-    let mut audit = cluster.audit(OPERATOR_USER);
-    audit.retain(|entry| {
-        entry["verb"] == "update"
-            && entry["objectRef"]["subresource"] == "scale"
-            && entry["responseStatus"]["code"] == 200
-    });
-    let (mut counts, mut breaches) = (HashMap::<&str, Vec<(Timestamp, i64)>>::new(), Vec::new());
-    for entry in &audit {
-        let at: Timestamp = text(entry, "/requestReceivedTimestamp").parse().expect("a time");
-        let (name, to) =
-            (text(entry, "/objectRef/name"), entry["requestObject"]["spec"]["replicas"].as_i64().unwrap_or(0));
-        let past = counts.entry(name).or_insert_with(|| vec![(Timestamp::MIN, MIN)]);
-        let at_start_of = |seconds| {
-            let position = |time| past.iter().rposition(|(since, _)| *since <= time).unwrap_or(0);
-            let start = at - SignedDuration::from_secs(seconds);
-            past[position(start - DATING)..=position(start)].iter().map(|(_, count)| *count)
-        };
-        let is_allowed = match past.last().is_some_and(|(_, from)| to > *from) {
-            true => to <= MAX && at_start_of(UP.1).any(|base| to <= base + UP.0),
-            false => to >= MIN && at_start_of(DOWN.1).any(|base| to >= base - DOWN.0),
-        };
-        breaches.extend((!is_allowed).then(|| format!("{name} went to {to} at {at}, after {:?}", &past[1..])));
-        past.push((at, to));
-    }
-    (audit.len(), breaches)
 }

@@ -1,0 +1,66 @@
+//! Sorts a contender's requests, as the audit log has them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use crate::api::text;
+
+/// A status that is written this soon before a scale, or after it, is taken to belong to the rescale.
+const RECORD_PRECEDES: SignedDuration = SignedDuration::from_secs(2);
+const OUTCOME_FOLLOWS: SignedDuration = SignedDuration::from_secs(30);
+
+fn parsed(requests: &[String]) -> impl Iterator<Item = Value> {
+    requests.iter().filter_map(|line| serde_json::from_str(line).ok())
+}
+
+fn kind_of(entry: &Value) -> String {
+    let [verb, group, resource, part] =
+        ["/verb", "/objectRef/apiGroup", "/objectRef/resource", "/objectRef/subresource"].map(|at| text(entry, at));
+    let resource = match group {
+        "metrics.k8s.io" => "pod metrics",
+        "external.metrics.k8s.io" => "external metrics",
+        _ => resource,
+    };
+    format!("{verb} {resource}/{part}").trim_end_matches('/').to_owned()
+}
+
+fn counted(kinds: impl Iterator<Item = String>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    kinds.for_each(|kind| *counts.entry(kind).or_default() += 1);
+    counts
+}
+
+/// Counts them by verb and resource.
+pub fn kinds_of(requests: &[String]) -> BTreeMap<String, usize> {
+    counted(parsed(requests).map(|entry| kind_of(&entry)))
+}
+
+/// The number of rescales, and the other requests by kind. A rescale is its scale, its event, and at most one status
+/// before and one after.
+pub fn apart_from_rescales(requests: &[String]) -> (usize, BTreeMap<String, usize>) {
+    let (mut kinds, mut of_rescales, mut rescales) = (Vec::new(), BTreeSet::new(), 0);
+    // For each workload, its last write that is still to be paired: its position, its time, and whether it is a scale.
+    let mut unpaired = HashMap::<String, (usize, Timestamp, bool)>::new();
+    for (position, entry) in parsed(requests).enumerate() {
+        let (kind, name) = (kind_of(&entry), text(&entry, "/objectRef/name").to_owned());
+        let at: Timestamp = text(&entry, "/requestReceivedTimestamp").parse().expect("a time");
+        if kind == "update deployments/scale" {
+            rescales += 1;
+            of_rescales.insert(position);
+            let before = unpaired.insert(name, (position, at, true));
+            let record = before.filter(|(_, then, is_scale)| !is_scale && at.duration_since(*then) < RECORD_PRECEDES);
+            of_rescales.extend(record.map(|(position, ..)| position));
+        } else if kind.starts_with("update") && kind.ends_with("/status") {
+            match unpaired.remove(&name) {
+                Some((_, then, true)) if at.duration_since(then) < OUTCOME_FOLLOWS => _ = of_rescales.insert(position),
+                _ => _ = unpaired.insert(name, (position, at, false)),
+            }
+        }
+        kinds.push(kind);
+    }
+    let events = (0..).zip(&kinds).filter(|(_, kind)| kind.ends_with(" events")).take(rescales);
+    of_rescales.extend(events.map(|(position, _)| position));
+    (rescales, counted((0..).zip(kinds).filter(|(position, _)| !of_rescales.contains(position)).map(|(_, kind)| kind)))
+}

@@ -1,0 +1,73 @@
+//! Lists the pods or the workloads of one namespace, page by page, for a cache whose watch began with no list.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use kube::api::{ApiResource, ListParams};
+use tokio::sync::mpsc::Sender;
+use tracing::warn;
+
+use super::message::Message;
+use super::watch_stream::{PAGE_SIZE, Part, objects};
+use crate::api::GroupKind;
+use crate::cluster::{Api, ApiError, Discovery, Object, pods};
+use crate::lock::lock;
+use crate::world::{Listing, Update, Watched};
+
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const COMPLAINT_PERIOD: Duration = Duration::from_secs(60);
+
+/// With no kind, it lists pods.
+pub async fn run(
+    api: Api,
+    discovery: Arc<Discovery>,
+    (kind, listing): (Option<GroupKind>, Listing),
+    out: Sender<Message>,
+) {
+    match kind {
+        None => list(&api, Ok(pods()), listing, Watched::Pods, &out).await,
+        Some(kind) => {
+            let resource = discovery.find(&kind, true).await.map_err(ApiError::Transport);
+            list(&api, resource, listing, |update| Watched::Workloads(kind.clone(), update), &out).await;
+        }
+    }
+}
+
+async fn list<Spec: Part, Status: Part>(
+    api: &Api,
+    resource: Result<ApiResource, ApiError>,
+    listing: Listing,
+    wrap: impl Fn(Update<Object<Spec, Status>>) -> Watched,
+    out: &Sender<Message>,
+) {
+    // The receiver is gone only while the process exits.
+    let send = |update| out.send(Message::Watched(None, wrap(update)));
+    let pages = async {
+        let (resource, mut params) = (resource?, ListParams::default().limit(PAGE_SIZE));
+        let objects = objects::<Spec, Status, false>(api, &resource, &Some(listing.namespace.clone()), Arc::default());
+        loop {
+            let page = objects.list(&params).await?;
+            let readable = page.items.into_iter().filter_map(|item| Some(*item.readable(&resource).ok()?)).collect();
+            let _ = send(Update::Page(listing.clone(), readable)).await;
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok::<_, ApiError>(());
+            }
+        }
+    };
+    let result = pages.await;
+    if let Err(error) = &result {
+        complain(&listing.namespace, error);
+        tokio::time::sleep(PAUSE_AFTER_FAILURE.max(error.retry_after().unwrap_or_default())).await;
+    }
+    let _ = send(Update::ListingEnded(listing, result.is_ok())).await;
+}
+
+fn complain(namespace: &str, error: &ApiError) {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut last = lock(&LAST);
+    if last.is_none_or(|at| at.elapsed() > COMPLAINT_PERIOD) {
+        *last = Some(Instant::now());
+        warn!(namespace, "cannot list its pods or workloads: {error}; check the API server's health (retrying)");
+    }
+}
