@@ -35,9 +35,9 @@ pub struct Run {
     #[arg(long, value_parser = Selector::parse)]
     selector: Option<Selector>,
     /// The most Autoscalers to write for in a second; halved whenever the API server answers 429
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..))]
     writes_per_second: u32,
-    /// The most status writes in a second that only bring readings up to date
+    /// The most status writes in a second that change no count and report no fault
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     status_writes_per_second: u32,
     /// The most metrics pages of pods to read in a second; beyond it, every workload is read less often

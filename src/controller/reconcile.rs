@@ -23,6 +23,9 @@ use crate::world::{Autoscaler, Id, World};
 /// Pod events start no reconcile, so this bounds how long anything that follows from them can go unnoticed.
 const RESYNC_PERIOD: Duration = Duration::from_secs(20);
 
+/// A cache that was out of sync for no longer than this has hidden no work.
+const LONGEST_BLINK: Duration = Duration::from_secs(10);
+
 /// After this many refusals in a row, which take about 3 s, the Autoscaler is no longer Ready.
 const LASTING_FAILURES: u32 = 3;
 
@@ -50,6 +53,8 @@ pub struct State {
     /// With the UID of the target that it is about.
     memory: Option<(Arc<str>, Memory)>,
     observer: Observer,
+    /// Since when the world has been out of sync for it, if it is.
+    blind_since: Option<Time>,
     rescaling: Rescaling,
     /// The newest sample of the reading that called for the pending rescale.
     prompted_by: Option<Time>,
@@ -191,6 +196,7 @@ impl Reconcile<'_> {
         let (key, scale, mut observation, look, blockage) = match observed {
             Observed::Target { key, scale, observation, look, blockage } => (key, scale, observation, look, blockage),
             Observed::Unknown => {
+                self.state.blind_since.get_or_insert(now);
                 self.state.status.stop_refreshing();
                 self.gather_evidence(None);
                 return None;
@@ -203,7 +209,7 @@ impl Reconcile<'_> {
             }
         };
 
-        let State { memory: kept, model, status, steering_refusal, .. } = &mut *self.state;
+        let State { memory: kept, model, status, steering_refusal, blind_since, .. } = &mut *self.state;
         let mut memory = match kept.take() {
             Some((uid, memory)) if uid == scale.uid => memory,
             Some((_, mut memory)) => memory.for_another_target(),
@@ -213,6 +219,9 @@ impl Reconcile<'_> {
                 memory
             }
         };
+        if blind_since.take().is_some_and(|since| now.since(since) > LONGEST_BLINK) {
+            memory.forget_idleness();
+        }
         let policy = &autoscaler.checked.policy;
         match &policy.rules {
             Ok(rules) if rules.forecast.is_some() => _ = model.get_or_insert_default(),

@@ -102,7 +102,11 @@ impl StatusWriter {
 
     /// An idle workload at its minimum waits for nothing, so a promise would only take another's place.
     pub fn needs_promise(&self) -> bool {
-        self.holding || self.latest.conditions.iter().all(|condition| condition.reason != "TooFewReplicas")
+        self.holding || !self.has_reason("TooFewReplicas")
+    }
+
+    fn has_reason(&self, reason: &str) -> bool {
+        self.latest.conditions.iter().any(|condition| condition.reason == reason)
     }
 
     /// Call when no decision can be made. A window that is not being evaluated must not look resumable.
@@ -128,7 +132,8 @@ impl StatusWriter {
             Urgency::Timestamps => (after(300), Priority::Routine),
         });
         // A new leader resumes a window only from a recent status.
-        let refresh = (self.holding && self.promised.is_some()).then(|| (after(50), Priority::Refresh));
+        let is_resumable = self.promised.is_some() || self.has_reason("ScaleUpStabilized");
+        let refresh = (self.holding && is_resumable).then(|| (after(50), Priority::Refresh));
         let correction = self.is_promise_broken.then_some((Time(0), Priority::Correction));
         changed.into_iter().chain(refresh).chain(correction).map(|(at, priority)| (at.max(self.retry.at), priority))
     }

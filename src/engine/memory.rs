@@ -106,6 +106,11 @@ impl Memory {
         self.idle_since = None;
     }
 
+    /// Call after a time in which work could have come and gone unseen.
+    pub fn forget_idleness(&mut self) {
+        self.idle_since = None;
+    }
+
     /// Call when the clock was set forward or back by this many milliseconds, so that no window or period ends early.
     pub fn follow_clock(&mut self, step: i64) {
         let recommendations = self.windows.iter_mut().flat_map(|all| all.highs.iter_mut().chain(&mut all.lows));
@@ -132,6 +137,11 @@ impl Memory {
     /// Takes in what happened since the last pass.
     pub(super) fn catch_up(&mut self, policy: &Policy, seen: &Observation, bystander: bool, now: Time) {
         let current = seen.current;
+        // A higher count than the last leader left may be growth that it had no time to record, and its window with it.
+        let left = self.intent.map(|intent| intent.to).or(self.count);
+        if std::mem::take(&mut self.is_resumed) && left.is_some_and(|left| current > left) {
+            (self.windows, self.idle_since, self.busy_since) = (None, None, None);
+        }
         match self.intent {
             Some(intent) if intent.to == current => self.confirm(policy, now),
             // Ours may have landed before someone else's did. Counting it is the cautious reading.
@@ -147,12 +157,7 @@ impl Memory {
             // Until the metrics give a count, the one that we found is the one to restore.
             self.desired = Some(current);
         }
-        let is_resumed = std::mem::take(&mut self.is_resumed);
         if let Some(before) = self.count.replace(current).filter(|before| *before != current) {
-            // This may be growth that the last leader had no time to record, and its window with it.
-            if is_resumed && current > before {
-                (self.windows, self.idle_since, self.busy_since) = (None, None, None);
-            }
             for (position, metric) in self.metrics.iter_mut().enumerate() {
                 metric.drop_proposal(seen.readings.get(position).copied().flatten(), now);
             }

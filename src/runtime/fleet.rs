@@ -137,6 +137,9 @@ impl Fleet {
             Change::TargetWatch(kind) => {
                 let users = autoscalers.all().filter(|one| one.kinds_needed().any(|needed| needed == kind));
                 self.dirty.extend(users.map(|one| one.id));
+                if self.world.is_listing() {
+                    self.catching_up = Some(None);
+                }
             }
             Change::Marks { namespace, autoscaler } => {
                 self.dirty.extend(autoscalers.named(&namespace, &autoscaler).map(|one| one.id));

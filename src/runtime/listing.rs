@@ -14,7 +14,7 @@ use crate::cluster::{Api, ApiError, Discovery, Object, pods};
 use crate::lock::lock;
 use crate::world::{Listing, Update, Watched};
 
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 const COMPLAINT_PERIOD: Duration = Duration::from_secs(60);
 
 /// With no kind, it lists pods.

@@ -84,7 +84,8 @@ impl WriteQueue {
 
     /// Returns true if every write that must not wait has ended.
     pub fn is_settled(&self) -> bool {
-        self.in_flight.is_empty() && self.first(Priority::Correction).or(self.first(Priority::Status)).is_none()
+        let urgent = [Priority::Retry, Priority::Correction, Priority::Status];
+        self.in_flight.is_empty() && urgent.into_iter().all(|priority| self.first(priority).is_none())
     }
 
     fn first(&self, priority: Priority) -> Option<(Id, Priority)> {

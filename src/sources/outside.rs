@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::net::TcpStream;
 
@@ -80,7 +80,11 @@ pub async fn connect(host: &str, port: u16) -> io::Result<TcpStream> {
 }
 
 /// [`resolve`], for the client libraries that take a resolver.
-pub struct Resolver;
+#[derive(Clone, Default)]
+pub struct Resolver {
+    /// Redis' cluster client swallows the errors of the nodes that it discovers, so the last refusal is kept for its user.
+    pub refusal: Arc<Mutex<Option<String>>>,
+}
 
 impl reqwest::dns::Resolve for Resolver {
     fn resolve(&self, name: reqwest::dns::Name) -> reqwest::dns::Resolving {
@@ -94,6 +98,7 @@ impl redis::io::AsyncDNSResolver for Resolver {
         host: &'b str,
         port: u16,
     ) -> redis::RedisFuture<'a, Box<dyn Iterator<Item = SocketAddr> + Send + 'a>> {
-        Box::pin(async move { Ok(Box::new(resolve(host, port).await?.into_iter()) as _) })
+        let note = |error: &io::Error| *lock(&self.refusal) = refusal_in(&error.to_string());
+        Box::pin(async move { Ok(Box::new(resolve(host, port).await.inspect_err(note)?.into_iter()) as _) })
     }
 }

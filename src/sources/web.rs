@@ -34,7 +34,7 @@ pub fn client(
         .user_agent(concat!("trimtab/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .default_headers(all)
-        .dns_resolver(Resolver);
+        .dns_resolver(Resolver::default());
     if let Some(pem) = &certificates.authority {
         let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
         builder = builder.tls_certs_only(roots.ok_or("caFile holds no PEM certificate")?);

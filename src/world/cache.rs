@@ -145,6 +145,11 @@ impl<Spec, Status, I: Index<Object = Object<Spec, Status>>> Cache<I> {
         self.is_by_namespace && !self.listings.is_done()
     }
 
+    /// Returns true if the watch that covers this namespace is in sync, and some namespace has been listed under it.
+    pub fn is_of_use(&self, namespace: &str) -> bool {
+        *self.health(namespace) == Health::Synced && (!self.is_by_namespace || self.listings.is_of_use())
+    }
+
     /// Of the watch that covers this namespace.
     pub fn health(&self, namespace: &str) -> &Health {
         let watch = self.watches.get(&None).or_else(|| self.watches.get(&Some(namespace.into())));

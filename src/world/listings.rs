@@ -32,7 +32,10 @@ pub struct Listings {
     stages: HashMap<Arc<str>, Stage>,
     waiting: VecDeque<Arc<str>>,
     /// Lists that have become worthless count too, until they end.
-    under_way: usize,
+    under_way: HashSet<Epoch>,
+    /// Those whose list failed are tried again one at a time, in a place of their own, so that they hold up no other.
+    failed: VecDeque<Arc<str>>,
+    retry: Option<Epoch>,
 }
 
 impl Listings {
@@ -50,6 +53,7 @@ impl Listings {
     /// Forgets the namespaces that are not wanted, and returns them.
     pub fn keep(&mut self, is_wanted: impl Fn(&str) -> bool) -> Vec<Arc<str>> {
         self.waiting.retain(|namespace| is_wanted(namespace));
+        self.failed.retain(|namespace| is_wanted(namespace));
         self.stages.extract_if(|namespace, _| !is_wanted(namespace)).map(|(namespace, _)| namespace).collect()
     }
 
@@ -61,10 +65,17 @@ impl Listings {
 
     /// The next list to make, which must be [ended](Self::end). It takes the epoch after `last_epoch`.
     pub fn next(&mut self, last_epoch: &mut Epoch) -> Option<Listing> {
-        let namespace = self.waiting.pop_front_if(|_| self.under_way < LISTS_AT_ONCE)?;
-        (*last_epoch, self.under_way) = (last_epoch.wrapping_add(1), self.under_way + 1);
-        self.stages.insert(namespace.clone(), Stage::UnderWay(*last_epoch, HashSet::default()));
-        Some(Listing { namespace, epoch: *last_epoch })
+        let epoch = last_epoch.wrapping_add(1);
+        let namespace = match self.waiting.pop_front_if(|_| self.under_way.len() < LISTS_AT_ONCE) {
+            Some(namespace) => {
+                self.under_way.insert(epoch);
+                namespace
+            }
+            None => self.failed.pop_front_if(|_| self.retry.is_none()).inspect(|_| self.retry = Some(epoch))?,
+        };
+        *last_epoch = epoch;
+        self.stages.insert(namespace.clone(), Stage::UnderWay(epoch, HashSet::default()));
+        Some(Listing { namespace, epoch })
     }
 
     /// For a change that the watch reports: the epoch to keep it in, or `None` if it is to be ignored.
@@ -91,14 +102,16 @@ impl Listings {
         self.reported_during(listing).is_some_and(|reported| !reported.contains(name))
     }
 
-    /// Returns true if the namespace is now listed. One whose list failed goes to the back, and holds up no other.
+    /// Returns true if the namespace is now listed.
     pub fn end(&mut self, listing: &Listing, is_whole: bool) -> bool {
-        self.under_way = self.under_way.saturating_sub(1);
+        self.under_way.remove(&listing.epoch);
+        self.retry.take_if(|epoch| *epoch == listing.epoch);
         let is_current = self.reported_during(listing).is_some();
         if is_current && is_whole {
             self.stages.insert(listing.namespace.clone(), Stage::Listed(listing.epoch));
         } else if is_current {
-            self.wait(listing.namespace.clone());
+            self.stages.insert(listing.namespace.clone(), Stage::Waiting);
+            self.failed.push_back(listing.namespace.clone());
         }
         is_current && is_whole
     }
@@ -107,7 +120,13 @@ impl Listings {
         matches!(self.stages.get(namespace), Some(Stage::Listed(_)))
     }
 
+    /// Returns true if some namespace is listed, or none is wanted.
+    pub fn is_of_use(&self) -> bool {
+        self.stages.is_empty() || self.stages.values().any(|stage| matches!(stage, Stage::Listed(_)))
+    }
+
+    /// Returns true if each namespace has been listed, or at least tried.
     pub fn is_done(&self) -> bool {
-        self.waiting.is_empty() && self.under_way == 0
+        self.waiting.is_empty() && self.under_way.is_empty()
     }
 }

@@ -102,13 +102,14 @@ impl World {
         healths == [&Health::Synced; 3]
     }
 
-    /// For each scope, whether every watch that its decisions need is in sync. Workloads that we may not watch, and
+    /// For each scope, whether every cache that its decisions need is in sync, for some namespace at least. Workloads that we may not watch, and
     /// those of custom kinds, are polled and so need none.
     pub fn scopes_in_sync(&self) -> impl Iterator<Item = bool> {
         self.scopes.iter().map(|scope| scope.as_deref().unwrap_or_default()).map(|namespace| {
             let mut built_in = self.workloads.values().filter(|cache| cache.possibly_stale().is_built_in());
-            let serves = |health: &Health| *health == Health::Synced || health.is_forbidden();
-            self.is_watching(namespace) && built_in.all(|cache| serves(cache.health(namespace)))
+            self.is_watching(namespace)
+                && self.pods.is_of_use(namespace)
+                && built_in.all(|cache| cache.is_of_use(namespace) || cache.health(namespace).is_forbidden())
         })
     }
 

@@ -34,7 +34,8 @@ pub fn converted(sample: &str, (written, real): (&str, &str)) -> Converted {
         let ((name, key), value) =
             (file.split_once('/').unwrap(), if file.ends_with("username") { "reader" } else { "hunter2" });
         secret(&format!("{own}/{file}"), value);
-        secrets[name][key] = value.into();
+        // The operator's copy of a Secret has the namespace in its name.
+        secrets[name.trim_start_matches(&format!("{own}-"))][key] = value.into();
     }
     secrets.as_object().unwrap().iter().for_each(|(name, data)| create_secret(&team.0, name, data.clone()));
     let entries = entries.replace("/etc/trimtab-secrets", &CLUSTER.scratch.path(&own).to_string_lossy());

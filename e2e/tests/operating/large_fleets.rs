@@ -97,7 +97,8 @@ fn each_namespace_is_decided_once_its_own_pods_are_known_and_those_without_autos
     let operator = cluster.launch(&cluster.operator_kubeconfig(&proxy.url()), &[]);
     quick.await_history("web", &[2, 3]);
     operator.await_log("cannot list its pods or workloads");
-    assert!(slow.history("web") == [2] && operator.get("/readyz").is_err());
+    let operator = operator.ready();
+    assert_eq!(slow.history("web"), [2]);
     proxy.heal();
     slow.await_history("web", &[2, 3]);
     let await_pods =

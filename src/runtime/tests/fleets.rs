@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use super::cpu;
 use super::rig::{Options, Rig};
 use crate::engine::Time;
+use crate::runtime::message::Message;
+use crate::world::{Health, Update, Watched};
 
 const WINDOW: Duration = Duration::from_secs(120);
 
@@ -104,4 +106,29 @@ fn in_a_surge_the_largest_shortfalls_go_first_and_a_crash_undoes_none_and_hides_
     rig.cluster.scrape(rig.now + Duration::from_secs(1));
     rig.restart(2).run(60);
     assert!(rig.cluster.apps.values().all(|app| app.steps.len() == 2));
+}
+
+#[test]
+fn a_count_that_is_back_up_after_a_recorded_shrink_gets_a_full_window_from_the_next_leader() {
+    let mut rig = Rig::shop(4, 500.0, with_window(0));
+    while rig.app().replicas() == 4 {
+        rig.run_until(rig.now + Duration::from_millis(1));
+    }
+    // As if the leader had grown it again in a surge, and died before it stored the outcome of either.
+    let grown = rig.now;
+    rig.scale_by_hand(4).restart(1).run(200);
+    let steps = &rig.app().steps;
+    assert!(steps.len() == 4 && steps[3].at.since(grown) >= WINDOW, "{steps:?}");
+}
+
+#[test]
+fn a_time_out_of_sync_does_not_count_as_idle() {
+    let queue =
+        json!({"type": "Redis", "redis": {"key": "jobs", "target": {"type": "AverageValue", "averageValue": 10}}});
+    let mut rig = Rig::shop(1, 0.0, json!({"minReplicas": 0, "metrics": [queue], "zero": {"idleSeconds": 100}}));
+    for (health, seconds) in [(Health::Synced, 20), (Health::Starting, 200), (Health::Synced, 90)] {
+        rig.fleet.handle(Message::Watched(None, Watched::Pods(Update::Health(health))), rig.now);
+        assert_eq!(rig.run(seconds).counts(), [1]);
+    }
+    assert_eq!(rig.run(30).counts(), [1, 0]);
 }

@@ -143,7 +143,9 @@ impl Prober {
         }
         let has_probes = lock(&self.probes).as_ref().is_some_and(|probes| !probes.is_empty());
         let (scrape, mut missed) = (scrape.filter(|_| has_probes), None);
-        due = scrape.as_ref().map_or(due, |scrape| scrape.start.max(due));
+        // The read that ends a long round would hide a scrape that came out of turn, so a probe goes before it.
+        let last_chance = began + LONGEST_ROUND - PROBE_PERIOD;
+        due = scrape.as_ref().map_or(due, |scrape| scrape.start.min(last_chance).max(due));
         loop {
             sleep_until(due).await;
             let asked = Instant::now();
@@ -271,6 +273,13 @@ mod tests {
                 "{period}: {probes}, {delays:?}"
             );
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn scrapes_that_become_twice_as_frequent_are_soon_all_read_at_once() {
+        let (delays, _) =
+            with_scrapes((1..20).filter(|at| at % 2 == 0 || *at > 8).map(|at| at * 15_000).collect()).await;
+        assert!(delays.iter().filter(|delay| **delay > 500).count() <= 1, "{delays:?}");
     }
 
     #[tokio::test(start_paused = true)]

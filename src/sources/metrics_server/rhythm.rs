@@ -23,7 +23,7 @@ pub struct Rhythm {
 impl Rhythm {
     /// `missed` is when the last probe that showed nothing new began, if there was one.
     pub fn note_scrape(&mut self, missed: Option<Instant>) {
-        let guess = self.due().map(|due| due.start);
+        let guess = self.due().map(|due| due.start.min(Instant::now()));
         self.is_unsure = missed.is_none();
         match missed.or(guess) {
             Some(at) => self.scrapes.push_back(at),

@@ -134,8 +134,7 @@ impl ClientPort {
         let addresses: Vec<_> = found.iter().map(|one| format!("{}://{one}", address.scheme())).collect();
         let mut options = ConnectOptions::new().name("trimtab").ignore_discovered_servers().request_timeout(None);
         // Each address counts as an attempt. The limit also ends a client that we have dropped.
-        options =
-            options.max_reconnects(addresses.len()).connection_timeout(self.config.timeout() / 2).tls_server_name(host);
+        options = options.max_reconnects(addresses.len()).connection_timeout(self.config.timeout() / 2);
         if let Some(auth) = &self.config.basic_auth {
             let (username, password) = auth.read().await?;
             options = options.user_and_password(username.unwrap_or_default(), password);
@@ -149,7 +148,7 @@ impl ClientPort {
                 .map_err(|_| "credentialsFile is not a .creds file; check it")?;
         }
         if let Some(tls) = &self.tls {
-            options = options.require_tls(true).tls_client_config(tls.clone());
+            options = options.require_tls(true).tls_client_config(tls.clone()).tls_server_name(host);
         }
         options.connect(&addresses).await.map_err(|error| match error.kind() {
             ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {

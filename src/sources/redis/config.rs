@@ -13,6 +13,8 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::Deserialize;
 
+use super::fault::NO_CONNECTION;
+use crate::lock::lock;
 use crate::sources::access::{self, BasicAuth, Certificates, CommonKeys, refuse, server_config};
 use crate::sources::fault::{Fault, in_time};
 use crate::sources::outside::Resolver;
@@ -44,6 +46,7 @@ pub struct Dialer {
     nodes: Vec<ConnectionInfo>,
     /// For `rediss://`.
     tls: Option<TlsCertificates>,
+    cluster_resolver: Resolver,
 }
 
 #[derive(Clone)]
@@ -92,11 +95,23 @@ impl Dialer {
         let client_tls =
             identity.clone().map(|pem| ClientTlsConfig { client_cert: pem.clone().into(), client_key: pem.into() });
         let tls = is_tls.then(|| TlsCertificates { client_tls, root_cert: authority.clone().map(String::into_bytes) });
-        Ok(Self { config: config.clone(), first, nodes: nodes.into_iter().map(|(_, node)| node).collect(), tls })
+        Ok(Self {
+            config: config.clone(),
+            first,
+            nodes: nodes.into_iter().map(|(_, node)| node).collect(),
+            tls,
+            cluster_resolver: Resolver::default(),
+        })
     }
 
     pub fn timeout(&self) -> Duration {
         self.config.timeout()
+    }
+
+    /// Says so if a cluster's node has no connection because the allow list refused it.
+    pub fn explained(&self, fault: Fault) -> Fault {
+        let refusal = lock(&self.cluster_resolver.refusal).clone();
+        refusal.filter(|_| fault == NO_CONNECTION.into()).map_or(fault, Fault::from)
     }
 
     pub fn has_sentinels(&self) -> bool {
@@ -107,7 +122,7 @@ impl Dialer {
         let login = login(&self.config.basic_auth).await?;
         if self.config.cluster {
             let builder = ClusterClientBuilder::new(self.nodes.iter().map(|node| with_login(node, &login)))
-                .async_dns_resolver(Resolver)
+                .async_dns_resolver(self.cluster_resolver.clone())
                 .connection_timeout(self.timeout() / 4)
                 .response_timeout(self.timeout() / 4);
             let builder = self.tls.iter().cloned().fold(builder.retries(2), ClusterClientBuilder::certs);
@@ -134,7 +149,7 @@ impl Dialer {
         };
         // The caller has one deadline for all of it.
         let patient = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        client.get_multiplexed_async_connection_with_config(&patient.set_dns_resolver(Resolver)).await
+        client.get_multiplexed_async_connection_with_config(&patient.set_dns_resolver(Resolver::default())).await
     }
 
     /// The library's own client for sentinels takes no resolver.

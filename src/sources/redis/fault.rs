@@ -8,6 +8,8 @@ pub const NOT_ALLOWED: Fault = Fault::Queue(
     "its user may not read this key; give its ACL the key, and TYPE, LLEN, SCARD, ZCARD, HLEN, XLEN, XINFO and XRANGE",
 );
 
+pub const NO_CONNECTION: &str = "no connection to the node with this key works; check the cluster's health";
+
 /// What goes wrong while connecting is never the fault of one key.
 pub fn while_connecting(fault: Fault) -> Fault {
     match fault {
@@ -36,9 +38,7 @@ impl From<RedisError> for Fault {
                 return Self::Queue("the node that has this key is down or changing; check the cluster's health");
             }
             _ if says(&["authentication", "noauth", "wrongpass"]) => WRONG_LOGIN,
-            (_, ErrorKind::ClusterConnectionNotFound) => {
-                "no connection to the node with this key works; check the cluster's health"
-            }
+            (_, ErrorKind::ClusterConnectionNotFound) => NO_CONNECTION,
             _ if error.is_timeout() => {
                 "one of its nodes did not answer in time; check its health, and any NetworkPolicy"
             }

@@ -77,7 +77,8 @@ impl BulkBroker for Server {
             let read = |at: usize| {
                 let (mut connection, name) = (connection.clone(), names[at]);
                 let read = async move { length::read(&mut connection, name).await };
-                self.in_time(deadline, read).map(move |result| (at, result))
+                self.in_time(deadline, read)
+                    .map(move |result| (at, result.map_err(|fault| self.dialer.explained(fault))))
             };
             // In any order, so that keys on a node that hangs keep no other key from being asked for.
             let reads = stream::iter(0..names.len()).map(read).buffer_unordered(QUEUES_AT_ONCE);
