@@ -38,24 +38,26 @@ pub fn kinds_of(requests: &[String]) -> BTreeMap<String, usize> {
 }
 
 /// The number of rescales, and the other requests by kind. A rescale is its scale, its event, and at most one status
-/// before and one after.
+/// before and two after: the outcome, and the new `currentReplicas`.
 pub fn apart_from_rescales(requests: &[String]) -> (usize, BTreeMap<String, usize>) {
     let (mut kinds, mut of_rescales, mut rescales) = (Vec::new(), BTreeSet::new(), 0);
-    // For each workload, its last write that is still to be paired: its position, its time, and whether it is a scale.
-    let mut unpaired = HashMap::<String, (usize, Timestamp, bool)>::new();
+    // By workload: its last status that belongs to no rescale, and its last scale with the statuses still due to it.
+    let (mut statuses, mut scales) = (HashMap::<String, (usize, Timestamp)>::new(), HashMap::new());
     for (position, entry) in parsed(requests).enumerate() {
         let (kind, name) = (kind_of(&entry), text(&entry, "/objectRef/name").to_owned());
         let at: Timestamp = text(&entry, "/requestReceivedTimestamp").parse().expect("a time");
         if kind == "update deployments/scale" {
             rescales += 1;
-            of_rescales.insert(position);
-            let before = unpaired.insert(name, (position, at, true));
-            let record = before.filter(|(_, then, is_scale)| !is_scale && at.duration_since(*then) < RECORD_PRECEDES);
-            of_rescales.extend(record.map(|(position, ..)| position));
+            let record = statuses.remove(&name).filter(|(_, then)| at.duration_since(*then) < RECORD_PRECEDES);
+            of_rescales.extend(record.map(|(position, _)| position).into_iter().chain([position]));
+            scales.insert(name, (at, 2));
         } else if kind.starts_with("update") && kind.ends_with("/status") {
-            match unpaired.remove(&name) {
-                Some((_, then, true)) if at.duration_since(then) < OUTCOME_FOLLOWS => _ = of_rescales.insert(position),
-                _ => _ = unpaired.insert(name, (position, at, false)),
+            match scales.get_mut(&name).filter(|(then, due)| *due > 0 && at.duration_since(*then) < OUTCOME_FOLLOWS) {
+                Some((_, due)) => {
+                    *due -= 1;
+                    of_rescales.insert(position);
+                }
+                None => _ = statuses.insert(name, (position, at)),
             }
         }
         kinds.push(kind);

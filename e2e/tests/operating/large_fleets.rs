@@ -117,6 +117,6 @@ fn each_namespace_is_decided_once_its_own_pods_are_known_and_those_without_autos
     quick.pods(0);
     proxy.heal();
     await_pods(8.0);
-    slow.load("web", 200.0);
+    slow.load("web", 190.0);
     slow.await_history("web", &[2, 3, 4]);
 }
