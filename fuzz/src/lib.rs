@@ -1,7 +1,5 @@
 //! The pure parts of the product, included from its source files, so that its library need not make them public.
 
-#![expect(dead_code, reason = "only the parsers are fuzzed")]
-
 #[path = "../../src/engine/mod.rs"]
 pub mod engine;
 #[path = "../../src/simulate/mod.rs"]
