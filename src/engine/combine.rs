@@ -1,6 +1,6 @@
 //! Turns each metric's outcome into its verdict, and the verdicts into one raw recommendation.
 
-use super::proposal::Inputs;
+use super::inputs::Inputs;
 use super::time::Alarm;
 use super::{Bounds, Failure, Measure, Metric, OnFailure, Proposal, Time, Verdict};
 

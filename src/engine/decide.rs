@@ -3,7 +3,7 @@
 
 use super::busy;
 use super::combine::{combine, verdict};
-use super::proposal::Inputs;
+use super::inputs::Inputs;
 use super::schedule::{bounds_at, highest_maximum};
 use super::standing::{HPA_PERIOD, LastWrites};
 use super::time::Alarm;

@@ -10,6 +10,7 @@ mod drain;
 mod evidence;
 mod forecast;
 mod grouping;
+mod inputs;
 mod memory;
 mod observation;
 mod per_pod;

@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::forecast::Serving;
 use super::grouping::{Group, group};
-use super::proposal::{Inputs, replicas};
+use super::inputs::{Inputs, replicas};
 use super::requests::Counted;
 use super::{
     Caveat, Failure, Measured, Pod, PodCounts, PodTarget, PodUsage, Proposal, Resource, Sample, Time,

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::drain::{Drain, Draining, Stall};
+use super::inputs::Inputs;
 use super::smoothing::Smoother;
-use super::{
-    Allowance, Measure, Metric, Observation, Reading, Resource, Rules, Samples, Time, per_pod, queue, scraped, total,
-};
+use super::{Allowance, Measure, Reading, Resource, Samples, Time, per_pod, queue, scraped, total};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {
@@ -164,23 +163,6 @@ fn missing_allowance(of: Allowance, resource: Resource, container: Option<&str>,
     }
 }
 
-/// Everything that a proposal is computed from.
-#[derive(Clone, Copy)]
-pub struct Inputs<'a> {
-    pub metric: &'a Metric,
-    pub rules: &'a Rules,
-    pub seen: &'a Observation<'a>,
-    pub now: Time,
-    /// Whether an active forecast is still untrained.
-    pub untrained: bool,
-}
-
-impl Inputs<'_> {
-    pub fn is_too_old(&self, sampled: Time) -> bool {
-        self.metric.max_age.is_some_and(|max_age| self.now.since(sampled) > max_age)
-    }
-}
-
 pub fn propose(
     inputs: Inputs,
     reading: &Reading,
@@ -206,9 +188,4 @@ pub fn propose(
         }
         _ => Err(Failure::Source("the reading does not belong to this type of metric".into())),
     }
-}
-
-/// Rounds up, and saturates where the HPA's conversion would depend on the platform.
-pub fn replicas(exact: f64) -> i32 {
-    exact.ceil() as i32
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::drain::{self, Drain};
-use super::proposal::Inputs;
+use super::inputs::Inputs;
 use super::smoothing::{Level, Smoother, held, is_smoothed};
 use super::{Failure, Proposal, Queue, Sample, Time, TotalTarget, total};
 

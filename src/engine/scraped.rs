@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
+use super::inputs::Inputs;
 use super::per_pod::from_custom;
-use super::proposal::Inputs;
 use super::smoothing::{Level, Smoother, held, is_smoothed};
 use super::{Caveat, Failure, Measured, Proposal, Sample, Scraped, Time};
 

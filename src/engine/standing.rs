@@ -5,7 +5,8 @@
 use std::time::Duration;
 
 use super::drain::Drain;
-use super::proposal::{Inputs, propose};
+use super::inputs::Inputs;
+use super::proposal::propose;
 use super::smoothing::Smoother;
 use super::time::Alarm;
 use super::{Direction, Failure, Measure, Proposal, Reading, Time, TotalTarget};

@@ -1,6 +1,6 @@
 //! The readings at which a metric would change the count, for people who ask how close that is.
 
-use super::proposal::replicas;
+use super::inputs::replicas;
 use super::{Measure, Metric, PodTarget, Tolerance, TotalTarget};
 
 /// With all `current` pods Ready: the lowest reading that asks for more, and the highest that asks for fewer. They are

@@ -1,6 +1,6 @@
 //! Proposals of the metrics that have one value for the whole workload: Object, External, Prometheus and queues.
 
-use super::proposal::{Inputs, replicas};
+use super::inputs::{Inputs, replicas};
 use super::{Caveat, Failure, Load, Measured, Proposal, Sample, TotalTarget};
 
 pub fn propose(

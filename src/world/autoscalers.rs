@@ -6,9 +6,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
-use super::cache::{Epoch, Index};
+use super::cache::Index;
 use super::change::{Change, Id, TargetKey};
 use super::interner::Interner;
+use super::listings::Epoch;
 use crate::api::selector::Selector;
 use crate::api::status::{RESCALES_KEPT, Status};
 use crate::api::{Checked, GroupKind, check};

@@ -5,11 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::change::Change;
-use super::listings::{Listing, Listings};
+use super::listings::{Epoch, Listing, Listings};
 use crate::cluster::{ApiError, Object, Scope, covers};
-
-/// Counts the lists of one watch. After a list, whatever was not put in its epoch has been deleted.
-pub type Epoch = u32;
 
 /// What a watch reports.
 pub enum Update<T> {

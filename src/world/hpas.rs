@@ -7,8 +7,9 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::cache::{Epoch, Index};
+use super::cache::Index;
 use super::change::{Change, TargetKey};
+use super::listings::Epoch;
 use crate::api::spec::ObjectReference;
 use crate::cluster::Object;
 

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::cache::Epoch;
+/// Counts the lists of one watch. After a list, whatever was not put in its epoch has been deleted.
+pub type Epoch = u32;
 
 /// With two, the API server prepares one page while we read another.
 const LISTS_AT_ONCE: usize = 2;

@@ -17,10 +17,11 @@ mod workloads;
 use foldhash::{HashMap, HashSet};
 
 pub use self::autoscalers::{Autoscaler, AutoscalerObject, Autoscalers};
-use self::cache::{Cache, Epoch};
+use self::cache::Cache;
 pub use self::cache::{Health, Update};
 pub use self::change::{Change, Id, TargetKey};
 use self::hpas::{HpaObject, Hpas};
+use self::listings::Epoch;
 pub use self::listings::Listing;
 pub use self::marks::LOWEST_COST;
 pub use self::pod_claims::PodClaim;

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 
-use super::cache::Epoch;
+use super::listings::Epoch;
 use crate::api::Port;
 use crate::cluster::Trouble;
 use crate::engine::Pod;

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::cache::{Epoch, Index};
+use super::cache::Index;
 use super::change::Change;
 use super::interner::Interner;
+use super::listings::Epoch;
 use super::marks::{LOWEST_COST, Mark, Marks};
 use super::pod_record::{Controller, PodRecord, Traits};
 use crate::api::selector::Selector;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::cache::{Epoch, Index};
+use super::cache::Index;
 use super::change::{Change, TargetKey};
+use super::listings::Epoch;
 use crate::api::{GroupKind, TargetRef};
 use crate::cluster::{Scale, WorkloadObject, built_in, is_older};
 

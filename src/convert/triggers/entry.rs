@@ -60,8 +60,7 @@ impl<'a, 'b> Entry<'a, 'b> {
         let mut entry = Self { kind, trigger, around, out, places: String::new(), is_private: false, is_unseen };
         if entry.is_unseen {
             entry.places += &reference.value.to_string();
-            let note =
-                "it is not in the input, so the source entry below lacks what it holds; give its file with -f too";
+            let note = "it is not in the input, so its source lacks what it holds; give its file with -f too";
             entry.out.notes.push(reference.remark(note));
         }
         let provider = entry.pod_identity()["provider"].as_str().unwrap_or("none").to_owned();

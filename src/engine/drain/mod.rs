@@ -9,7 +9,7 @@ use std::time::Duration;
 use self::meter::{Look, Meter};
 use self::throughput::Throughput;
 pub use self::throughput::{Rate, Stall, Trial};
-use super::proposal::{Inputs, replicas};
+use super::inputs::{Inputs, replicas};
 use super::{Caveat, DrainTarget, Failure, Load, Measured, Pod, Proposal, Queue};
 
 /// How much more than the arrivals the pods can finish.

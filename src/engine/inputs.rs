@@ -1,0 +1,25 @@
+//! What every kind of proposal starts from.
+
+use super::{Metric, Observation, Rules, Time};
+
+/// Everything that a proposal is computed from.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub metric: &'a Metric,
+    pub rules: &'a Rules,
+    pub seen: &'a Observation<'a>,
+    pub now: Time,
+    /// Whether an active forecast is still untrained.
+    pub untrained: bool,
+}
+
+impl Inputs<'_> {
+    pub fn is_too_old(&self, sampled: Time) -> bool {
+        self.metric.max_age.is_some_and(|max_age| self.now.since(sampled) > max_age)
+    }
+}
+
+/// Rounds up, and saturates where the HPA's conversion would depend on the platform.
+pub fn replicas(exact: f64) -> i32 {
+    exact.ceil() as i32
+}
