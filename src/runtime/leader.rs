@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
-use kube::api::PostParams;
+use kube::api::{PostParams, WatchEvent, WatchParams};
 use tokio::sync::mpsc::Sender;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
 use super::message::Message;
@@ -24,6 +25,10 @@ const MANDATE_LASTS: Duration = Duration::from_secs(10);
 const RENEW_PERIOD: Duration = Duration::from_secs(3);
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 const STANDBY_PERIOD: Duration = Duration::from_millis(500);
+/// A standby stops trusting its watch when it has shown no renewal for this long.
+const RENEWAL_OVERDUE: Duration = Duration::from_secs(4);
+/// After a watch that was refused, as under RBAC from before it was needed, a standby only polls for this long.
+const WATCH_RETRY_PERIOD: Duration = Duration::from_secs(60);
 const ROUND_DEADLINE: Duration = Duration::from_secs(4);
 
 /// A replica whose caches are not in sync leaves a free Lease to others for this long, and keeps one for that long.
@@ -67,6 +72,10 @@ impl Mandate {
         self.tenure()?.unfit_since.map(|since| since.elapsed())
     }
 
+    fn note_progress(&self) {
+        self.tenure().iter_mut().for_each(|tenure| tenure.last_round = Instant::now());
+    }
+
     pub fn election_has_stalled(&self) -> bool {
         self.tenure().is_some_and(|tenure| tenure.last_round.elapsed() > 10 * ROUND_DEADLINE)
     }
@@ -93,6 +102,12 @@ pub struct Election {
 /// The Lease as last read or written, and when we first saw it so.
 type Seen = Option<(Lease, Instant)>;
 
+/// Keeps the Lease, and returns since when it has been unchanged.
+fn see(lease: Lease, seen: &mut Seen) -> Instant {
+    let since = seen.take().filter(|(old, _)| old.spec == lease.spec).map_or_else(Instant::now, |old| old.1);
+    seen.insert((lease, since)).1
+}
+
 impl Election {
     pub fn new(client: kube::Client, namespace: &str, name: &str) -> Self {
         let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
@@ -112,6 +127,7 @@ impl Election {
     pub async fn campaign(&self, fleet: Sender<Message>) {
         let (mut seen, mut leading, mut complained) = (None, false, None::<Instant>);
         let (mut took_office, mut patience) = (Instant::now(), UNFIT_LEADS);
+        let mut next_watch = Instant::now();
         loop {
             let unfit_for = self.mandate.unfit_for();
             if unfit_for.is_none() {
@@ -148,9 +164,36 @@ impl Election {
                     "cannot use Lease {lease}: {error}; check that this account may get, create and update it (retrying)"
                 );
             }
-            self.mandate.tenure().iter_mut().for_each(|tenure| tenure.last_round = Instant::now());
-            sleep(round.map_or(RETRY_PERIOD, |leads| if leads { RENEW_PERIOD } else { STANDBY_PERIOD })).await;
+            self.mandate.note_progress();
+            sleep(round.as_ref().map_or(RETRY_PERIOD, |leads| if *leads { RENEW_PERIOD } else { STANDBY_PERIOD }))
+                .await;
+            if round == Ok(false) && Instant::now() >= next_watch && self.follow(&mut seen).await.is_err() {
+                next_watch = Instant::now() + WATCH_RETRY_PERIOD;
+            }
         }
+    }
+
+    /// Watches the Lease for as long as a rival renews it, which spares a standby two requests a second. It decides
+    /// nothing: whatever ends the watch, the next round reads the Lease itself.
+    async fn follow(&self, seen: &mut Seen) -> kube::Result<()> {
+        let next_renewal = |seen: &Seen| {
+            let (lease, since) = seen.as_ref()?;
+            holder(lease).filter(|holder| **holder != self.identity)?;
+            Some(*since + RENEWAL_OVERDUE).filter(|due| *due > Instant::now())
+        };
+        let version = seen.as_ref().and_then(|(lease, _)| lease.metadata.resource_version.clone());
+        let Some((due, version)) = next_renewal(seen).zip(version) else { return Ok(()) };
+        let params = WatchParams::default().fields(&format!("metadata.name={}", self.name)).disable_bookmarks();
+        let Ok(events) = timeout_at(due, self.leases.watch(&params, &version)).await else { return Ok(()) };
+        let mut events = pin!(events?);
+        while let Some(due) = next_renewal(seen)
+            && let Ok(Some(event)) = timeout_at(due, events.next()).await
+            && let WatchEvent::Modified(lease) = event?
+        {
+            see(lease, seen);
+            self.mandate.note_progress();
+        }
+        Ok(())
     }
 
     /// Frees the Lease, so that a standby need not wait for it to expire.
@@ -192,9 +235,7 @@ impl Election {
             }
             Err(error) => return Err(error),
         };
-        let unchanged_since =
-            seen.take().filter(|(old, _)| old.spec == lease.spec).map_or_else(Instant::now, |old| old.1);
-        *seen = Some((lease.clone(), unchanged_since));
+        let unchanged_since = see(lease.clone(), seen);
         let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS.into());
         let theirs = holder(&lease).map_or(Duration::ZERO, |_| Duration::from_secs(seconds.unsigned_abs().into()));
         let wait = theirs + self.mandate.unfit_for().map_or(Duration::ZERO, |_| UNFIT_WAITS);

@@ -7,7 +7,7 @@ use e2e::proxy::{Fault, Proxy};
 use e2e::{Operator, eventually, holds};
 use serde_json::json;
 
-use super::{CLUSTER, balanced, electing};
+use super::{CLUSTER, allow_watching_the_lease, balanced, electing};
 
 fn await_lead(operator: &Operator) {
     eventually("it to lead", || holds!(operator.is_leader(), "{}", operator.log_tail()));
@@ -49,6 +49,38 @@ fn a_warm_standby_takes_over_after_sigterm_and_after_sigkill() {
     third.await_log("leading");
     site.load("web", 240.0);
     site.await_history("web", &[2, 3, 4, 5]);
+}
+
+#[test]
+fn a_standby_that_may_watch_the_lease_does_not_poll_it_and_still_takes_over() {
+    std::thread::scope(|scope| {
+        for (name, signal) in [("watch-term", "TERM"), ("watch-stop", "STOP")] {
+            scope.spawn(move || {
+                let (site, proxy) = (balanced(&CLUSTER, name), Proxy::to(&CLUSTER));
+                let flags = electing(&site);
+                allow_watching_the_lease(&site);
+                let leader = CLUSTER.operator(&flags);
+                await_lead(&leader);
+                let began = Instant::now();
+                let standby = proxy.operator(&CLUSTER, &flags);
+                let calls = || proxy.calls_since(began).into_iter().filter(|call| call.path.contains("/leases"));
+                eventually("a watch", || holds!(calls().any(|call| call.is_watch()), "{}", standby.log_tail()));
+
+                // Six renewals outlast the Lease, so the standby must have seen them. Polling would take 30 calls.
+                let before = calls().count();
+                let path = format!("/apis/coordination.k8s.io/v1/namespaces/{name}/leases/trimtab");
+                let renewed = || text(&CLUSTER.api.get(&path), "/spec/renewTime").to_owned();
+                for _ in 0..6 {
+                    let last = renewed();
+                    eventually("a renewal", || holds!(renewed() != last, "{last}"));
+                }
+                assert!(calls().count() - before < 15 && !standby.is_leader(), "{:?}", calls().collect::<Vec<_>>());
+
+                leader.signal(signal);
+                await_lead(&standby);
+            });
+        }
+    });
 }
 
 #[test]

@@ -43,6 +43,12 @@ fn electing<'a>(site: &'a Site) -> [&'a str; 5] {
     ["--namespaces", &site.namespace, "--leader-elect", "-n", &site.namespace]
 }
 
+/// `electing` grants only what the first release did.
+fn allow_watching_the_lease(site: &Site) {
+    site.kubectl(&["create", "role", "watch", "--verb=watch", "--resource=leases", "--resource-name=trimtab"]);
+    site.kubectl(&["create", "rolebinding", "watch", "--role=watch", "--user", OPERATOR_USER]);
+}
+
 /// For the deadlines that are promises to users.
 #[track_caller]
 fn within(seconds: u64, what: &str, wait: impl FnOnce()) {
