@@ -234,6 +234,20 @@ pub struct Flow {
     pub finished: f64,
     /// The messages that no consumer has got to. Kafka's lag also holds those that only wait for a commit.
     pub backlog: f64,
+    /// Whether some partitions have no backlog, so that their consumers may be idle while others are behind.
+    pub is_uneven: bool,
+}
+
+impl Flow {
+    /// For a queue in which any consumer can take any message.
+    pub fn shared(arrived: f64, finished: f64, backlog: f64) -> Self {
+        Self { arrived, finished, backlog, is_uneven: false }
+    }
+
+    /// A few partitions that have caught up leave too few consumers idle to matter.
+    pub fn note_partitions(&mut self, behind: usize, all: usize) {
+        self.is_uneven = behind * 20 < all * 19;
+    }
 }
 
 impl Queue {

@@ -75,7 +75,7 @@ impl Backlog {
             }
         }
         let backlog = if self.waiting.is_empty() { 0.0 } else { self.flow.backlog + count - served };
-        self.flow = Flow { arrived: self.flow.arrived + count, finished: self.flow.finished + served, backlog };
+        self.flow = Flow::shared(self.flow.arrived + count, self.flow.finished + served, backlog);
         self.clock += seconds;
     }
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
+use e2e::drain::live;
 use e2e::drain::traces::{Comparison, compare};
-use e2e::drain::{live, workers};
 
 /// Sets a Drain target beside backlog targets, and fails if it misses its goal
 #[derive(Parser)]
@@ -53,13 +53,15 @@ fn on_traces(folder: &Path) -> Result<()> {
 
 fn on_brokers() -> Result<()> {
     let outcomes = live::run();
-    let needs = live::RATES.map(|rate| format!("Pods where {} are needed", rate / workers::POD_RATE));
-    println!("| | {} | Rescales |\n| --- | --- | --- | --- | --- |", needs.join(" | "));
+    let rates = live::RATES.map(|rate| format!("Pods at {rate} a second"));
+    println!("| | {} | Rescales |\n| --- | --- | --- | --- | --- |", rates.join(" | "));
     for outcome in &outcomes {
         let counts: Vec<_> = outcome.counts.iter().map(|(low, high)| format!("{low} to {high}")).collect();
         println!("| {} | {} | {} |", outcome.name, counts.join(" | "), outcome.history.len() - 1);
     }
-    outcomes.iter().for_each(|outcome| println!("{}: {:?}", outcome.name, outcome.history));
+    outcomes
+        .iter()
+        .for_each(|outcome| println!("{} needs {:?}, and had {:?}", outcome.name, outcome.needs, outcome.history));
     let mut with_drain = outcomes.iter().filter(|outcome| outcome.name.ends_with("drain"));
     ensure!(with_drain.all(live::Outcome::stays_near_the_need), "a count strayed more than 25% from the need");
     Ok(())

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::workers::{Line, POD_RATE, Stream, Topic, Workers};
+use super::workers::{Line, Stream, Topic, Workers};
 use crate::brokers::{Kafka, Valkey};
 use crate::fixtures::average;
 use crate::{Cluster, ClusterOptions, Site};
@@ -18,6 +18,8 @@ const FIRST_COUNT: i64 = 15;
 
 pub struct Outcome {
     pub name: &'static str,
+    /// For each rate, the fewest pods that keep up.
+    pub needs: [f64; 3],
     /// For each rate, the lowest and the highest count while it was judged.
     pub counts: Vec<(i64, i64)>,
     pub history: Vec<i64>,
@@ -25,12 +27,13 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn stays_near_the_need(&self) -> bool {
-        let is_near = |count: i64, rate: f64| (count as f64 / (rate / POD_RATE) - 1.0).abs() <= 0.25;
-        self.counts.iter().zip(RATES).all(|((low, high), rate)| is_near(*low, rate) && is_near(*high, rate))
+        let is_near = |count: i64, need: f64| (count as f64 / need - 1.0).abs() <= 0.25;
+        self.counts.iter().zip(self.needs).all(|((low, high), need)| is_near(*low, need) && is_near(*high, need))
     }
 }
 
 fn follow(site: &Site, name: &'static str, line: impl Line, target: Value) -> Outcome {
+    let needs = RATES.map(|rate| line.need(rate));
     let mut workers = Workers::create(site, (name, FIRST_COUNT), line, STARTUP, (target, json!({"maxReplicas": 96})));
     let counts = RATES.map(|rate| {
         let judged_from = Instant::now() + SETTLING;
@@ -39,7 +42,7 @@ fn follow(site: &Site, name: &'static str, line: impl Line, target: Value) -> Ou
         let first = timeline.iter().rposition(|(_, at)| *at <= judged_from).unwrap_or(0);
         timeline[first..].iter().fold((i64::MAX, 0), |(low, high), (count, _)| (low.min(*count), high.max(*count)))
     });
-    Outcome { name, counts: counts.into(), history: site.history(name) }
+    Outcome { name, needs, counts: counts.into(), history: site.history(name) }
 }
 
 pub fn run() -> Vec<Outcome> {

@@ -22,6 +22,11 @@ pub trait Line {
     fn produce(&mut self, count: usize);
     /// Each of the pods finishes at most this many.
     fn consume(&mut self, pods: usize, each: usize);
+
+    /// The fewest pods that keep up with this many messages a second.
+    fn need(&self, arrival_rate: f64) -> f64 {
+        (arrival_rate / POD_RATE).ceil()
+    }
 }
 
 pub struct Stream {
@@ -83,6 +88,12 @@ impl<'a> Topic<'a> {
 }
 
 impl Line for Topic<'_> {
+    /// A pod takes whole partitions.
+    fn need(&self, arrival_rate: f64) -> f64 {
+        let partitions = PARTITIONS as f64;
+        (partitions / (POD_RATE * partitions / arrival_rate).floor()).ceil()
+    }
+
     fn metric(&self, target: Value) -> Value {
         json!({"type": "Kafka", "kafka": {"group": self.name, "target": target}})
     }

@@ -7,10 +7,16 @@ use crate::engine::{Flow, Time};
 
 /// 5 s, less a margin, so that the reading which is due then ends the slot even if it comes early.
 const SLOT_SECONDS: f64 = 4.5;
+/// Kafka's consumers report what they finished only when they commit. In a backlog, a slot waits up to this long for
+/// a commit, or pods would seem slow in one slot and fast in the next.
+const LONGEST_SLOT_SECONDS: f64 = 17.0;
 const SLOTS_KEPT: usize = 12;
 const FEWEST_SLOTS: usize = 3;
 /// The last two slots replace the minute's mean when both are this much higher.
 const RISE: f64 = 1.1;
+/// When the newest slots are all this many times lower than the earlier ones, the mean starts afresh. Otherwise it
+/// would slide down for a minute, and pods would go in a dozen steps, each with its rebalance.
+const FALL: f64 = 1.2;
 /// Consumers take messages in batches, so one that is less than this far behind may still be idle at times.
 const BEHIND_SECONDS: f64 = 0.5;
 
@@ -25,6 +31,10 @@ pub struct Slot {
     pub is_saturated: bool,
     /// Whether the number of Ready pods changed.
     pub is_changing: bool,
+    /// Whether that made consumers stop to share out the partitions again.
+    pub is_rebalancing: bool,
+    /// Whether some partitions had no backlog.
+    pub is_uneven: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +54,8 @@ pub struct Meter {
     open: Option<(Slot, f64)>,
     /// Newest first.
     slots: VecDeque<Slot>,
+    /// How many of those have come since arrivals last fell.
+    slots_since_fall: usize,
     /// When the newest slot ended.
     pub slot_ended: Time,
 }
@@ -74,22 +86,31 @@ impl Meter {
         slot.finished += finished;
         slot.pod_seconds += seconds * f64::from(last.ready).midpoint(f64::from(look.ready));
         slot.is_changing |= look.ready != last.ready;
+        slot.is_rebalancing = slot.is_changing && look.partitions.is_some();
+        slot.is_uneven |= look.flow.is_uneven;
 
-        let (mut slot, lowest) = self.open.take_if(|(slot, _)| slot.seconds >= SLOT_SECONDS)?;
+        let awaits_commit = finished == 0.0 && look.flow.backlog > 0.0 && look.ready > 0;
+        let length = if awaits_commit { LONGEST_SLOT_SECONDS } else { SLOT_SECONDS };
+        let (mut slot, lowest) = self.open.take_if(|(slot, _)| slot.seconds >= length)?;
         slot.finished = slot.finished.max(0.0);
         slot.is_saturated = lowest >= (slot.finished / slot.seconds * BEHIND_SECONDS).max(1.0);
         self.slots.truncate(SLOTS_KEPT - 1);
         self.slots.push_front(slot);
+        self.slots_since_fall =
+            if self.has_just_fallen() { FEWEST_SLOTS } else { SLOTS_KEPT.min(self.slots_since_fall + 1) };
         self.slot_ended = look.time;
         Some(slot)
     }
 
-    pub fn is_ready(&self) -> bool {
-        self.slots.len() >= FEWEST_SLOTS
+    fn has_just_fallen(&self) -> bool {
+        let rates = || self.slots.iter().map(|slot| slot.arrived / slot.seconds);
+        let lately = rates().take(FEWEST_SLOTS).fold(0.0, f64::max);
+        // The slot between the two may hold some of each rate.
+        self.slots.len() > 2 * FEWEST_SLOTS && rates().skip(FEWEST_SLOTS + 1).all(|earlier| earlier > lately * FALL)
     }
 
-    pub fn is_saturated(&self) -> bool {
-        self.slots.front().is_some_and(|slot| slot.is_saturated)
+    pub fn is_ready(&self) -> bool {
+        self.slots.len() >= FEWEST_SLOTS
     }
 
     pub fn saw_arrivals(&self) -> bool {
@@ -98,7 +119,7 @@ impl Meter {
 
     /// In messages a second. A single burst is backlog, and no rate.
     pub fn arrival_rate(&self) -> f64 {
-        let mean = self.steady(|slot| slot.arrived, |slot| slot.seconds);
+        let mean = self.steady(self.slots_since_fall, |slot| slot.arrived, |slot| slot.seconds);
         let rate = |at: usize| self.slots.get(at).map_or(0.0, |slot| slot.arrived / slot.seconds);
         let lately = rate(0).min(rate(1));
         if lately > mean * RISE { lately } else { mean }
@@ -108,16 +129,17 @@ impl Meter {
     pub fn kept_up_at(&self) -> Option<f64> {
         let is_calm = |slot: &Slot| !slot.is_saturated && !slot.is_changing && slot.pod_seconds > 0.0;
         let rate = (self.slots.len() >= FEWEST_SLOTS && self.slots.iter().all(is_calm))
-            .then(|| self.steady(|slot| slot.finished, |slot| slot.pod_seconds));
+            .then(|| self.steady(SLOTS_KEPT, |slot| slot.finished, |slot| slot.pod_seconds));
         rate.filter(|rate| *rate > 0.0)
     }
 
-    /// The ratio of two sums, with the highest slot brought down to the second highest.
-    fn steady(&self, count: fn(&Slot) -> f64, time: fn(&Slot) -> f64) -> f64 {
-        let rates = self.slots.iter().map(|slot| count(slot) / time(slot));
+    /// The ratio of two sums over the newest slots, with the highest slot brought down to the second highest.
+    fn steady(&self, newest: usize, count: fn(&Slot) -> f64, time: fn(&Slot) -> f64) -> f64 {
+        let slots = || self.slots.iter().take(newest);
+        let rates = slots().map(|slot| count(slot) / time(slot));
         let (_, second) =
             rates.fold((0.0, 0.0), |(first, second): (f64, f64), rate| (first.max(rate), second.max(first.min(rate))));
-        let counted: f64 = self.slots.iter().map(|slot| count(slot).min(second * time(slot))).sum();
-        counted / self.slots.iter().map(time).sum::<f64>().max(f64::MIN_POSITIVE)
+        let counted: f64 = slots().map(|slot| count(slot).min(second * time(slot))).sum();
+        counted / slots().map(time).sum::<f64>().max(f64::MIN_POSITIVE)
     }
 }

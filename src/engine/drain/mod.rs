@@ -153,8 +153,9 @@ fn need(inputs: Inputs, target: DrainTarget, drain: &Drain, backlog: f64, ready:
             // One message can keep only one pod busy.
             let for_backlog =
                 (figures.expected_backlog / (each * target.within.as_secs_f64())).min(figures.expected_backlog);
-            // Pods that are getting through a backlog stay until they have, and then go in one step.
-            let staying = if backlog > 0.0 && drain.meter.is_saturated() { current } else { 0 };
+            // Pods that are getting through a backlog stay until they have, and then go in one step. The few seconds of
+            // backlog that a rebalance leaves do not count, or each scale-down would start the window again.
+            let staying = if backlog > 0.0 && drain.throughput.is_measuring() { current } else { 0 };
             let clearing = (arrival_rate / each + for_backlog).max(staying.into());
             if figures.is_probing { keeping_up } else { keeping_up.max(clearing) }
         }

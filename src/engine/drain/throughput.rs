@@ -197,13 +197,20 @@ impl Throughput {
         self.trial.seconds += slot.seconds;
         self.trial.finished += slot.finished;
         self.trial.pod_seconds += slot.pod_seconds;
+        self.trial.arrived += slot.arrived;
+        self.trial.is_rebalancing |= slot.is_rebalancing;
+        self.trial.is_uneven |= slot.is_uneven;
 
-        let Slot { seconds, finished, pod_seconds, .. } = self.trial;
+        let Slot { seconds, arrived, finished, pod_seconds, is_rebalancing, is_uneven, .. } = self.trial;
         let has_enough = finished.max(self.known().unwrap_or(0.0) * pod_seconds) >= TRIAL_MESSAGES;
         let may_be_slow = finished == 0.0 && self.known().is_some() && !has_enough;
         if (seconds >= TRIAL_SECONDS && has_enough) || (seconds >= LONGEST_TRIAL_SECONDS && !may_be_slow) {
             self.trial = Slot::default();
-            self.judge(Trial { pods: pod_seconds / seconds, throughput: finished / seconds }, current);
+            let trial = Trial { pods: pod_seconds / seconds, throughput: finished / seconds };
+            // Pods are idle, and not slow, in a rebalance and when their own partitions have caught up. But if the others
+            // fall further behind meanwhile, the low rate is learned, since such a split does need more pods.
+            let had_idle_pods = is_rebalancing || (is_uneven && finished >= arrived);
+            self.judge(trial, current, had_idle_pods && self.known() > Some(trial.each()));
         }
     }
 
@@ -219,8 +226,9 @@ impl Throughput {
         before.is_some()
     }
 
-    fn judge(&mut self, trial: Trial, current: i32) {
-        let is_relapse = self.backlog.is_none() && self.is_relapse(trial);
+    /// A trial that `understates` the rate still tells whether more pods help.
+    fn judge(&mut self, trial: Trial, current: i32, understates: bool) {
+        let is_relapse = self.backlog.is_none() && !understates && self.is_relapse(trial);
         let mut backlog = self.backlog.unwrap_or(Backlog::new(trial, self.known()));
         let is_as_proven = backlog.proven.is_some_and(|proven| trial.each() >= proven / SAME);
         let was_idle = backlog.base.throughput == 0.0;
@@ -231,7 +239,9 @@ impl Throughput {
         };
         match verdict {
             Some(true) => {
-                self.learn(trial.each());
+                if !understates {
+                    self.learn(trial.each());
+                }
                 let has_stalled = self.stall.take().is_some() || backlog.has_stalled;
                 let was_faster = has_stalled && backlog.proven > self.known();
                 let proven = if was_idle || was_faster { backlog.proven } else { self.known() };
@@ -242,7 +252,7 @@ impl Throughput {
                 // A few more pods that share the same throughput say nothing of what one can do.
                 let is_shared =
                     (backlog.base.throughput / SAME..backlog.base.each() * trial.pods).contains(&trial.throughput);
-                if !(has_grown && is_shared) {
+                if !(understates || has_grown && is_shared) {
                     self.learn(trial.each());
                 }
                 backlog.base = if has_grown { backlog.base } else { trial };

@@ -12,6 +12,58 @@ struct Shop {
     ceiling: f64,
     partial: Option<&'static str>,
     pods: Vec<Pod>,
+    topic: Option<Topic>,
+}
+
+/// Each partition has one consumer. All of them pause when the group changes, and commit at the same moments.
+struct Topic {
+    backlogs: [f64; 96],
+    /// What arrives in the first partition beyond its share.
+    hot: f64,
+    members: usize,
+    pause: u32,
+    until_commit: u32,
+    rng: fastrand::Rng,
+}
+
+impl Topic {
+    fn new(seed: u64) -> Self {
+        Self {
+            backlogs: [0.0; 96],
+            hot: 0.0,
+            members: 0,
+            pause: 0,
+            until_commit: 0,
+            rng: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    fn pass_a_second(&mut self, flow: &mut Flow, arrivals: f64, pods: usize, each: f64) {
+        let arrivals = arrivals * (0.9 + 0.2 * self.rng.f64());
+        flow.arrived += arrivals + self.hot;
+        self.backlogs[0] += self.hot;
+        self.backlogs.iter_mut().for_each(|backlog| *backlog += arrivals / 96.0);
+        self.pause = if self.members == pods { self.pause.saturating_sub(1) } else { 3 };
+        self.members = pods;
+        if self.pause > 0 {
+            return;
+        }
+        for pod in 0..pods {
+            let own: f64 = self.backlogs.iter().skip(pod).step_by(pods).sum();
+            self.backlogs
+                .iter_mut()
+                .skip(pod)
+                .step_by(pods)
+                .for_each(|backlog| *backlog *= (1.0 - each / own).max(0.0));
+        }
+        self.until_commit = self.until_commit.saturating_sub(1);
+        if self.until_commit == 0 {
+            self.until_commit = 5 + u32::from(self.rng.u8(..4) == 0);
+            flow.backlog = self.backlogs.iter().sum();
+            flow.finished = flow.arrived - flow.backlog;
+            flow.note_partitions(self.backlogs.iter().filter(|backlog| **backlog > 0.0).count(), 96);
+        }
+    }
 }
 
 fn spec(target: Value) -> Value {
@@ -26,7 +78,16 @@ impl Shop {
     /// 200 arrive a second and a pod finishes 10, so it takes 20.
     fn new(spec: Value, current: i32) -> Self {
         let (rig, pods) = (Rig::new(spec, current), (0..current).map(pod).collect());
-        Self { rig, flow: Flow::default(), arrivals: 200.0, each: 10.0, ceiling: f64::MAX, partial: None, pods }
+        Self {
+            rig,
+            flow: Flow::default(),
+            arrivals: 200.0,
+            each: 10.0,
+            ceiling: f64::MAX,
+            partial: None,
+            pods,
+            topic: None,
+        }
     }
 
     /// It has learned the rate, and has come to rest.
@@ -46,16 +107,21 @@ impl Shop {
             for pod in self.pods.iter_mut().filter(|pod| now.since(pod.created).as_secs() >= 30) {
                 pod.readiness.get_or_insert(Readiness { ready: Some(true), changed: now });
             }
-            let capacity = self.each * self.pods.iter().filter(|pod| pod.is_ready()).count() as f64;
-            let finished = (self.flow.backlog + self.arrivals).min(capacity).min(self.ceiling);
-            self.flow.arrived += self.arrivals;
-            self.flow.finished += finished;
-            self.flow.backlog += self.arrivals - finished;
+            let ready = self.pods.iter().filter(|pod| pod.is_ready()).count();
+            if let Some(topic) = &mut self.topic {
+                topic.pass_a_second(&mut self.flow, self.arrivals, ready, self.each);
+            } else {
+                let finished = (self.flow.backlog + self.arrivals).min(self.each * ready as f64).min(self.ceiling);
+                self.flow.arrived += self.arrivals;
+                self.flow.finished += finished;
+                self.flow.backlog += self.arrivals - finished;
+            }
             let queue = Queue {
                 waiting: self.flow.backlog,
                 flow: Some(self.flow),
                 time: now,
                 partial: self.partial,
+                partitions: self.topic.is_some().then_some(96),
                 ..Queue::default()
             };
             self.rig.pods.clone_from(&self.pods);
@@ -88,7 +154,7 @@ impl Shop {
 fn it_asks_for_the_arrivals_and_the_backlog_over_what_a_pod_finishes() {
     let mut rig = Rig::new(spec(json!({"type": "Drain", "seconds": 30, "podRate": 11})), 22);
     for second in 0..20 {
-        let flow = Flow { arrived: 240.0 * f64::from(second), finished: 242.0 * f64::from(second), backlog: 3000.0 };
+        let flow = Flow::shared(240.0 * f64::from(second), 242.0 * f64::from(second), 3000.0);
         rig.read(0, Ok(Samples::Queue(Queue { waiting: 3000.0, flow: Some(flow), time: rig.now, ..Queue::default() })));
         if rig.pass().rescale().is_some() {
             break;
@@ -114,6 +180,35 @@ fn a_doubling_is_answered_in_few_steps_that_count_the_pods_still_starting() {
     shop.run(600);
     assert!(shop.rig.writes.len() <= 6 && shop.most() <= 70, "{:?}", shop.rig.writes);
     shop.assert_rests_near(40);
+}
+
+#[test]
+fn pods_that_idle_in_a_rebalance_or_beside_a_backlog_in_other_partitions_are_not_taken_for_slow() {
+    for seed in 0..8 {
+        let mut shop = Shop { topic: Some(Topic::new(seed)), ..Shop::new(drain(), 15) };
+        // A pod keeps up with four whole partitions at the lower rate, and with two at the higher.
+        for (arrivals, need) in [(200.0, 24), (400.0, 48), (200.0, 24)] {
+            shop.arrivals = arrivals;
+            shop.run(540);
+            let is_near = (0..300).all(|_| (need * 9 / 10..=need * 5 / 4).contains(&shop.run(1).rig.current));
+            assert!(is_near && shop.flow.backlog < arrivals, "seed {seed}: {:?}", shop.rig.writes);
+        }
+    }
+}
+
+#[test]
+fn one_hot_partition_stops_the_growth() {
+    let mut shop = Shop { topic: Some(Topic::new(0)), ..Shop::new(drain(), 15) };
+    shop.run(900).topic.as_mut().unwrap().hot = 30.0;
+    assert!(shop.run(1200).is_stalled() && shop.most() <= 70, "{:?}", shop.rig.writes);
+}
+
+#[test]
+fn a_halving_removes_the_pods_in_one_step_or_two() {
+    let mut shop = Shop::settled();
+    shop.arrivals = 100.0;
+    shop.run(400).assert_rests_near(10);
+    assert!(shop.rig.writes.len() <= 2, "{:?}", shop.rig.writes);
 }
 
 #[test]

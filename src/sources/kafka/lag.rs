@@ -137,7 +137,7 @@ pub fn of(
     }
     let (mut queue, mut faults) =
         (Queue { partitions: u32::try_from(partitions.len()).ok(), ..Queue::default() }, Vec::new());
-    let mut flow = Flow::default();
+    let (mut flow, mut behind) = (Flow::default(), 0);
     for partition in partitions {
         let position = match facts.unread(partition, commits).and(progress.0.get(partition).ok_or(UNANSWERED)) {
             Ok(position) => position,
@@ -157,11 +157,13 @@ pub fn of(
         } else {
             queue.waiting += position.lag() as f64;
             flow.backlog += position.backlog(now) as f64;
+            behind += usize::from(position.backlog(now) > 0);
             (end, from)
         };
         flow.arrived += arrived as f64;
         flow.finished += finished as f64;
     }
+    flow.note_partitions(behind, partitions.len());
     queue.flow = Some(flow);
     let is_unknown = !group.starts_at_earliest && !partitions.iter().any(|partition| commits.contains_key(partition));
     queue.partial = (!faults.is_empty()).then_some("some partitions cannot be read; check the brokers' health");
@@ -220,6 +222,12 @@ mod tests {
         let keeping_up = [backlog(0, 0, 0), backlog(4, 0, 400), backlog(5, 450, 500), backlog(9, 450, 900)];
         assert_eq!(keeping_up, [0.0; 4]);
         assert_eq!([backlog(10, 600, 1000), backlog(14, 600, 1400), backlog(30, 600, 3000)], [300.0, 300.0, 2400.0]);
+    }
+
+    #[test]
+    fn a_backlog_that_some_partitions_do_not_share_is_uneven() {
+        let is_uneven = |offsets| Rig::default().read(0, offsets).0.unwrap().flow.unwrap().is_uneven;
+        assert_eq!([is_uneven(&[[0, 0, 500], [0, 0, 9]]), is_uneven(&[[0, 0, 500], [9, 0, 9]])], [false, true]);
     }
 
     #[test]

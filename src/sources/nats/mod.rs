@@ -59,8 +59,7 @@ impl From<&Counts> for Queue {
     fn from(counts: &Counts) -> Self {
         let (waiting, in_hand) = (counts.num_pending as f64, counts.num_ack_pending);
         let delivered = counts.delivered.as_ref().map(|delivered| delivered.consumer_seq as f64);
-        let flow =
-            delivered.map(|sent| Flow { arrived: sent + waiting, finished: sent - in_hand as f64, backlog: waiting });
+        let flow = delivered.map(|sent| Flow::shared(sent + waiting, sent - in_hand as f64, waiting));
         Self { waiting, in_hand: Some(in_hand), flow, ..Self::default() }
     }
 }

@@ -137,7 +137,7 @@ fn flow(queues: Vec<&Listed>, queue: &Queue) -> Flow {
     let finished = sum("ack") + sum("deliver_no_ack") + sum("get_no_ack");
     // Messages that come by dead-lettering are not counted as published.
     let arrived = Some(sum("publish")).filter(|published| *published > 0.9 * finished).unwrap_or(finished + backlog);
-    Flow { arrived, finished, backlog }
+    Flow::shared(arrived, finished, backlog)
 }
 
 fn queue(wanted: &RabbitQueues, is_meant: impl Fn(&str) -> bool, counts: &Counts) -> Result<Queue, Fault> {

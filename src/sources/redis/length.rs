@@ -56,7 +56,7 @@ async fn with_flow(
         }
     };
     let (arrived, backlog) = (added as f64, queue.waiting);
-    let flow = Flow { arrived, finished: arrived - backlog - queue.in_hand.unwrap_or(0) as f64, backlog };
+    let flow = Flow::shared(arrived, arrived - backlog - queue.in_hand.unwrap_or(0) as f64, backlog);
     Ok(Queue { flow: Some(flow), ..queue })
 }
 
