@@ -90,7 +90,7 @@ pub fn run(shape: Shape, contenders: &[Contender]) -> Outcome {
         let (mark, process) = (cluster.audit_mark(), start());
         announce("waiting for a first status on each");
         await_first_statuses(&cluster, mark, user, shape.autoscalers);
-        let (figures, mix, calm) = measure(&fleet, &process, user);
+        let (figures, mix, calm) = measure(&fleet, &process, user, mark);
         announce(&format!("{}: {figures:.2?}", contender.name()));
         announce(&mix);
         outcome.figures.push((contender, figures));
@@ -128,8 +128,8 @@ fn await_first_statuses(cluster: &Cluster, mut mark: u64, user: &str, autoscaler
 }
 
 /// At each scrape, another hundredth of the fleet has a spike. Returns the figures, a remark on the requests, and the
-/// workloads that had no spike.
-fn measure(fleet: &Fleet, process: &Process, user: &str) -> (Figures, String, Vec<usize>) {
+/// workloads that had no spike. `started` is where the contender begins in the audit log.
+fn measure(fleet: &Fleet, process: &Process, user: &str, started: u64) -> (Figures, String, Vec<usize>) {
     announce("waiting for the first windows to end");
     (0..WARM_UP_SCRAPES).for_each(|_| _ = fleet.next_scrape());
     announce("measuring");
@@ -141,7 +141,8 @@ fn measure(fleet: &Fleet, process: &Process, user: &str) -> (Figures, String, Ve
     // It starts and ends late in an interval, so that no scrape's work is cut in two.
     let pause = || std::thread::sleep(fleet.shape.load.scrape_interval() * 2 / 3);
     pause();
-    let (began, mark, cpu) = (Instant::now(), cluster.audit_mark(), process.cpu_seconds());
+    let earlier = cluster.audit_since(started, user).len();
+    let (began, cpu) = (Instant::now(), process.cpu_seconds());
     let served = cluster.metrics.samples_served();
     let mut spikes = Vec::new();
     for _ in 0..SCRAPES {
@@ -153,7 +154,8 @@ fn measure(fleet: &Fleet, process: &Process, user: &str) -> (Figures, String, Ve
     pause();
     let minutes = began.elapsed().as_secs_f64() / 60.0;
     let (cpu, served) = (process.cpu_seconds() - cpu, cluster.metrics.samples_served() - served);
-    let (rescales, others) = apart_from_rescales(&cluster.audit_since(mark, user));
+    let requests = cluster.audit_since(started, user);
+    let (rescales, others) = apart_from_rescales(&requests, earlier);
     drop(spiking);
 
     let reactions: Vec<_> = spikes.iter().map(|(number, scraped)| fleet.growth_after(*number, *scraped)).collect();

@@ -9,7 +9,7 @@ use crate::api::text;
 
 /// A status that is written this soon before a scale, or after it, is taken to belong to the rescale.
 const RECORD_PRECEDES: SignedDuration = SignedDuration::from_secs(2);
-const OUTCOME_FOLLOWS: SignedDuration = SignedDuration::from_secs(30);
+const COUNT_FOLLOWS: SignedDuration = SignedDuration::from_secs(30);
 
 fn parsed(requests: &[String]) -> impl Iterator<Item = Value> {
     requests.iter().filter_map(|line| serde_json::from_str(line).ok())
@@ -37,32 +37,37 @@ pub fn kinds_of(requests: &[String]) -> BTreeMap<String, usize> {
     counted(parsed(requests).map(|entry| kind_of(&entry)))
 }
 
-/// The number of rescales, and the other requests by kind. A rescale is its scale, its event, and at most one status
-/// before and two after: the outcome, and the new `currentReplicas`.
-pub fn apart_from_rescales(requests: &[String]) -> (usize, BTreeMap<String, usize>) {
-    let (mut kinds, mut of_rescales, mut rescales) = (Vec::new(), BTreeSet::new(), 0);
-    // By workload: its last status that belongs to no rescale, and its last scale with the statuses still due to it.
+/// The number of rescales, and the other requests by kind, leaving out the first `earlier` requests. A rescale is its
+/// scale, its event, and at most one status before and two after: the outcome, however long a busy API server
+/// delays it, and the new `currentReplicas`.
+pub fn apart_from_rescales(requests: &[String], earlier: usize) -> (usize, BTreeMap<String, usize>) {
+    let (mut kinds, mut of_rescales, mut rescales, mut events_due) = (Vec::new(), BTreeSet::new(), 0, 0);
+    // By workload: its last status that belongs to no rescale, and its last scale with the statuses written since.
     let (mut statuses, mut scales) = (HashMap::<String, (usize, Timestamp)>::new(), HashMap::new());
     for (position, entry) in parsed(requests).enumerate() {
         let (kind, name) = (kind_of(&entry), text(&entry, "/objectRef/name").to_owned());
         let at: Timestamp = text(&entry, "/requestReceivedTimestamp").parse().expect("a time");
         if kind == "update deployments/scale" {
-            rescales += 1;
+            rescales += usize::from(position >= earlier);
+            events_due += 1;
             let record = statuses.remove(&name).filter(|(_, then)| at.duration_since(*then) < RECORD_PRECEDES);
             of_rescales.extend(record.map(|(position, _)| position).into_iter().chain([position]));
-            scales.insert(name, (at, 2));
+            scales.insert(name, (at, 0));
         } else if kind.starts_with("update") && kind.ends_with("/status") {
-            match scales.get_mut(&name).filter(|(then, due)| *due > 0 && at.duration_since(*then) < OUTCOME_FOLLOWS) {
-                Some((_, due)) => {
-                    *due -= 1;
+            let is_due = |then, written| written == 0 || (written == 1 && at.duration_since(then) < COUNT_FOLLOWS);
+            match scales.get_mut(&name).filter(|(then, written)| is_due(*then, *written)) {
+                Some((_, written)) => {
+                    *written += 1;
                     of_rescales.insert(position);
                 }
                 None => _ = statuses.insert(name, (position, at)),
             }
+        } else if kind.ends_with(" events") && events_due > 0 {
+            events_due -= 1;
+            of_rescales.insert(position);
         }
         kinds.push(kind);
     }
-    let events = (0..).zip(&kinds).filter(|(_, kind)| kind.ends_with(" events")).take(rescales);
-    of_rescales.extend(events.map(|(position, _)| position));
-    (rescales, counted((0..).zip(kinds).filter(|(position, _)| !of_rescales.contains(position)).map(|(_, kind)| kind)))
+    let others = (0..).zip(kinds).skip(earlier).filter(|(position, _)| !of_rescales.contains(position));
+    (rescales, counted(others.map(|(_, kind)| kind)))
 }
