@@ -19,5 +19,9 @@ libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
     let whole = read(usize::MAX);
     assert_eq!(whole, read(usize::from(chunk) + 1));
     // A series may be below zero, since only the pod's total is judged.
-    assert!(whole.is_none_or(|figures| !figures.gauges.is_nan() && figures.counters.iter().all(|(_, value)| value.is_finite())));
+    assert!(
+        whole.is_none_or(
+            |figures| !figures.gauges.is_nan() && figures.counters.iter().all(|(_, value)| value.is_finite())
+        )
+    );
 });
