@@ -94,6 +94,8 @@ impl Mandate {
 
 pub struct Election {
     leases: kube::Api<Lease>,
+    /// With a client that hands on a reply as it comes, which a watch needs.
+    streamed_leases: kube::Api<Lease>,
     name: String,
     identity: String,
     mandate: Mandate,
@@ -109,7 +111,7 @@ fn see(lease: Lease, seen: &mut Seen) -> Instant {
 }
 
 impl Election {
-    pub fn new(client: kube::Client, namespace: &str, name: &str) -> Self {
+    pub fn new(client: kube::Client, streaming: kube::Client, namespace: &str, name: &str) -> Self {
         let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
         let identity = format!("{}_{:08x}", host.as_deref().unwrap_or("trimtab").trim(), fastrand::u32(..));
         let mandate = Mandate(Some(Arc::new(Mutex::new(Tenure {
@@ -117,7 +119,8 @@ impl Election {
             last_round: Instant::now(),
             unfit_since: Some(Instant::now()),
         }))));
-        Self { leases: kube::Api::namespaced(client, namespace), name: name.into(), identity, mandate }
+        let [leases, streamed_leases] = [client, streaming].map(|client| kube::Api::namespaced(client, namespace));
+        Self { leases, streamed_leases, name: name.into(), identity, mandate }
     }
 
     pub fn mandate(&self) -> Mandate {
@@ -184,7 +187,7 @@ impl Election {
         let version = seen.as_ref().and_then(|(lease, _)| lease.metadata.resource_version.clone());
         let Some((due, version)) = next_renewal(seen).zip(version) else { return Ok(()) };
         let params = WatchParams::default().fields(&format!("metadata.name={}", self.name)).disable_bookmarks();
-        let Ok(events) = timeout_at(due, self.leases.watch(&params, &version)).await else { return Ok(()) };
+        let Ok(events) = timeout_at(due, self.streamed_leases.watch(&params, &version)).await else { return Ok(()) };
         let mut events = pin!(events?);
         while let Some(due) = next_renewal(seen)
             && let Ok(Some(event)) = timeout_at(due, events.next()).await

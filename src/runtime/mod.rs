@@ -87,7 +87,8 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
         // With a client of its own, so that a renewal never queues behind other work.
         Some((namespace, name)) => {
             let namespace = namespace.as_ref().unwrap_or(&cluster.default_namespace);
-            Some(Election::new(Api::new(cluster.clone(), requests.clone())?.client(), namespace, name))
+            let api = Api::new(cluster.clone(), requests.clone())?;
+            Some(Election::new(api.client(), api.unbounded_client(), namespace, name))
         }
         None => None,
     };

@@ -1,5 +1,6 @@
 //! One writer at a time, and a warm successor. How soon it takes over is tested in `alone/deadlines.rs`.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use e2e::fixtures::text;
@@ -66,15 +67,17 @@ fn a_standby_that_may_watch_the_lease_does_not_poll_it_and_still_takes_over() {
                 let calls = || proxy.calls_since(began).into_iter().filter(|call| call.path.contains("/leases"));
                 eventually("a watch", || holds!(calls().any(|call| call.is_watch()), "{}", standby.log_tail()));
 
-                // Six renewals outlast the Lease, so the standby must have seen them. Polling would take 30 calls.
-                let before = calls().count();
+                // A watch that showed no renewal would be given up before the second.
                 let path = format!("/apis/coordination.k8s.io/v1/namespaces/{name}/leases/trimtab");
-                let renewed = || text(&CLUSTER.api.get(&path), "/spec/renewTime").to_owned();
-                for _ in 0..6 {
-                    let last = renewed();
-                    eventually("a renewal", || holds!(renewed() != last, "{last}"));
-                }
-                assert!(calls().count() - before < 15 && !standby.is_leader(), "{:?}", calls().collect::<Vec<_>>());
+                let (mut counted, mut renewals) = (0, BTreeSet::new());
+                eventually("three renewals with no call of the standby's", || {
+                    if std::mem::replace(&mut counted, calls().count()) != counted {
+                        renewals.clear();
+                    }
+                    renewals.insert(text(&CLUSTER.api.get(&path), "/spec/renewTime").to_owned());
+                    holds!(renewals.len() > 3, "{counted} calls")
+                });
+                assert!(!standby.is_leader());
 
                 leader.signal(signal);
                 await_lead(&standby);

@@ -39,7 +39,7 @@ async fn serve(lease: Arc<Mutex<Value>>, request: Request<Body>) -> Result<Respo
 fn replica(lease: &Arc<Mutex<Value>>) -> Mandate {
     let lease = lease.clone();
     let client = kube::Client::new(tower::service_fn(move |request| serve(lease.clone(), request)), "");
-    let (election, (sender, inbox)) = (Election::new(client, "system", "trimtab"), mpsc::channel(16));
+    let (election, (sender, inbox)) = (Election::new(client.clone(), client, "system", "trimtab"), mpsc::channel(16));
     let mandate = election.mandate();
     mandate.set_fit(true);
     tokio::spawn(async move { (election.campaign(sender).await, inbox) });
