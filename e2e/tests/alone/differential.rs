@@ -5,6 +5,7 @@ use e2e::differential::compare;
 use crate::ALONE;
 
 #[test]
+#[ignore = "keeps both cores busy for a minute: cargo test-alone"]
 fn three_hundred_single_decisions_agree() {
     let _alone = ALONE.lock();
     let outcome = compare(1, 0..300, |_| {});

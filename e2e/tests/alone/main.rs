@@ -1,5 +1,6 @@
 //! Tests that need the machine to themselves: those that are timed, and those that keep both cores busy.
 
+mod busy;
 mod deadlines;
 mod differential;
 

@@ -105,9 +105,3 @@ fn a_stateful_set_shrinks_only_while_its_highest_ordinals_are_idle_or_the_wait_i
     site.await_replicas("StatefulSet", "web", 1);
     assert_eq!(patched_pods(&site), [""; 0]);
 }
-
-#[test]
-fn among_jobs_of_random_length_no_pod_that_was_busy_at_the_last_look_is_removed() {
-    let outcome = e2e::scraping::busy::run(&site("random-jobs"), 8);
-    assert!(outcome.removed >= 10 && outcome.known_busy == 0, "{outcome:?}");
-}
