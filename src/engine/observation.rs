@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Allowance, QueueRules, Resource, Time};
 
 /// A pod that became Ready later than this had probably been Ready before.
@@ -228,7 +230,7 @@ pub struct Queue {
 }
 
 /// A queue's counters. Only the differences between two readings mean anything.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Flow {
     pub arrived: f64,
     pub finished: f64,
@@ -239,6 +241,9 @@ pub struct Flow {
 }
 
 impl Flow {
+    /// Kafka's consumers report what they finished only when they commit, usually every 5 s.
+    pub const COMMIT_IS_LATE: Duration = Duration::from_secs(17);
+
     /// For a queue in which any consumer can take any message.
     pub fn shared(arrived: f64, finished: f64, backlog: f64) -> Self {
         Self { arrived, finished, backlog, is_uneven: false }

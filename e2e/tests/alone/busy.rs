@@ -1,5 +1,4 @@
-//! `pods.busy` while jobs come and go. A ReplicaSet controller that is starved of CPU acts on deletion costs that are
-//! seconds old, which no autoscaler can prevent.
+//! `pods.busy` while jobs come and go. With jobs this short, the result depends on how soon the control plane acts.
 
 use e2e::{Cluster, ClusterOptions};
 

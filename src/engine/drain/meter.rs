@@ -7,9 +7,6 @@ use crate::engine::{Flow, Time};
 
 /// 5 s, less a margin, so that the reading which is due then ends the slot even if it comes early.
 const SLOT_SECONDS: f64 = 4.5;
-/// Kafka's consumers report what they finished only when they commit. In a backlog, a slot waits up to this long for
-/// a commit, or pods would seem slow in one slot and fast in the next.
-const LONGEST_SLOT_SECONDS: f64 = 17.0;
 const SLOTS_KEPT: usize = 12;
 const FEWEST_SLOTS: usize = 3;
 /// The last two slots replace the minute's mean when both are this much higher.
@@ -35,6 +32,22 @@ pub struct Slot {
     pub is_rebalancing: bool,
     /// Whether some partitions had no backlog.
     pub is_uneven: bool,
+}
+
+impl Slot {
+    /// Takes in the counts of the slot that follows, and whether pods may have been idle in it.
+    pub fn extend(&mut self, next: Self) {
+        self.seconds += next.seconds;
+        self.arrived += next.arrived;
+        self.finished += next.finished;
+        self.pod_seconds += next.pod_seconds;
+        self.is_rebalancing |= next.is_rebalancing;
+        self.is_uneven |= next.is_uneven;
+    }
+
+    fn arrival_rate(&self) -> f64 {
+        self.arrived / self.seconds
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,8 +102,9 @@ impl Meter {
         slot.is_rebalancing = slot.is_changing && look.partitions.is_some();
         slot.is_uneven |= look.flow.is_uneven;
 
+        // In a backlog, a slot waits for a commit, or pods would seem slow in one slot and fast in the next.
         let awaits_commit = finished == 0.0 && look.flow.backlog > 0.0 && look.ready > 0;
-        let length = if awaits_commit { LONGEST_SLOT_SECONDS } else { SLOT_SECONDS };
+        let length = if awaits_commit { Flow::COMMIT_IS_LATE.as_secs_f64() } else { SLOT_SECONDS };
         let (mut slot, lowest) = self.open.take_if(|(slot, _)| slot.seconds >= length)?;
         slot.finished = slot.finished.max(0.0);
         slot.is_saturated = lowest >= (slot.finished / slot.seconds * BEHIND_SECONDS).max(1.0);
@@ -103,7 +117,7 @@ impl Meter {
     }
 
     fn has_just_fallen(&self) -> bool {
-        let rates = || self.slots.iter().map(|slot| slot.arrived / slot.seconds);
+        let rates = || self.slots.iter().map(Slot::arrival_rate);
         let lately = rates().take(FEWEST_SLOTS).fold(0.0, f64::max);
         // The slot between the two may hold some of each rate.
         self.slots.len() > 2 * FEWEST_SLOTS && rates().skip(FEWEST_SLOTS + 1).all(|earlier| earlier > lately * FALL)
@@ -120,7 +134,7 @@ impl Meter {
     /// In messages a second. A single burst is backlog, and no rate.
     pub fn arrival_rate(&self) -> f64 {
         let mean = self.steady(self.slots_since_fall, |slot| slot.arrived, |slot| slot.seconds);
-        let rate = |at: usize| self.slots.get(at).map_or(0.0, |slot| slot.arrived / slot.seconds);
+        let rate = |at: usize| self.slots.get(at).map_or(0.0, Slot::arrival_rate);
         let lately = rate(0).min(rate(1));
         if lately > mean * RISE { lately } else { mean }
     }

@@ -194,12 +194,7 @@ impl Throughput {
             self.trial = Slot::default();
             return;
         }
-        self.trial.seconds += slot.seconds;
-        self.trial.finished += slot.finished;
-        self.trial.pod_seconds += slot.pod_seconds;
-        self.trial.arrived += slot.arrived;
-        self.trial.is_rebalancing |= slot.is_rebalancing;
-        self.trial.is_uneven |= slot.is_uneven;
+        self.trial.extend(slot);
 
         let Slot { seconds, arrived, finished, pod_seconds, is_rebalancing, is_uneven, .. } = self.trial;
         let has_enough = finished.max(self.known().unwrap_or(0.0) * pod_seconds) >= TRIAL_MESSAGES;

@@ -14,10 +14,8 @@ use crate::sources::fault::Fault;
 
 /// Only a lag up to this is examined for markers and aborted records.
 const LONGEST_TAIL: i64 = 100;
-/// Consumers usually commit every 5 s. When a commit has not moved for these times, its tail is examined, all of its
-/// lag is backlog, and it is stuck.
+/// Consumers usually commit every 5 s. When a commit has not moved for these times, its tail is examined, and it is stuck.
 const STILL_AFTER: Duration = Duration::from_secs(10);
-const COMMIT_IS_LATE: Duration = Duration::from_secs(17);
 const STUCK_AFTER: Duration = Duration::from_secs(60);
 const NO_COMMIT: &str = "one pod stays, because a partition has no commit and a new consumer would skip what woke it; \
                          set newGroup: Earliest if consumers start there";
@@ -74,7 +72,7 @@ impl Position {
 
     /// Between two commits the lag grows even if the consumer keeps up, so that part is left out.
     fn backlog(&self, now: Time) -> u64 {
-        if now.since(self.since) >= COMMIT_IS_LATE { self.lag() } else { self.left_behind.min(self.lag()) }
+        if now.since(self.since) >= Flow::COMMIT_IS_LATE { self.lag() } else { self.left_behind.min(self.lag()) }
     }
 
     fn tail(&self, partition: &Partition) -> Option<Tail> {
@@ -156,8 +154,9 @@ pub fn of(
             (from, from)
         } else {
             queue.waiting += position.lag() as f64;
-            flow.backlog += position.backlog(now) as f64;
-            behind += usize::from(position.backlog(now) > 0);
+            let backlog = position.backlog(now);
+            flow.backlog += backlog as f64;
+            behind += usize::from(backlog > 0);
             (end, from)
         };
         flow.arrived += arrived as f64;

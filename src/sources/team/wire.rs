@@ -59,7 +59,7 @@ pub enum Finding {
         needs_a_pod: Option<String>,
         is_active: Option<bool>,
         partitions: Option<u32>,
-        flow: Option<([f64; 3], bool)>,
+        flow: Option<Flow>,
         time: i64,
     },
 }
@@ -98,7 +98,7 @@ impl Finding {
                 needs_a_pod: queue.needs_a_pod.map(String::from),
                 is_active: queue.is_active,
                 partitions: queue.partitions,
-                flow: queue.flow.map(|flow| ([flow.arrived, flow.finished, flow.backlog], flow.is_uneven)),
+                flow: queue.flow,
                 time: queue.time.0,
             },
             _ => Self::Works,
@@ -114,12 +114,6 @@ impl Finding {
             },
             Self::Queue { waiting, in_hand, stuck, partial, needs_a_pod, is_active, partitions, flow, time } => {
                 let [partial, needs_a_pod] = [partial, needs_a_pod].map(|words| words.map(constant));
-                let flow = flow.map(|([arrived, finished, backlog], is_uneven)| Flow {
-                    arrived,
-                    finished,
-                    backlog,
-                    is_uneven,
-                });
                 Samples::Queue(Queue {
                     waiting,
                     in_hand,
