@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::PATIENCE;
-use super::load::{Course, Load};
+use super::load::{Course, Load, OF_TARGET};
 use crate::download::announce;
 use crate::fixtures::{as_hpa, autoscaler, cpu, deployment, merged, running, text};
 use crate::metrics::{PodInfo, Usage};
@@ -60,7 +60,7 @@ impl<'a> Fleet<'a> {
         announce(&format!("creating {workloads} workloads with {pods} pods"));
         in_parallel(workloads.div_ceil(shape.per_namespace), |number| drop(cluster.site(&format!("team-{number}"))));
         in_parallel(workloads, |number| {
-            drop(fleet.site(number).create(deployment(&name(number), shape.pods_each as i64, "100m")))
+            drop(fleet.site(number).create(deployment(&name(number), fleet.first_count(number), "100m")))
         });
         (0..workloads).for_each(|number| fleet.multiply_load(number, 1.0));
         announce(&format!("each pod is {} bytes of JSON", fleet.model.len()));
@@ -76,6 +76,10 @@ impl<'a> Fleet<'a> {
 
     pub fn namespace(&self, number: usize) -> String {
         format!("team-{}", number / self.shape.per_namespace)
+    }
+
+    fn first_count(&self, number: usize) -> i64 {
+        self.shape.load.first_count(number, self.shape.pods_each)
     }
 
     pub fn is_falling(&self, number: usize) -> bool {
@@ -138,7 +142,7 @@ impl<'a> Fleet<'a> {
         let (load, dawn) = (self.shape.load, self.dawn.clone());
         let usage = move |_: &PodInfo, _| {
             let scrape = dawn.lock().elapsed().div_duration_f64(load.scrape_interval()).round() as u32;
-            Some(Usage::of(49.5 * factor * load.of(number, scrape) * (0.95 + fastrand::f64() / 10.0), 64))
+            Some(Usage::of(50.0 * OF_TARGET * factor * load.of(number, scrape) * (0.95 + fastrand::f64() / 10.0), 64))
         };
         self.cluster.metrics.set_usage(&self.site(number).namespace, &name(number), usage);
     }
@@ -152,8 +156,8 @@ impl<'a> Fleet<'a> {
         });
         in_parallel(self.shape.autoscalers, |number| {
             self.multiply_load(number, 1.0);
-            if self.count(number) != self.shape.pods_each as i64 {
-                self.site(number).scale(&name(number), self.shape.pods_each as i64);
+            if self.count(number) != self.first_count(number) {
+                self.site(number).scale(&name(number), self.first_count(number));
             }
         });
     }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+/// A load of 1 is this share of the target, so that rounding cannot ask for one more pod.
+pub const OF_TARGET: f64 = 0.99;
 /// Each workload goes through these in turn, one at each scrape. The tolerance is 10%.
 const NOISE: [f64; 3] = [1.15, 1.0, 0.85];
 /// In a minute, so that a load doubles or halves in about an hour.
@@ -27,6 +29,12 @@ impl Load {
     /// keep them from locking to Trimtab's probe in the same way.
     pub fn scrape_interval(self) -> Duration {
         Duration::from_millis(if self == Self::Day { 18_080 } else { 15_070 })
+    }
+
+    /// The count that the day before has left. From any other, most of the fleet would rescale in the first minute.
+    pub fn first_count(self, workload: usize, pods: usize) -> i64 {
+        let peak = (0..NOISE.len() as u32).map(|scrape| self.of(workload, scrape)).fold(0.0, f64::max);
+        (pods as f64 * peak * OF_TARGET).ceil() as i64
     }
 
     /// `scrape` counts from the start of the contender's day.

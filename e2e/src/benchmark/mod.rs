@@ -141,8 +141,7 @@ fn measure(fleet: &Fleet, process: &Process, user: &str, started: u64) -> (Figur
     // It starts and ends late in an interval, so that no scrape's work is cut in two.
     let pause = || std::thread::sleep(fleet.shape.load.scrape_interval() * 2 / 3);
     pause();
-    let earlier = cluster.audit_since(started, user).len();
-    let (began, cpu) = (Instant::now(), process.cpu_seconds());
+    let (began, since, cpu) = (Instant::now(), jiff::Timestamp::now(), process.cpu_seconds());
     let served = cluster.metrics.samples_served();
     let mut spikes = Vec::new();
     for _ in 0..SCRAPES {
@@ -155,7 +154,7 @@ fn measure(fleet: &Fleet, process: &Process, user: &str, started: u64) -> (Figur
     let minutes = began.elapsed().as_secs_f64() / 60.0;
     let (cpu, served) = (process.cpu_seconds() - cpu, cluster.metrics.samples_served() - served);
     let requests = cluster.audit_since(started, user);
-    let (rescales, others) = apart_from_rescales(&requests, earlier);
+    let (rescales, others) = apart_from_rescales(&requests, since);
     drop(spiking);
 
     let reactions: Vec<_> = spikes.iter().map(|(number, scraped)| fleet.growth_after(*number, *scraped)).collect();

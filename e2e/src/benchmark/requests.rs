@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use crate::api::text;
 
-/// A status that is written this soon before a scale, or after it, is taken to belong to the rescale.
+/// A status that is written this soon before a scale is taken to be its record.
 const RECORD_PRECEDES: SignedDuration = SignedDuration::from_secs(2);
+/// A second status that is written this soon after a scale is taken to bring the new `currentReplicas`.
 const COUNT_FOLLOWS: SignedDuration = SignedDuration::from_secs(30);
 
 fn parsed(requests: &[String]) -> impl Iterator<Item = Value> {
@@ -37,10 +38,10 @@ pub fn kinds_of(requests: &[String]) -> BTreeMap<String, usize> {
     counted(parsed(requests).map(|entry| kind_of(&entry)))
 }
 
-/// The number of rescales, and the other requests by kind, leaving out the first `earlier` requests. A rescale is its
+/// The number of rescales, and the other requests by kind, of those made from `since` on. A rescale is its
 /// scale, its event, and at most one status before and two after: the outcome, however long a busy API server
 /// delays it, and the new `currentReplicas`.
-pub fn apart_from_rescales(requests: &[String], earlier: usize) -> (usize, BTreeMap<String, usize>) {
+pub fn apart_from_rescales(requests: &[String], since: Timestamp) -> (usize, BTreeMap<String, usize>) {
     let (mut kinds, mut of_rescales, mut rescales, mut events_due) = (Vec::new(), BTreeSet::new(), 0, 0);
     // By workload: its last status that belongs to no rescale, and its last scale with the statuses written since.
     let (mut statuses, mut scales) = (HashMap::<String, (usize, Timestamp)>::new(), HashMap::new());
@@ -48,7 +49,7 @@ pub fn apart_from_rescales(requests: &[String], earlier: usize) -> (usize, BTree
         let (kind, name) = (kind_of(&entry), text(&entry, "/objectRef/name").to_owned());
         let at: Timestamp = text(&entry, "/requestReceivedTimestamp").parse().expect("a time");
         if kind == "update deployments/scale" {
-            rescales += usize::from(position >= earlier);
+            rescales += usize::from(at >= since);
             events_due += 1;
             let record = statuses.remove(&name).filter(|(_, then)| at.duration_since(*then) < RECORD_PRECEDES);
             of_rescales.extend(record.map(|(position, _)| position).into_iter().chain([position]));
@@ -66,8 +67,8 @@ pub fn apart_from_rescales(requests: &[String], earlier: usize) -> (usize, BTree
             events_due -= 1;
             of_rescales.insert(position);
         }
-        kinds.push(kind);
+        kinds.extend((at >= since).then_some((position, kind)));
     }
-    let others = (0..).zip(kinds).skip(earlier).filter(|(position, _)| !of_rescales.contains(position));
+    let others = kinds.into_iter().filter(|(position, _)| !of_rescales.contains(position));
     (rescales, counted(others.map(|(_, kind)| kind)))
 }
