@@ -19,3 +19,5 @@ pub use model_sync::{ModelCall, ModelReply, ModelTurn};
 pub use reconcile::{State, Trigger, reconcile};
 pub use rescale::{Attempt, ScaleOutcome};
 pub use warnings::Event;
+#[cfg(test)]
+pub use warnings::{Notice, Series};
