@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Requirements are kept sorted, so that equal selectors compare and print alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Selector(Vec<Requirement>);
+pub struct Selector(Box<[Requirement]>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Requirement {
@@ -18,13 +18,16 @@ struct Requirement {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Test {
-    In(BTreeSet<String>),
-    NotIn(BTreeSet<String>),
+    In(Values),
+    NotIn(Values),
     Exists,
     Absent,
     Above(i64),
     Below(i64),
 }
+
+/// Sorted, and each once. There is nearly always just one, for which a set would take ten times the memory.
+type Values = Box<[String]>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SelectorError {
@@ -84,10 +87,11 @@ impl Selector {
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|Requirement { key, test }| {
             let value = label(key);
+            let is_among = |values: &Values| values.binary_search_by(|one| Some(one.as_str()).cmp(&value)).is_ok();
             let number = || value.and_then(|value| value.parse::<i64>().ok());
             match test {
-                Test::In(values) => value.is_some_and(|value| values.contains(value)),
-                Test::NotIn(values) => !value.is_some_and(|value| values.contains(value)),
+                Test::In(values) => is_among(values),
+                Test::NotIn(values) => !is_among(values),
                 Test::Exists => value.is_some(),
                 Test::Absent => value.is_none(),
                 Test::Above(bound) => number().is_some_and(|number| number > *bound),
@@ -173,10 +177,10 @@ impl Requirement {
     }
 }
 
-fn values<'a>(values: impl IntoIterator<Item = &'a str>) -> Result<BTreeSet<String>, SelectorError> {
+fn values<'a>(values: impl IntoIterator<Item = &'a str>) -> Result<Values, SelectorError> {
     let check =
         |value: &str| if is_label_value(value) { Ok(value.into()) } else { Err(SelectorError::Value(value.into())) };
-    values.into_iter().map(check).collect()
+    Ok(values.into_iter().map(check).collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
 }
 
 fn is_label_value(text: &str) -> bool {
@@ -198,7 +202,7 @@ fn is_word(text: &str, is_plain: fn(&u8) -> bool, inner: &[u8]) -> bool {
 
 impl fmt::Display for Selector {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let list = |values: &BTreeSet<String>| values.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+        let list = |values: &Values| values.join(",");
         for (position, Requirement { key, test }) in self.0.iter().enumerate() {
             out.write_str(if position == 0 { "" } else { "," })?;
             match test {

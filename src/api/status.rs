@@ -1,11 +1,18 @@
 //! The status as it is on the wire. Doc comments here become what `kubectl explain` prints.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::spec::{MetricIdentifier, ObjectReference};
+use super::{API_VERSION, KIND};
 
 pub const RESCALES_KEPT: usize = 10;
+
+/// Most conditions are made of fixed words, which thousands of Autoscalers then share.
+pub type Words = Cow<'static, str>;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -60,6 +67,32 @@ pub struct Status {
     pub memory: String,
 }
 
+impl Status {
+    /// The JSON that stores it in this version of an Autoscaler.
+    pub fn as_update(&self, name: &str, uid: &str, resource_version: &str) -> Vec<u8> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Metadata<'a> {
+            name: &'a str,
+            uid: &'a str,
+            resource_version: &'a str,
+        }
+
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Update<'a> {
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: Metadata<'a>,
+            status: &'a Status,
+        }
+
+        let metadata = Metadata { name, uid, resource_version };
+        // Only a map with keys that are not text could fail, and a status has no map.
+        serde_json::to_vec(&Update { api_version: API_VERSION, kind: KIND, metadata, status: self }).unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("format" = "date-time"))]
 pub struct Timestamp(#[schemars(with = "String")] pub jiff::Timestamp);
@@ -76,13 +109,13 @@ impl From<crate::engine::Time> for Timestamp {
 pub struct Condition {
     /// Ready, AbleToScale, ScalingActive, ScalingLimited, ScalingBlocked or ScaledToZero.
     #[serde(rename = "type")]
-    pub kind: String,
+    pub kind: Words,
     /// True or False.
-    pub status: String,
+    pub status: Words,
     /// The cause, as one word.
-    pub reason: String,
+    pub reason: Words,
     /// The cause and the remedy.
-    pub message: String,
+    pub message: Words,
     /// When status last changed.
     pub last_transition_time: Timestamp,
 }
@@ -326,7 +359,7 @@ pub struct RescaleStatus {
     /// The count after.
     pub to: i32,
     /// Why.
-    pub reason: String,
+    pub reason: Arc<str>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -55,6 +55,7 @@ struct Transport {
 
 #[derive(Clone)]
 pub struct Api {
+    /// For lists and watches. A connection keeps the buffer of its largest reply, so they do not share those of small calls.
     transport: Transport,
     bounded: kube::Client,
 }
@@ -63,11 +64,11 @@ impl Api {
     pub fn new(Access { mut config, login, .. }: Access, counts: RequestCounts) -> Result<Self, String> {
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(5));
-        let credential = login.latest();
-        let client = Arc::new(Mutex::new((build(&config, &credential)?, credential)));
-        let transport = Transport { config: Arc::new(config), login, client, counts };
-        let shared = transport.clone();
-        let bounded = kube::Client::new(tower::service_fn(move |request| shared.clone().bounded(request)), "");
+        let (config, credential) = (Arc::new(config), login.latest());
+        let connect = || build(&config, &credential).map(|client| Arc::new(Mutex::new((client, credential.clone()))));
+        let transport = Transport { config: config.clone(), login, client: connect()?, counts };
+        let for_calls = Transport { client: connect()?, ..transport.clone() };
+        let bounded = kube::Client::new(tower::service_fn(move |request| for_calls.clone().bounded(request)), "");
         Ok(Self { transport, bounded })
     }
 

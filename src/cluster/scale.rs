@@ -32,6 +32,14 @@ pub struct Scale {
 }
 
 impl Scale {
+    /// Requests and claims hold on to the UID and the selector, so those that have not changed are kept as they are.
+    pub fn sharing_with(mut self, old: &Self) -> Self {
+        if (&self.uid, &self.selector) == (&old.uid, &old.selector) {
+            (self.uid, self.selector) = (old.uid.clone(), old.selector.clone());
+        }
+        self
+    }
+
     /// An empty selector would match every pod in the namespace.
     pub(super) fn usable(selector: Selector) -> Option<Arc<Selector>> {
         (!selector.is_empty()).then(|| Arc::new(selector))

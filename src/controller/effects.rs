@@ -62,8 +62,8 @@ pub struct Turn {
 pub struct Write {
     pub namespace: Arc<str>,
     pub name: Arc<str>,
-    /// The object with its new status, and the resourceVersion that was read. `None` for a scale-up in a surge.
-    pub object: Option<serde_json::Value>,
+    /// As JSON: the object with its new status, and the resourceVersion that was read. `None` for a scale-up in a surge.
+    pub object: Option<Vec<u8>>,
     pub is_promise: bool,
     pub attempt: Option<Arc<Attempt>>,
     /// True if the Autoscaler keeps changing under us, so that a scale-up no longer waits for that to end.

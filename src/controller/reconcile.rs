@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::effects::{Effects, Priority, Rescaled, Turn, Write, WriteReply};
 use super::model_sync::{ModelReply, ModelSync};
 use super::observe::{Decided, Observed, Observer};
@@ -14,7 +12,6 @@ use super::shadow::Shadow;
 use super::status_writer::StatusWriter;
 use super::warnings::{Notice, RecentWarnings};
 use crate::api::status::Status;
-use crate::api::{API_VERSION, KIND};
 use crate::backoff::Retry;
 use crate::engine::{Basis, Cause, Decision, Memory, Rescale, Time, decide};
 use crate::readings::Readings;
@@ -178,7 +175,7 @@ impl Reconcile<'_> {
         if self.state.rescaling.retry().at <= now {
             self.state.rescaling.end_backoff();
         }
-        if !self.state.rescaling.is_announcing() {
+        if !self.state.rescaling.is_announcing(now) {
             self.report(Finding::Decided(&decided, &Written::NotCalledFor));
         }
         None
@@ -294,9 +291,7 @@ impl Reconcile<'_> {
                     promise,
                 )
             });
-            let (metadata, status) =
-                (json!({"name": name, "uid": uid, "resourceVersion": version}), status.start(record, now));
-            object = Some(json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "status": status}));
+            object = Some(status.start(record, now).as_update(name, uid, version));
         }
         let (namespace, name, insists) = (namespace.clone(), name.clone(), status.keeps_conflicting());
         self.effects.write = Some(Write { namespace, name, object, is_promise, attempt, insists });

@@ -18,6 +18,8 @@ use crate::cluster::{ApiError, Scale};
 use crate::engine::{Memory, Policy, Rescale, Time, WRITE_SETTLES};
 
 pub const WRITE_BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(15) };
+/// By then the HPA shows the new count. A status that has waited so long for its turn does too, which saves a write.
+const LONGEST_ANNOUNCEMENT: Duration = Duration::from_secs(15);
 
 /// One write of the scale, with the decision and the spec behind it.
 pub struct Attempt {
@@ -49,8 +51,8 @@ pub enum Rescaling {
     /// The write failed in a way that leaves open whether it landed. That is so for at most `WRITE_SETTLES`.
     Unconfirmed(Arc<Attempt>, Retry),
     BackingOff(Retry),
-    /// The status tells of a rescale, and no later reading may replace that before it is stored.
-    Announcing,
+    /// The status has told of a rescale since this time, and no later reading may replace that before it is stored.
+    Announcing(Time),
 }
 
 /// What there is to tell of an attempt.
@@ -64,12 +66,12 @@ impl Rescaling {
     pub fn retry(&self) -> Retry {
         match self {
             Self::InFlight { retry, .. } | Self::Unconfirmed(_, retry) | Self::BackingOff(retry) => *retry,
-            Self::Idle | Self::Announcing => Retry::default(),
+            Self::Idle | Self::Announcing(_) => Retry::default(),
         }
     }
 
-    pub fn is_announcing(&self) -> bool {
-        matches!(self, Self::Announcing)
+    pub fn is_announcing(&self, now: Time) -> bool {
+        matches!(self, Self::Announcing(since) if now.since(*since) < LONGEST_ANNOUNCEMENT)
     }
 
     pub fn start(&mut self, attempt: Arc<Attempt>, memory: &mut Memory) {
@@ -88,7 +90,7 @@ impl Rescaling {
     ) -> Option<Ending> {
         let Self::InFlight { attempt, earlier, retry } = self else {
             // A conflict that is tried again at once does not end the announcement.
-            if self.is_announcing() && (status_retry.failures == 0 || now < status_retry.at) {
+            if matches!(self, Self::Announcing(_)) && (status_retry.failures == 0 || now < status_retry.at) {
                 *self = Self::Idle;
             }
             return None;
@@ -97,7 +99,7 @@ impl Rescaling {
         let (retry, ending) = match outcome {
             ScaleOutcome::Written(_, undone) => {
                 memory.confirm(policy, now);
-                *self = Self::Announcing;
+                *self = Self::Announcing(now);
                 return Some(Ending::Landed(attempt, undone));
             }
             ScaleOutcome::Failed(error) if error.code().is_none_or(|code| code >= 500) => {
@@ -128,7 +130,7 @@ impl Rescaling {
         let (may_still_land, current) = (is_recent && scale.uid == attempt.decided.scale.uid, scale.replicas);
         let landed = (may_still_land && current == attempt.rescale.to).then(|| attempt.clone());
         if landed.is_some() {
-            *self = Self::Announcing;
+            *self = Self::Announcing(now);
         } else if !may_still_land || current != attempt.rescale.from {
             *self = Self::BackingOff(*retry);
         }

@@ -199,7 +199,7 @@ impl Explanation {
             return;
         };
         let is_bystander =
-            status.conditions.iter().any(|one| ["Shadow", "ConflictingAutoscaler"].contains(&one.reason.as_str()));
+            status.conditions.iter().any(|one| ["Shadow", "ConflictingAutoscaler"].contains(&&*one.reason));
         if let Some(until) = pause.until.filter(|until| *until <= now) {
             self.say(Tone::Plain, &format!("  A pause is set, but it ended {}.", distance(until, now)));
         } else if is_bystander {

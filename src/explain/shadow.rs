@@ -32,7 +32,8 @@ impl ShadowRecord {
         // At zero, a per-pod metric has no reading and has not failed.
         let metrics = status.decision.iter().flat_map(|one| &one.metrics).filter(|_| status.current_replicas > Some(0));
         let mut failed = metrics.filter(|metric| metric.sampled_at.is_none() && metric.pods.is_none());
-        let trouble = fault.map(|one| one.message.clone()).or_else(|| failed.find_map(|metric| metric.note.clone()));
+        let trouble =
+            fault.map(|one| one.message.to_string()).or_else(|| failed.find_map(|metric| metric.note.clone()));
         Self {
             actual: status.current_replicas,
             own: status.desired_replicas.filter(|_| trouble.is_none()),

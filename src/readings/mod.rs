@@ -60,7 +60,7 @@ type Predicate = Box<dyn Fn(&Request) -> bool + Send>;
 pub struct Readings {
     keys: HashMap<Arc<Request>, Key>,
     polls: HashMap<Key, Box<Poll>>,
-    subscriptions: HashMap<Id, Vec<(Key, Duration)>>,
+    subscriptions: HashMap<Id, Box<[(Key, Duration)]>>,
     /// A request that waits for its turn, or whose call is under way, is not on it.
     agenda: Agenda<Time>,
     /// The kinds of source that take all their requests at once.
@@ -132,7 +132,7 @@ impl Readings {
     /// Replaces all of this Autoscaler's subscriptions. Those that stay keep their latest answer.
     pub fn subscribe(&mut self, id: Id, wanted: Vec<Subscription>, now: Time) {
         let new: Vec<_> = wanted.into_iter().map(|one| (self.key_of(one.request, now), one.period)).collect();
-        if self.subscriptions.get(&id).map_or(new.is_empty(), |old| *old == new) {
+        if self.subscriptions.get(&id).map_or(new.is_empty(), |old| **old == *new) {
             return;
         }
         let old = self.subscriptions.remove(&id).unwrap_or_default();
@@ -144,7 +144,8 @@ impl Readings {
                 _ = all.iter().position(|one| *one == (id, period)).map(|at| all.remove(at))
             });
         }
-        self.subscriptions.extend((!new.is_empty()).then_some((id, new)));
+        // A copy, since `new` has taken over the far larger room of `wanted`.
+        self.subscriptions.extend((!new.is_empty()).then(|| (id, new.as_slice().into())));
     }
 
     fn change_subscribers(&mut self, key: Key, change: impl FnOnce(&mut Vec<(Id, Duration)>)) {
@@ -166,7 +167,7 @@ impl Readings {
     fn key_of(&mut self, request: Request, now: Time) -> Key {
         self.keys.get(&request).copied().unwrap_or_else(|| {
             let (key, request) = (self.last_key + 1, Arc::new(request));
-            let (subscribers, latest, before_failure, is_hurried, is_teams_own, retry) = Default::default();
+            let (latest, before_failure, is_hurried, is_teams_own, retry) = Default::default();
             self.last_key = key;
             if !self.bulk.contains(&request.server().0) {
                 let budget = self.budgets.get(request.server().0).copied();
@@ -177,7 +178,7 @@ impl Readings {
                 key,
                 Box::new(Poll {
                     request,
-                    subscribers,
+                    subscribers: Vec::with_capacity(1),
                     latest,
                     before_failure,
                     asked: Time(0),

@@ -41,6 +41,8 @@ pub struct WriteQueue {
     promises: Agenda<Time>,
     most_promises: usize,
     is_surge: bool,
+    /// While namespaces are being listed, statuses go one at a time, since those lists may call for scale-ups.
+    pub yields_to_lists: bool,
 }
 
 impl WriteQueue {
@@ -58,6 +60,7 @@ impl WriteQueue {
             promises: Agenda::default(),
             most_promises: (readings_rate * PROMISES_IN_SECONDS) as usize,
             is_surge: false,
+            yields_to_lists: false,
         }
     }
 
@@ -109,7 +112,8 @@ impl WriteQueue {
 
         // Half of the places are kept for scale-ups.
         let share = if priority == ScaleUp { 1 } else { 2 };
-        if recent >= CONCURRENT / share || self.in_flight.len() >= CONCURRENT_WITH_SLOW / share {
+        let places = if self.yields_to_lists && priority >= Status { 1 } else { CONCURRENT / share };
+        if recent >= places || self.in_flight.len() >= CONCURRENT_WITH_SLOW / share {
             return Err(Some(SLOW / 4));
         }
         let readings_wait = match priority {
@@ -226,6 +230,22 @@ mod tests {
         (0..500).for_each(|id| queue.set(id, Some((Priority::ScaleUp, Time(0)))));
         let counts = [0, 1, 2].map(|second| run_a_second(&mut queue, now + Duration::from_secs(second), true).len());
         assert!(counts[0] <= 51 && counts[1] <= 27 && counts[2] <= 15, "{counts:?}");
+    }
+
+    #[test]
+    fn only_statuses_make_way_for_lists_and_none_stops() {
+        let mut queue = WriteQueue { yields_to_lists: true, ..WriteQueue::new(100, 5) };
+        let start_all = |queue: &mut WriteQueue| {
+            let next = || queue.next(START).ok().inspect(|(id, turn)| queue.start(*id, turn.priority, START));
+            std::iter::from_fn(next).map(|(id, _)| id).collect::<Vec<_>>()
+        };
+        use Priority::*;
+        for (id, priority) in [(1, ScaleUp), (2, ScaleDown), (3, Correction), (4, Status), (5, Status)] {
+            queue.set(id, Some((priority, START)));
+        }
+        assert_eq!(start_all(&mut queue), [1, 2, 3]);
+        (1..=3).for_each(|id| queue.finish(id, false, START));
+        assert_eq!(start_all(&mut queue), [4]);
     }
 
     #[test]

@@ -135,7 +135,7 @@ fn status_of(result: &Result<(), Lack>, observed_generation: i64, stored: Option
         kind: "Ready".into(),
         status: status.into(),
         reason: reason.into(),
-        message: clipped(message, 1024),
+        message: clipped(message, 1024).into(),
         last_transition_time: same.map_or(clock::now().into(), |old| old.last_transition_time),
     };
     SourceStatus { observed_generation, conditions: vec![ready] }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt};
 use http::{HeaderValue, Request, header};
 use kube::api::{GetParams, Patch, PatchParams, PostParams};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::timeout;
 
 use super::leader::Mandate;
@@ -52,9 +52,9 @@ impl Writer {
     }
 
     /// Returns the Autoscaler's new resourceVersion.
-    async fn record(&self, write: &Write, object: &Value) -> Result<String, ApiError> {
+    async fn record(&self, write: &Write, object: &[u8]) -> Result<String, ApiError> {
         let calls = calls(&autoscalers(), Some(&write.namespace));
-        let call = calls.replace_subresource("status", &write.name, &scale::as_manager(), object.to_string().into());
+        let call = calls.replace_subresource("status", &write.name, &scale::as_manager(), object.into());
         let record = self.mandate.covering(self.api.call::<MetadataObject>(call.map(metadata_only)));
         let status = match write.is_scale_up() {
             true => timeout(RECORD_PATIENCE, record).await.unwrap_or(Err(ApiError::Timeout(RECORD_PATIENCE))),

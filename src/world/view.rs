@@ -1,7 +1,7 @@
 //! What a decision may read of the world. A view exists only while its namespace is in sync.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 
@@ -17,6 +17,8 @@ use crate::api::GroupKind;
 use crate::api::selector::Selector;
 use crate::cluster::Scale;
 use crate::engine::{Phase, SelectorFault};
+
+static REPLICA_SET: LazyLock<GroupKind> = LazyLock::new(GroupKind::replica_set);
 
 pub struct View<'a> {
     pub(super) autoscalers: &'a Autoscalers,
@@ -71,7 +73,7 @@ impl<'a> View<'a> {
         let faulty = |fault| Some(Selection { fault: Some(fault), ..Selection::default() });
         let Ok(Some(selector)) = &scale.selector else { return faulty(SelectorFault::Missing) };
         let (namespace, owned_only) = (&autoscaler.namespace, autoscaler.counts_owned_pods_only());
-        let replica_sets = match self.workloads.get(&GroupKind::replica_set()).map(|cache| cache.synced(namespace)) {
+        let replica_sets = match self.workloads.get(&*REPLICA_SET).map(|cache| cache.synced(namespace)) {
             Some(Ok(replica_sets)) => Some(replica_sets),
             _ if !owned_only => None,
             Some(Err(health @ Health::Broken(error))) if health.is_forbidden() => {
@@ -106,7 +108,7 @@ impl<'a> View<'a> {
 
     /// The pods that match, and that the workload with the UID `owner` controls, if one is given.
     pub fn pods_of(&self, namespace: &str, selector: &Selector, owner: Option<&Arc<str>>) -> Vec<&'a PodRecord> {
-        let replica_sets = owner.and_then(|_| self.workloads.get(&GroupKind::replica_set())?.synced(namespace).ok());
+        let replica_sets = owner.and_then(|_| self.workloads.get(&*REPLICA_SET)?.synced(namespace).ok());
         let pods = self.pods.select(namespace, selector).into_iter().flat_map(|group| &group.pods);
         pods.filter(|record| owner.is_none_or(|owner| is_owned(record, owner, replica_sets))).collect()
     }

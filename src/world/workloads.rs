@@ -45,7 +45,7 @@ impl Workloads {
         let known = self.scales.get_mut(&*key.namespace).and_then(|all| all.get_mut(key.target.name.as_str()));
         if let Some((known, _)) = known.filter(|(known, _)| !is_older(&fresh.version, &known.version)) {
             let Scale { uid, version, replicas, observed, selector, .. } = fresh.clone();
-            *known = Scale { uid, version, replicas, observed, selector, ..known.clone() };
+            *known = Scale { uid, version, replicas, observed, selector, ..known.clone() }.sharing_with(known);
         }
     }
 
@@ -79,6 +79,7 @@ impl Index for Workloads {
         changes.extend(matters.then_some(change));
         old.and_then(|(old, _)| self.controllers.remove(&old.uid));
         self.controllers.extend(scale.controller.clone().map(|controller| (scale.uid.clone(), controller)));
+        let scale = if let Some((old, _)) = old { scale.sharing_with(old) } else { scale };
         scales.insert(name, (scale, epoch));
     }
 

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
+use super::conditions::Because;
 use crate::engine::{BusyCheck, Obstacle};
 
 const NAMES_SHOWN: usize = 5;
 pub const CANNOT_STEER: &str = "CannotSetDeletionCost";
 
 /// The reason and the message of `ScalingLimited`.
-pub fn waiting(check: &BusyCheck) -> (&'static str, String) {
+pub fn waiting(check: &BusyCheck) -> Because {
     let BusyCheck { wanted, busy, unknown, advice, obstacle, until } = check;
     let Some(until) = until else {
-        return ("PodsBusy", format!("the scale-down to {wanted} waits for a look at which pods are idle"));
+        return ("PodsBusy", format!("the scale-down to {wanted} waits for a look at which pods are idle").into());
     };
     let busy = (!busy.is_empty()).then(|| format!("busy {}", listed(busy)));
     let unknown_ones = (!unknown.is_empty()).then(|| format!("{}, whose work is unknown", listed(unknown)));
@@ -35,7 +36,8 @@ pub fn waiting(check: &BusyCheck) -> (&'static str, String) {
     let advice = if unknown.is_empty() { String::new() } else { format!(". {advice}") };
     (
         reason,
-        format!("the scale-down to {wanted} waits, at most until {}, for {pods}{why}{advice}", until.whole_seconds()),
+        format!("the scale-down to {wanted} waits, at most until {}, for {pods}{why}{advice}", until.whole_seconds())
+            .into(),
     )
 }
 

@@ -6,7 +6,7 @@ use super::drain::{self, STALLED};
 use super::{Report, Written};
 use crate::api::Checked;
 use crate::api::spec::MetricKind;
-use crate::api::status::Condition;
+use crate::api::status::{Condition, Words};
 use crate::controller::observe::Decided;
 use crate::controller::warnings::Notice;
 use crate::engine::{
@@ -22,7 +22,7 @@ const ZERO: &str = "ScaledToZero";
 const READY: &str = "Ready";
 
 /// A reason and a message.
-type Because = (&'static str, String);
+pub type Because = (&'static str, Words);
 
 struct Conditions<'a> {
     report: &'a mut Report,
@@ -32,7 +32,7 @@ struct Conditions<'a> {
 
 pub fn of_unreadable_target(report: &mut Report, checked: &Checked, cause: &str, now: Time) {
     let mut conditions = Conditions { report, checked, now };
-    let unreadable = ("FailedGetScale", cause.to_owned());
+    let unreadable = ("FailedGetScale", Words::from(cause.to_owned()));
     conditions.fail(ABLE, unreadable.clone());
     let invalid = checked.policy.rules.as_ref().err().map(|fault| invalid_spec(fault));
     invalid.iter().for_each(|invalid| conditions.fail(ACTIVE, invalid.clone()));
@@ -60,14 +60,15 @@ pub fn of_decision(
         conditions.set(LIMITED, decision.limit.is_some(), limited(decision));
     }
     if let Some(Obstacle::Refused(why)) = decision.busy.as_ref().and_then(|check| check.obstacle.as_ref()) {
-        conditions.warn((CANNOT_STEER, format!("idle pods cannot be made to go first, so the count is held: {why}")));
+        conditions
+            .warn((CANNOT_STEER, format!("idle pods cannot be made to go first, so the count is held: {why}").into()));
     }
 
     if let Some(blockage) = &decided.blockage {
         if conditions.get(BLOCKED).is_none_or(|old| old.reason != blockage.reason) {
             conditions.report.notices.push(Notice::warning(blockage.reason, &blockage.message));
         }
-        conditions.set(BLOCKED, true, (blockage.reason, blockage.message.clone()));
+        conditions.set(BLOCKED, true, (blockage.reason, blockage.message.clone().into()));
     } else if conditions.get(BLOCKED).is_some() {
         conditions.set(BLOCKED, false, ("NotBlocked", "nothing is keeping pods from arriving".into()));
     }
@@ -91,14 +92,14 @@ impl Conditions<'_> {
         self.report.status.conditions.iter().find(|condition| condition.kind == kind)
     }
 
-    fn set(&mut self, kind: &str, holds: bool, (reason, message): Because) {
+    fn set(&mut self, kind: &'static str, holds: bool, (reason, message): Because) {
         let status = if holds { "True" } else { "False" };
         let since = self.get(kind).filter(|old| old.status == status).map(|old| old.last_transition_time);
         let new = Condition {
             kind: kind.into(),
             status: status.into(),
             reason: reason.into(),
-            message: clipped(&message, 1024),
+            message: if let Words::Owned(message) = message { clipped(&message, 1024).into() } else { message },
             last_transition_time: since.unwrap_or(self.now.into()),
         };
         let conditions = &mut self.report.status.conditions;
@@ -112,13 +113,13 @@ impl Conditions<'_> {
         self.report.notices.push(Notice::warning(reason, message));
     }
 
-    fn fail(&mut self, kind: &str, because: Because) {
+    fn fail(&mut self, kind: &'static str, because: Because) {
         self.warn(because.clone());
         self.set(kind, false, because);
     }
 
     /// What keeps a ready Autoscaler from doing all that its spec says.
-    fn worth_a_look(&self) -> String {
+    fn worth_a_look(&self) -> Words {
         let is_trouble = |one: &&Condition| match &*one.kind {
             BLOCKED => one.status == "True",
             LIMITED => [CANNOT_STEER, STALLED].contains(&&*one.reason),
@@ -130,7 +131,7 @@ impl Conditions<'_> {
         if troubles.is_empty() {
             "nothing needs attention".into()
         } else {
-            format!("it works, but {}", troubles.join("; and "))
+            format!("it works, but {}", troubles.join("; and ")).into()
         }
     }
 
@@ -138,8 +139,10 @@ impl Conditions<'_> {
     fn able_to_scale(&mut self, decision: &Decision, written: &Written) -> Option<Because> {
         let (holds, because) = match (written, &decision.restraint, &decision.basis) {
             (Written::Failed { error, is_lasting, .. }, ..) => {
-                let because =
-                    ("FailedUpdateScale", format!("cannot write the target's scale, and will try again: {error}"));
+                let because = (
+                    "FailedUpdateScale",
+                    format!("cannot write the target's scale, and will try again: {error}").into(),
+                );
                 self.set(ABLE, false, because.clone());
                 return is_lasting.then_some(because);
             }
@@ -147,13 +150,14 @@ impl Conditions<'_> {
                 let message = format!(
                     "{rival} has the same target, so this one waits; delete that one to take over, or set mode: Shadow"
                 );
-                self.fail(ABLE, ("ConflictingAutoscaler", message.clone()));
-                return Some(("ConflictingAutoscaler", message));
+                let because = ("ConflictingAutoscaler", Words::from(message));
+                self.fail(ABLE, because.clone());
+                return Some(because);
             }
-            (_, Some(Restraint::Shadow), _) => (false, ("Shadow", shadowing(decision))),
-            (_, Some(Restraint::Paused(pause)), _) => (false, ("Paused", super::pause::in_full(pause))),
+            (_, Some(Restraint::Shadow), _) => (false, ("Shadow", shadowing(decision).into())),
+            (_, Some(Restraint::Paused(pause)), _) => (false, ("Paused", super::pause::in_full(pause).into())),
             (Written::Done { .. }, ..) => {
-                (true, ("SucceededRescale", format!("set the target to {}", replicas(decision.desired))))
+                (true, ("SucceededRescale", format!("set the target to {}", replicas(decision.desired)).into()))
             }
             // The news of a rescale stays until there is other news.
             (.., Basis::Recommended(Recommendation { hold: None, .. }))
@@ -200,7 +204,7 @@ impl Conditions<'_> {
             Basis::MetricFailed(position) => {
                 let (failed, all) = (failures.iter().flatten().count(), failures.len());
                 let summary = format!("{failed} of {all} metrics failed, so the count stays as it is");
-                self.warn(("FailedComputeMetricsReplicas", summary));
+                self.warn(("FailedComputeMetricsReplicas", summary.into()));
                 failures.into_iter().nth(*position).flatten()?
             }
         };
@@ -234,13 +238,13 @@ impl Conditions<'_> {
             MetricKind::Scrape => "FailedGetScrapeMetric",
         };
         let name = self.metric_name(position);
-        Some((reason, format!("cannot get {name}: {failure}")))
+        Some((reason, format!("cannot get {name}: {failure}").into()))
     }
 
     fn computed(&self, decision: &Decision, recommendation: &Recommendation) -> Because {
         let fallback = decision.metrics.iter().position(|verdict| matches!(verdict, Verdict::Fallback(..)));
         if let Some((_, failure)) = fallback.and_then(|position| self.metric_failure(decision, position)) {
-            return ("Fallback", format!("using the fallback count of a metric that keeps failing; {failure}"));
+            return ("Fallback", format!("using the fallback count of a metric that keeps failing; {failure}").into());
         }
         let mut message = match recommendation.by {
             Some(position) => format!("the count is computed from {}", self.metric_name(position)),
@@ -256,12 +260,12 @@ impl Conditions<'_> {
             }
             proposal.caveat.iter().for_each(|caveat| message += &format!("; {caveat}"));
         }
-        ("ValidMetricFound", message)
+        ("ValidMetricFound", message.into())
     }
 }
 
 fn invalid_spec(fault: &str) -> Because {
-    ("InvalidSpec", format!("{fault}; nothing is scaled until the spec is corrected"))
+    ("InvalidSpec", format!("{fault}; nothing is scaled until the spec is corrected").into())
 }
 
 fn bad_selector(fault: &SelectorFault) -> Because {
@@ -269,18 +273,17 @@ fn bad_selector(fault: &SelectorFault) -> Because {
         SelectorFault::Missing => "the target's scale has no pod selector; its CRD must set \
                                    subresources.scale.labelSelectorPath, and its controller must fill that field"
             .into(),
-        SelectorFault::OwnersUnknown(cause) => {
-            format!(
-                "pods.selection: Owned needs ReplicaSets: {cause}; grant the operator's account list and watch on them"
-            )
-        }
+        SelectorFault::OwnersUnknown(cause) => format!(
+            "pods.selection: Owned needs ReplicaSets: {cause}; grant the operator's account list and watch on them"
+        )
+        .into(),
         SelectorFault::Ambiguous(others) => {
             let message = format!(
                 "some of the target's pods are also selected through Autoscaler {}; \
                  give the targets distinct selectors, or set pods.selection: Owned",
                 others.join(", ")
             );
-            return ("AmbiguousSelector", message);
+            return ("AmbiguousSelector", message.into());
         }
     };
     ("InvalidSelector", message)
@@ -295,7 +298,7 @@ fn stabilised(recommendation: &Recommendation) -> Because {
         Direction::Down => ("ScaleDownStabilized", "scale-down"),
     };
     let (raw, stable, until) = (replicas(recommendation.raw), recommendation.stable, hold.until.whole_seconds());
-    (reason, format!("the metrics ask for {raw}, but the {window} window holds {stable} until {until}"))
+    (reason, format!("the metrics ask for {raw}, but the {window} window holds {stable} until {until}").into())
 }
 
 fn limited(decision: &Decision) -> Because {
@@ -308,11 +311,11 @@ fn limited(decision: &Decision) -> Because {
         None => ("DesiredWithinRange", "no bound or rate limit is holding the count".into()),
         Some(Limit::Maximum) => {
             let max = bounds.map_or(desired, |bounds| bounds.max);
-            ("TooManyReplicas", format!("more replicas are wanted than the maximum of {max}{whose}"))
+            ("TooManyReplicas", format!("more replicas are wanted than the maximum of {max}{whose}").into())
         }
         Some(Limit::Minimum) => {
             let min = bounds.map_or(desired, |bounds| bounds.min);
-            ("TooFewReplicas", format!("fewer replicas are needed than the minimum of {min}{whose}"))
+            ("TooFewReplicas", format!("fewer replicas are needed than the minimum of {min}{whose}").into())
         }
         Some(Limit::Rate { direction: Direction::Up, .. }) => {
             ("ScaleUpLimit", "more replicas are wanted than the rate limit allows for now; see behavior.scaleUp".into())
@@ -325,14 +328,14 @@ fn limited(decision: &Decision) -> Because {
             "TooManyUnready",
             format!(
                 "growth waits for pods to become Ready: {ready} are, and guards.maxUnreadyReplicas allows {allowed} more"
-            ),
+            ).into(),
         ),
         Some(Limit::Cooldown { until }) => {
             let end = until.map(|until| format!(", which ends at {}", until.whole_seconds())).unwrap_or_default();
-            ("CoolingDown", format!("the last pod stays until there has been no work for zero.idleSeconds{end}"))
+            ("CoolingDown", format!("the last pod stays until there has been no work for zero.idleSeconds{end}").into())
         }
         Some(Limit::Warmup { until }) => {
-            ("WarmingUp", format!("the last pod stays until pods.warmupSeconds ends, at {}", until.whole_seconds()))
+            ("WarmingUp", format!("the last pod stays until pods.warmupSeconds ends, at {}", until.whole_seconds()).into())
         }
         Some(Limit::Busy) => busy::waiting(&decision.busy.clone().unwrap_or_default()),
         Some(Limit::Stalled(stall)) => drain::stalled(stall),

@@ -1,5 +1,6 @@
 //! A `Drain` target's figures, in a person's terms.
 
+use super::conditions::Because;
 use crate::api::status::DrainStatus;
 use crate::engine::{DrainTarget, Draining, Rate, Stall};
 use crate::text::{count_of, span};
@@ -46,7 +47,7 @@ pub fn in_words(figures: &Draining, target: DrainTarget) -> String {
     format!("{arrive} arrive a second, {each}, {waiting} wait{growth}, {conclusion}")
 }
 
-pub fn stalled(Stall { before, after, .. }: Stall) -> (&'static str, String) {
+pub fn stalled(Stall { before, after, .. }: Stall) -> Because {
     let pods = |pods: f64| count_of(pods.round() as usize, "pod");
     let message = match after.throughput {
         0.0 => format!(
@@ -63,7 +64,7 @@ pub fn stalled(Stall { before, after, .. }: Stall) -> (&'static str, String) {
             rounded(before.throughput)
         ),
     };
-    (STALLED, message)
+    (STALLED, message.into())
 }
 
 #[cfg(test)]

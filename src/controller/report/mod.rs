@@ -46,7 +46,11 @@ pub struct Report {
 
 impl Report {
     pub fn of(checked: &Checked, old: &Status, finding: Finding, zero_is_ours: bool, now: Time) -> Self {
-        let mut report = Self { status: old.clone(), notices: Vec::new(), ratios: Vec::new(), holding: Some(false) };
+        let is_waiting =
+            matches!(finding, Finding::Decided(one, Written::NotCalledFor) if one.decision.basis == Basis::Waiting);
+        let status =
+            if matches!(finding, Finding::Decided(..)) && !is_waiting { carried_over(old) } else { old.clone() };
+        let mut report = Self { status, notices: Vec::new(), ratios: Vec::new(), holding: Some(false) };
         pause::describe(&mut report, &checked.policy, now);
         match finding {
             Finding::Unreadable(cause) => {
@@ -54,7 +58,7 @@ impl Report {
                 conditions::of_unreadable_target(&mut report, checked, cause, now);
             }
             // No condition may speak of a reconcile that has not finished, and a new object is not worth a write yet.
-            Finding::Decided(Decided { decision, .. }, Written::NotCalledFor) if decision.basis == Basis::Waiting => {
+            Finding::Decided(Decided { decision, .. }, _) if is_waiting => {
                 report.status.current_replicas = report.status.current_replicas.and(Some(decision.current));
                 report.holding = None;
             }
@@ -128,16 +132,39 @@ impl Report {
             }
             Written::Done { reason } => {
                 status.last_scale_time = Some(now.into());
+                // An Autoscaler has only a few reasons, so its rescales share them.
+                let known = status.rescales.iter().map(|earlier| &earlier.reason).find(|known| ***known == **reason);
+                let shared = known.cloned().unwrap_or_else(|| reason.as_str().into());
+                status.rescales.drain(..status.rescales.len().saturating_sub(RESCALES_KEPT - 1));
                 status.rescales.push(RescaleStatus {
                     time: now.into(),
                     from: decision.current,
                     to: size,
-                    reason: reason.clone(),
+                    reason: shared,
                 });
-                status.rescales.drain(..status.rescales.len().saturating_sub(RESCALES_KEPT));
                 self.notices.push(Notice::normal("SuccessfulRescale", format!("New size: {size}; reason: {reason}")));
             }
         }
+    }
+}
+
+/// Leaves out what every decision writes anew.
+fn carried_over(old: &Status) -> Status {
+    let (current_metrics, reference, targets, decision, shadow) = Default::default();
+    let (conditions, rescales) = (old.conditions.clone(), old.rescales.clone());
+    let [pause, observed_ping, memory] = [&old.pause, &old.observed_ping, &old.memory].map(String::clone);
+    Status {
+        current_metrics,
+        reference,
+        targets,
+        decision,
+        shadow,
+        conditions,
+        rescales,
+        pause,
+        observed_ping,
+        memory,
+        ..*old
     }
 }
 

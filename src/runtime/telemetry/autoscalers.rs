@@ -80,7 +80,7 @@ impl Row {
         // and after an edit they could be taken for those of another metric.
         let is_current =
             status.observed_generation == Some(checked.policy.revision) && able_with("FailedGetScale").is_none();
-        let words = |one: &Condition| [&one.kind, &one.status, &one.reason].map(String::clone);
+        let words = |one: &Condition| [&one.kind, &one.status, &one.reason].map(ToString::to_string);
         Self {
             namespace: autoscaler.namespace.clone(),
             name: autoscaler.name.clone(),

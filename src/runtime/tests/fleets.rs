@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::cpu;
-use super::rig::{Options, Rig};
+use super::rig::{Call, Fate, Options, Rig};
 use crate::engine::Time;
 use crate::runtime::message::Message;
 use crate::world::{Health, Update, Watched};
@@ -106,6 +106,27 @@ fn in_a_surge_the_largest_shortfalls_go_first_and_a_crash_undoes_none_and_hides_
     rig.cluster.scrape(rig.now + Duration::from_secs(1));
     rig.restart(2).run(60);
     assert!(rig.cluster.apps.values().all(|app| app.steps.len() == 2));
+}
+
+#[test]
+fn an_outcome_that_waited_long_for_its_turn_brings_the_new_count_with_it() {
+    let mut rig = fleet(300, 5, with_window);
+    rig.on(Call::Status, Fate { delays_ms: [900, 0], ..Fate::default() });
+    rig.cluster.apps.values_mut().for_each(|app| app.load = 4000.0);
+    rig.run(120);
+    let mut waited_long = 0;
+    for app in rig.cluster.apps.values() {
+        let (at, outcome) = app.statuses.iter().find(|(_, status)| status["rescales"].is_array()).unwrap();
+        let wait = at.since(app.steps[1].at).as_secs();
+        waited_long += usize::from(wait > 16);
+        match wait {
+            ..14 => assert_eq!(outcome["currentReplicas"], 4),
+            14..=16 => {}
+            17.. => assert_eq!(outcome["currentReplicas"], 8),
+        }
+        assert_eq!([&outcome["rescales"][0]["to"], &app.status()["currentReplicas"]], [8, 8]);
+    }
+    assert!((50..250).contains(&waited_long), "{waited_long}");
 }
 
 #[test]

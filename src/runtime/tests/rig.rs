@@ -256,7 +256,7 @@ impl Rig {
             Task::Write(id, write) => {
                 assert!(self.writing.insert(id), "one Autoscaler has two writes under way");
                 self.attempts.extend(write.attempt.as_ref().map(|_| (self.now, write.is_scale_up())));
-                let fate = (self.fate)(Call::Status);
+                let fate = if write.object.is_some() { (self.fate)(Call::Status) } else { Fate::default() };
                 self.after(fate.delays_ms[0], move |rig| rig.write_status(process, id, write, fate));
             }
             Task::Event(_, event) => self.events.push(format!("{}: {}", event.notice.reason, event.notice.message)),
@@ -269,6 +269,7 @@ impl Rig {
 
     fn write_status(&mut self, process: u32, id: Id, write: Write, fate: Fate) {
         let status = write.object.as_ref().map(|object| {
+            let object = &serde_json::from_slice(object).unwrap();
             let stored = fate.takes_effect().then(|| self.cluster.write_status(&write.namespace, object, self.now));
             fate.error.clone().map(Err).or(stored).unwrap()
         });

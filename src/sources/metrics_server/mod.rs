@@ -159,8 +159,8 @@ impl MetricsServer {
         drop(budget);
         let path = calls(&self.discovery.pod_metrics().await, read.scope.as_deref()).url_path;
         let path = with_query(path, &[("labelSelector", &read.selector)]);
-        let usage =
-            self.lanes.run(is_retry, DEADLINE, || async { Usage::read(self.api.open(&path).await?).await }).await;
+        let call = || async { Usage::read(self.api.open(&path).await?, read.pods.unwrap_or(0)).await };
+        let usage = self.lanes.run(is_retry, DEADLINE, call).await;
         let usage = usage.map_err(|missed| FetchError::missed(METRICS_GROUP, missed))?;
         if usage.as_ref().is_err_and(|error| matches!(error.code(), Some(404 | 503))) {
             self.discovery.doubt(METRICS_GROUP).await;

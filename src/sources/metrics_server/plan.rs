@@ -15,6 +15,8 @@ pub struct Read {
     pub scope: Scope,
     /// Empty for every pod in the scope.
     pub selector: String,
+    /// How many pods the scope has, if all of it is read.
+    pub pods: Option<usize>,
 }
 
 /// The wide reads that have lately failed where a narrower one worked.
@@ -28,7 +30,7 @@ pub enum Avoid {
 impl Read {
     pub fn of_selector(due: &Due) -> Self {
         let selector = due.request.pods().map(ToString::to_string).unwrap_or_default();
-        Self { scope: Some(due.request.namespace.clone()), selector }
+        Self { scope: Some(due.request.namespace.clone()), selector, pods: None }
     }
 }
 
@@ -48,7 +50,7 @@ pub fn plan(
     let together = |scope: Scope| {
         if avoids(Avoid::Whole(scope.clone())) { usize::MAX } else { REQUEST_COST + pods_in(scope.as_deref()) }
     };
-    let whole = |scope| Read { scope, selector: String::new() };
+    let whole = |scope: Scope| Read { pods: Some(pods_in(scope.as_deref())), scope, selector: String::new() };
 
     let (mut narrow, wide): (Vec<_>, Vec<_>) =
         by_namespace.into_iter().partition(|(namespace, _)| avoids(Avoid::InWholeCluster(namespace.clone())));
@@ -100,7 +102,7 @@ mod tests {
 
     #[test]
     fn a_fleet_that_fills_the_cluster_is_one_request() {
-        assert_eq!(reads(40, 50, 10_000, &[]), [Read { scope: None, selector: String::new() }]);
+        assert_eq!(reads(40, 50, 10_000, &[]), [Read { scope: None, selector: String::new(), pods: Some(10_000) }]);
     }
 
     #[test]

@@ -19,6 +19,7 @@ const MOST_CPU: i64 = 10_000_000;
 const MOST_MEMORY: i64 = 1000 << 50;
 /// Several times what Kubernetes' limit of 150,000 pods needs. It also keeps every position within 32 bits.
 const LARGEST_REPLY: usize = 512 << 20;
+const MOST_EXPECTED: usize = 200_000;
 
 /// One reply, in a few long lists. It is in memory together with the readings that it replaces, so it must be small.
 #[derive(Default)]
@@ -26,7 +27,7 @@ pub struct Usage {
     /// By namespace, and then by name.
     items: Vec<PodItem>,
     names: String,
-    containers: Vec<(Word, Amounts)>,
+    containers: Vec<ContainerItem>,
     words: Vec<Arc<str>>,
     known_words: HashMap<Arc<str>, Word>,
 }
@@ -43,13 +44,35 @@ pub struct PodItem {
     containers: Range<u32>,
 }
 
+/// A negative amount stands for none.
+struct ContainerItem {
+    name: Word,
+    cpu: i32,
+    memory: i64,
+}
+
+impl ContainerItem {
+    fn amounts(&self) -> Amounts {
+        let [cpu, memory] = [self.cpu.into(), self.memory].map(|amount| (amount >= 0).then_some(amount));
+        Amounts { cpu, memory }
+    }
+}
+
 fn widened(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 
 impl Usage {
-    pub async fn read(reply: Reply) -> Result<Self, ApiError> {
-        let mut usage = Self::default();
+    /// Growing the lists would take twice their memory, so they start with room for the `expected` number of pods.
+    pub async fn read(reply: Reply, expected: usize) -> Result<Self, ApiError> {
+        // Room that is never written to takes no memory.
+        let pods = expected.min(MOST_EXPECTED) * 9 / 8;
+        let mut usage = Self {
+            items: Vec::with_capacity(pods),
+            names: String::with_capacity(pods * 48),
+            containers: Vec::with_capacity(pods * 2),
+            ..Self::default()
+        };
         let keep = |bytes: &[u8]| {
             let Some((item, length)) = next_item::<Item>(bytes)? else { return Ok(None) };
             // A bad item only leaves its own pod without a sample.
@@ -96,7 +119,7 @@ impl Usage {
     /// `pod` is the item's name, which the caller may have a copy of to share.
     pub fn sample(&self, item: &PodItem, pod: Arc<str>) -> PodUsage {
         let containers = self.containers[widened(&item.containers)].iter();
-        let containers = containers.map(|(name, amounts)| (self.words[*name as usize].clone(), *amounts)).collect();
+        let containers = containers.map(|one| (self.words[one.name as usize].clone(), one.amounts())).collect();
         PodUsage { pod, time: item.time, window: Duration::from_millis(item.window_ms.into()), containers }
     }
 
@@ -133,7 +156,7 @@ impl Usage {
                 return Err(format!("pod {} reports more than any machine has", item.metadata.name));
             }
             let name = self.word(&container.name);
-            self.containers.push((name, Amounts { cpu, memory }));
+            self.containers.push(ContainerItem { name, cpu: cpu.unwrap_or(-1) as i32, memory: memory.unwrap_or(-1) });
         }
         Ok(())
     }
