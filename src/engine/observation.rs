@@ -281,11 +281,12 @@ pub struct Sample {
     pub time: Time,
 }
 
-/// One item of `metrics.k8s.io`.
+/// One item of `metrics.k8s.io`. There is one for each pod, so its size matters.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodUsage {
     pub pod: Arc<str>,
     pub time: Time,
-    pub window: Duration,
-    pub containers: Box<[(Arc<str>, Amounts)]>,
+    pub window_ms: u32,
+    /// A shared `String` takes half the room of a shared `str` here.
+    pub containers: Box<[(Arc<String>, Amounts)]>,
 }

@@ -103,7 +103,7 @@ pub fn from_usage<'a>(
             skipped: 0,
             counts: false,
             time: item.time,
-            window: item.window,
+            window: Duration::from_millis(item.window_ms.into()),
         };
         let mut containers = item.containers.iter().filter(|(name, _)| counted.includes(name)).peekable();
         containers.peek()?;

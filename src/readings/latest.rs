@@ -83,7 +83,7 @@ mod tests {
             let sample = |(pod, second): (&str, i64)| PodUsage {
                 pod: pod.into(),
                 time: Time(second * 1000),
-                window: Duration::ZERO,
+                window_ms: 0,
                 containers: Box::default(),
             };
             ["ahead", "behind", "reset"].into_iter().zip(seconds).map(sample).collect::<Vec<_>>()

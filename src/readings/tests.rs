@@ -77,7 +77,7 @@ fn a_failure_in_between_does_not_let_an_older_sample_come_back() {
     let mut hub = Readings::new(vec!["resource"]);
     let request = Request { namespace: "shop".into(), subject: Subject::Metric(Query::Usage, None) };
     hub.subscribe(1, vec![Subscription { request: request.clone(), period: Duration::from_secs(15) }], START);
-    let usage = |time| vec![PodUsage { pod: "web".into(), time, window: Duration::ZERO, containers: Box::default() }];
+    let usage = |time| vec![PodUsage { pod: "web".into(), time, window_ms: 0, containers: Box::default() }];
     let sampled = |time| Ok(Answer::Samples(Samples::Usage(usage(time))));
     for (round, answer) in (1..).zip([sampled(START), Err("down".to_owned().into()), sampled(Time(START.0 - 9000))]) {
         let now = START + Duration::from_secs(20 * round);

@@ -42,7 +42,7 @@ struct Served {
 
 pub struct Workload {
     plant: Plant,
-    container: Arc<str>,
+    container: Arc<String>,
     shape: Arc<Shape>,
     /// Oldest first, so the Ready ones come first, and the youngest go first.
     pub pods: Vec<Pod>,
@@ -60,7 +60,7 @@ impl Workload {
         let containers = vec![Container { name: container.into(), kind: ContainerKind::Ordinary, requests, limits }];
         let mut workload = Self {
             plant,
-            container: container.into(),
+            container: container.to_owned().into(),
             shape: Arc::new(Shape { containers, ..Shape::default() }),
             pods: Vec::new(),
             ready: 0,
@@ -140,7 +140,7 @@ impl Workload {
                 usage.extend(ready.skip(usage.len()).map(|(_, pod)| PodUsage {
                     pod: pod.name.clone(),
                     time,
-                    window: WINDOW,
+                    window_ms: WINDOW.as_millis() as u32,
                     containers: [(self.container.clone(), Amounts::default())].into(),
                 }));
                 for (number, item) in usage.iter_mut().enumerate() {

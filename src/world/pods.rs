@@ -163,6 +163,10 @@ impl NamespacePods {
             Ok(at) => pods[at] = PodRecord { pod: Pod { name: pods[at].pod.name.clone(), ..record.pod }, ..record },
             Err(at) => {
                 self.by_name.insert(record.pod.name.clone(), id);
+                // Doubling would leave up to half of the room unused, and few workloads are large.
+                if pods.len() == pods.capacity() {
+                    pods.reserve_exact(1 + pods.len() / 16);
+                }
                 pods.insert(at, record);
             }
         }

@@ -89,7 +89,7 @@ fn samples_of(case: &Value) -> Samples {
             (format!("container{number}").into(), Amounts { cpu: amount.as_i64(), memory: amount.as_i64() })
         });
         let window = Duration::from_secs(case["window_seconds"].as_u64().unwrap());
-        PodUsage { pod: pod.into(), time, window, containers: containers.collect() }
+        PodUsage { pod: pod.into(), time, window_ms: window.as_millis() as u32, containers: containers.collect() }
     };
     match case["metric"]["type"].as_str().unwrap() {
         "Resource" | "ContainerResource" => Samples::Usage(items.map(pod_usage).collect()),

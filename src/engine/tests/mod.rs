@@ -76,9 +76,10 @@ fn pod(number: i32) -> Pod {
 }
 
 fn usage(pod: &str, time: Time, containers: &[(&str, i64)]) -> PodUsage {
-    let containers =
-        containers.iter().map(|(name, milli)| ((*name).into(), Amounts { cpu: Some(*milli), memory: Some(*milli) }));
-    PodUsage { pod: pod.into(), time, window: Duration::from_secs(15), containers: containers.collect() }
+    let containers = containers
+        .iter()
+        .map(|(name, milli)| (name.to_string().into(), Amounts { cpu: Some(*milli), memory: Some(*milli) }));
+    PodUsage { pod: pod.into(), time, window_ms: 15_000, containers: containers.collect() }
 }
 
 /// A workload whose pods follow its count at once, with an autoscaler in front of it.

@@ -1,11 +1,9 @@
 //! The API server's part in the simulation. Each namespace holds one Deployment and one Autoscaler, both named `web`.
 //! Pods follow the count at once, request one CPU, and share the load evenly.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
 use crate::api::{GroupKind, Query};
 use crate::cluster::{ApiError, Scale, WorkloadObject};
@@ -151,8 +149,8 @@ impl Cluster {
             let usage = |number| PodUsage {
                 pod: format!("web-{number}").into(),
                 time: now,
-                window: Duration::from_secs(15),
-                containers: [("app".into(), each)].into(),
+                window_ms: 15_000,
+                containers: [("app".to_owned().into(), each)].into(),
             };
             app.usage = (0..app.replicas() - app.unsampled).map(usage).collect();
         }

@@ -30,6 +30,8 @@ pub struct Usage {
     containers: Vec<ContainerItem>,
     words: Vec<Arc<str>>,
     known_words: HashMap<Arc<str>, Word>,
+    /// The words that name containers, in the form that samples share.
+    container_names: HashMap<Word, Arc<String>>,
 }
 
 /// A position in `words`.
@@ -37,11 +39,11 @@ type Word = u32;
 
 pub struct PodItem {
     namespace: Word,
-    name: Range<u32>,
+    name: Span,
     labels: Word,
     time: Time,
     window_ms: u32,
-    containers: Range<u32>,
+    containers: Span,
 }
 
 /// A negative amount stands for none.
@@ -58,8 +60,23 @@ impl ContainerItem {
     }
 }
 
-fn widened(range: &Range<u32>) -> Range<usize> {
-    range.start as usize..range.end as usize
+/// A part of one of the lists. It is packed, so that two take the room of one and a half.
+#[derive(Clone, Copy)]
+#[repr(C, packed(2))]
+struct Span {
+    start: u32,
+    length: u16,
+}
+
+impl Span {
+    fn new(start: usize, length: usize) -> Result<Self, String> {
+        let length = length.try_into().map_err(|_| "its name or its list of containers is too long")?;
+        Ok(Self { start: start as u32, length })
+    }
+
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + usize::from(self.length)
+    }
 }
 
 impl Usage {
@@ -108,7 +125,7 @@ impl Usage {
     }
 
     pub fn name(&self, item: &PodItem) -> &str {
-        &self.names[widened(&item.name)]
+        &self.names[item.name.range()]
     }
 
     /// As JSON. They are needed only for the rare pod that the pod index does not have.
@@ -118,9 +135,9 @@ impl Usage {
 
     /// `pod` is the item's name, which the caller may have a copy of to share.
     pub fn sample(&self, item: &PodItem, pod: Arc<str>) -> PodUsage {
-        let containers = self.containers[widened(&item.containers)].iter();
-        let containers = containers.map(|one| (self.words[one.name as usize].clone(), one.amounts())).collect();
-        PodUsage { pod, time: item.time, window: Duration::from_millis(item.window_ms.into()), containers }
+        let containers = self.containers[item.containers.range()].iter();
+        let containers = containers.map(|one| (self.container_names[&one.name].clone(), one.amounts())).collect();
+        PodUsage { pod, time: item.time, window_ms: item.window_ms, containers }
     }
 
     fn word(&mut self, text: &str) -> Word {
@@ -133,16 +150,18 @@ impl Usage {
     }
 
     fn add(&mut self, item: &Item) -> Result<(), String> {
-        let (name, containers, window_ms) = (self.names.len() as u32, self.containers.len() as u32, item.window_ms()?);
+        let name = Span::new(self.names.len(), item.metadata.name.len())?;
+        let containers = Span::new(self.containers.len(), item.containers.as_ref().map_or(0, Vec::len))?;
+        let window_ms = item.window_ms()?;
         self.add_containers(item)?;
         self.names.push_str(&item.metadata.name);
         let item = PodItem {
             namespace: self.word(&item.metadata.namespace),
-            name: name..self.names.len() as u32,
+            name,
             labels: self.word(item.metadata.labels.map_or("null", RawValue::get)),
             time: item.timestamp.into(),
             window_ms,
-            containers: containers..self.containers.len() as u32,
+            containers,
         };
         self.items.push(item);
         Ok(())
@@ -156,13 +175,14 @@ impl Usage {
                 return Err(format!("pod {} reports more than any machine has", item.metadata.name));
             }
             let name = self.word(&container.name);
+            self.container_names.entry(name).or_insert_with(|| container.name.to_string().into());
             self.containers.push(ContainerItem { name, cpu: cpu.unwrap_or(-1) as i32, memory: memory.unwrap_or(-1) });
         }
         Ok(())
     }
 
     fn sort(&mut self) {
-        let key = |item: &PodItem| (item.namespace, &self.names[widened(&item.name)]);
+        let key = |item: &PodItem| (item.namespace, &self.names[item.name.range()]);
         self.items.sort_unstable_by(|a, b| key(a).cmp(&key(b)));
     }
 }
