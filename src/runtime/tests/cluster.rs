@@ -1,9 +1,10 @@
 //! The API server's part in the simulation. Each namespace holds one Deployment and one Autoscaler, both named `web`.
 //! Pods follow the count at once, request one CPU, and share the load evenly.
 
+use std::collections::BTreeMap;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
 
 use crate::api::{GroupKind, Query};
 use crate::cluster::{ApiError, Scale, WorkloadObject};
