@@ -1,12 +1,13 @@
 //! Sends events, a few at a time. They are core `v1` events like the HPA's. kube's recorder is not used, because it
 //! folds "New size: 9" into an earlier "New size: 5" and has no rate limit.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::{FutureExt, join};
-use futures_util::stream::{StreamExt, poll_fn};
+use foldhash::quality::FixedState;
+use futures_util::future::{FutureExt, join_all};
 use k8s_openapi::api::core::v1 as wire;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
@@ -23,15 +24,15 @@ use crate::controller::Event;
 use crate::lock::lock;
 use crate::text::clipped;
 
-/// Rescales and warnings each have a queue of this size. An event for each of 10,000 Autoscalers at once fits, twice.
-const QUEUE: usize = 32_768;
-/// Eight statuses are written at once, and a rescale has two or three. With fewer places, its events fall ever further behind.
-const RESCALES_AT_ONCE: usize = 4;
+/// Normal events and warnings each have this much room. An event for each of 10,000 Autoscalers at once fits, twice.
+const ROOM: usize = 32_768;
+/// Each sends one event at a time. About four rescales end at a time, so fewer queues would fall ever further behind.
+const NORMAL_QUEUES: usize = 4;
 const GAP: Duration = Duration::from_millis(10);
 const COMPLAINT_PERIOD: Duration = Duration::from_secs(300);
 
 pub struct Recorder {
-    rescales: mpsc::Sender<(ObjectName, Event)>,
+    normal: Vec<mpsc::Sender<(ObjectName, Event)>>,
     warnings: mpsc::Sender<(ObjectName, Event)>,
     shared: Arc<Shared>,
 }
@@ -47,16 +48,12 @@ struct Shared {
 impl Recorder {
     /// With the task that sends what is recorded.
     pub fn new(client: kube::Client, mandate: Mandate) -> (Self, impl Future<Output = ()>) {
-        let [(rescales, of_rescales), (warnings, of_warnings)] = [(); 2].map(|()| mpsc::channel(QUEUE));
+        let (normal, of_normal): (_, Vec<_>) = (0..NORMAL_QUEUES).map(|_| mpsc::channel(ROOM / NORMAL_QUEUES)).unzip();
+        let (warnings, of_warnings) = mpsc::channel(ROOM);
         let (yielding, unsent, complained) = Default::default();
         let shared = Arc::new(Shared { client, mandate, yielding, unsent, complained });
-        let recorder = Self { rescales, warnings, shared: shared.clone() };
-        let send_all = |mut queue: mpsc::Receiver<_>, at_once| {
-            let (queued, shared) = (poll_fn(move |context| queue.poll_recv(context)), shared.clone());
-            queued.for_each_concurrent(at_once, move |(object, event)| shared.clone().send(object, event))
-        };
-        let sending = join(send_all(of_rescales, RESCALES_AT_ONCE), send_all(of_warnings, 1)).map(drop);
-        (recorder, sending)
+        let sending = join_all(of_normal.into_iter().chain([of_warnings]).map(|queue| shared.clone().send_all(queue)));
+        (Self { normal, warnings, shared }, sending.map(drop))
     }
 
     /// While set, events wait, so that the API server's capacity goes to scale-ups.
@@ -69,15 +66,23 @@ impl Recorder {
     }
 
     pub fn record(&self, object: ObjectName, event: Event) {
-        let queue = if event.notice.is_warning { &self.warnings } else { &self.rescales };
+        // An Autoscaler always uses the same queue, so that "Resumed" cannot overtake "Paused".
+        let own = FixedState::default().hash_one(&object.uid) as usize % NORMAL_QUEUES;
+        let queue = if event.notice.is_warning { &self.warnings } else { &self.normal[own] };
         self.shared.unsent.fetch_add(queue.try_send((object, event)).is_ok().into(), Ordering::Relaxed);
     }
 }
 
 impl Shared {
-    async fn send(self: Arc<Self>, object: ObjectName, event: Event) {
+    async fn send_all(self: Arc<Self>, mut queue: mpsc::Receiver<(ObjectName, Event)>) {
+        while let Some((object, event)) = queue.recv().await {
+            self.send(object, event).await;
+        }
+    }
+
+    async fn send(&self, object: ObjectName, event: Event) {
         // It yields only while the queues have room, since a full one loses events.
-        while self.yielding.load(Ordering::Relaxed) && self.unsent.load(Ordering::Relaxed) < QUEUE / 2 {
+        while self.yielding.load(Ordering::Relaxed) && self.unsent.load(Ordering::Relaxed) < ROOM / 2 {
             sleep(10 * GAP).await;
         }
         let events = kube::Api::namespaced(self.client.clone(), &object.namespace);
@@ -151,29 +156,50 @@ mod tests {
     use super::*;
     use crate::controller::{Notice, Series};
 
-    #[tokio::test(start_paused = true)]
-    async fn on_a_slow_server_rescales_are_told_four_at_a_time_and_hold_up_no_warning() {
+    /// Records each notice for the Autoscaler with that number, and returns what a server has stored after `time`.
+    /// The server takes `seconds(message)` for each event.
+    async fn stored_after(
+        time: Duration,
+        notices: impl IntoIterator<Item = (usize, Notice)>,
+        seconds: fn(&str) -> u64,
+    ) -> Vec<String> {
         let stored = Arc::<Mutex<Vec<String>>>::default();
         let server = stored.clone();
         let create = move |request: http::Request<Body>| {
             let stored = server.clone();
             async move {
-                sleep(Duration::from_secs(1)).await;
                 let event = request.into_body().collect_bytes().await.unwrap();
-                lock(&stored).extend(serde_json::from_slice::<wire::Event>(&event).unwrap().type_);
+                let message = serde_json::from_slice::<wire::Event>(&event).unwrap().message.unwrap();
+                sleep(Duration::from_secs(seconds(&message))).await;
+                lock(&stored).push(message);
                 Ok::<_, Infallible>(http::Response::new(Body::from(event)))
             }
         };
         let (recorder, sending) =
             Recorder::new(kube::Client::new(tower::service_fn(create), ""), Mandate::unconditional());
-        let rescales = std::iter::repeat_with(|| Notice::normal("SuccessfulRescale", "New size: 4")).take(20);
-        for (serial, notice) in (0..).zip(rescales.chain([Notice::warning("FailedGetScale", "it is gone")])) {
+        for (serial, (number, notice)) in (0..).zip(notices) {
             let series = Series { serial, first: Default::default(), last: Default::default(), count: 1 };
-            let object = ObjectName { namespace: "shop".into(), name: "web".into(), uid: "0b5e1a7c".into() };
+            let object = ObjectName { namespace: "shop".into(), name: "web".into(), uid: format!("0b5e1a7c-{number}") };
             recorder.record(object, Event { notice, series });
         }
-        let _ = tokio::time::timeout(Duration::from_millis(2500), sending).await;
-        let count = |kind| lock(&stored).iter().filter(|one| *one == kind).count();
-        assert_eq!((count("Normal"), count("Warning")), (8, 1));
+        let _ = tokio::time::timeout(time, sending).await;
+        lock(&stored).clone()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn on_a_slow_server_rescales_are_told_four_at_a_time_and_hold_up_no_warning() {
+        let rescales = std::iter::repeat_with(|| Notice::normal("SuccessfulRescale", "New size: 4")).take(100);
+        let notices = rescales.chain([Notice::warning("FailedGetScale", "it is gone")]).enumerate();
+        let stored = stored_after(Duration::from_millis(2500), notices, |_| 1).await;
+        let count = |message| stored.iter().filter(|one| *one == message).count();
+        assert_eq!((count("New size: 4"), count("it is gone")), (8, 1));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_event_does_not_overtake_a_slow_one_of_the_same_autoscaler() {
+        let sizes = ["New size: 8", "New size: 16"];
+        let notices = sizes.map(|message| (0, Notice::normal("SuccessfulRescale", message)));
+        let seconds = |message: &str| if message == "New size: 8" { 3 } else { 1 };
+        assert_eq!(stored_after(Duration::from_secs(10), notices, seconds).await, sizes);
     }
 }

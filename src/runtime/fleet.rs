@@ -212,7 +212,8 @@ impl Fleet {
 
     /// Returns how long until another write might start.
     fn start_writes(&mut self, now: Time) -> Option<Duration> {
-        self.writes.yields_to_lists = self.world.is_listing();
+        // A process that is stopping starts no more rescales, so its lists no longer matter.
+        self.writes.yields_to_lists = self.role == Role::Leader && self.world.is_listing();
         // Other writes wait until the latest readings are evaluated, since those may call for scale-ups.
         while self.writes.has_scale_up() || !self.dirty.has_marked() {
             match self.writes.next(now) {

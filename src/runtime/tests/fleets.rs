@@ -130,6 +130,35 @@ fn an_outcome_that_waited_long_for_its_turn_brings_the_new_count_with_it() {
 }
 
 #[test]
+fn outcomes_make_way_for_a_list_unless_the_process_is_stopping() {
+    for (is_stopping, expected) in [(false, 1..=4), (true, 16..=16)] {
+        let (mut rig, mut lists) = (fleet(17, 5, with_window), 0);
+        rig.fate = Box::new(move |call| {
+            lists += usize::from(call == Call::List);
+            let delay = match call {
+                Call::List if lists == 1 => 600_000,
+                Call::Status => 200,
+                _ => 0,
+            };
+            Fate { delays_ms: [delay, 0], ..Fate::default() }
+        });
+        for update in [Update::BeganUnlisted, Update::Health(Health::Synced)] {
+            rig.fleet.handle(Message::Watched(None, Watched::Pods(update)), rig.now);
+        }
+        rig.run(30).cluster.apps.values_mut().for_each(|app| app.load = 4000.0);
+        while rig.cluster.apps.values().filter(|app| app.replicas() == 8).count() < 16 {
+            rig.run_until(rig.now + Duration::from_millis(5));
+        }
+        if is_stopping {
+            rig.fleet.stop();
+        }
+        rig.run_until(rig.now + Duration::from_millis(500));
+        let stored = rig.cluster.apps.values().filter(|app| app.status()["rescales"].is_array()).count();
+        assert!(expected.contains(&stored), "{stored} outcomes, stopping: {is_stopping}");
+    }
+}
+
+#[test]
 fn a_count_that_is_back_up_after_a_recorded_shrink_gets_a_full_window_from_the_next_leader() {
     let mut rig = Rig::shop(4, 500.0, with_window(0));
     while rig.app().replicas() == 4 {

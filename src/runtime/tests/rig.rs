@@ -25,6 +25,7 @@ pub const SHOP: &str = "shop";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Call {
     Watch,
+    List,
     Fetch,
     Status,
     Scale,
@@ -261,6 +262,15 @@ impl Rig {
             }
             Task::Event(_, event) => self.events.push(format!("{}: {}", event.notice.reason, event.notice.message)),
             Task::Watch(kind) => assert_eq!(kind, deployments()),
+            Task::List(None, listing) => {
+                let delay = (self.fate)(Call::List).delays_ms[0];
+                self.after(delay, move |rig| {
+                    let namespace = &*listing.namespace;
+                    let pods = (0..rig.cluster.apps[namespace].replicas()).map(|number| pod(namespace, number));
+                    pods.collect::<Vec<_>>().into_iter().for_each(|update| rig.report(update));
+                    rig.report(Watched::Pods(Update::ListingEnded(listing, true)));
+                });
+            }
             Task::Model(..) | Task::Steer(..) | Task::StopWatching(_) | Task::List(..) => {
                 panic!("nothing here calls for this task")
             }
