@@ -88,7 +88,7 @@ impl Status {
         }
 
         let metadata = Metadata { name, uid, resource_version };
-        // Only a map with keys that are not text could fail, and a status has no map.
+        // Only a map with keys that are not text could fail, and a status has no such map.
         serde_json::to_vec(&Update { api_version: API_VERSION, kind: KIND, metadata, status: self }).unwrap_or_default()
     }
 }

@@ -55,7 +55,7 @@ struct Transport {
 
 #[derive(Clone)]
 pub struct Api {
-    /// For lists and watches. A connection keeps the buffer of its largest reply, so they do not share those of small calls.
+    /// Lists and watches have their own connections, because a connection keeps the buffer of its largest reply.
     transport: Transport,
     bounded: kube::Client,
 }

@@ -32,7 +32,7 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// Requests and claims hold on to the UID and the selector, so those that have not changed are kept as they are.
+    /// Reuses the old UID and selector if they are equal. Requests and claims share those, so only one copy is held.
     pub fn sharing_with(mut self, old: &Self) -> Self {
         if (&self.uid, &self.selector) == (&old.uid, &old.selector) {
             (self.uid, self.selector) = (old.uid.clone(), old.selector.clone());

@@ -18,7 +18,7 @@ use crate::cluster::{ApiError, Scale};
 use crate::engine::{Memory, Policy, Rescale, Time, WRITE_SETTLES};
 
 pub const WRITE_BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), cap: Duration::from_secs(15) };
-/// By then the HPA shows the new count. A status that has waited so long for its turn does too, which saves a write.
+/// A status that has waited this long for its turn takes in the new count, which saves a write. The HPA shows it as soon.
 const LONGEST_ANNOUNCEMENT: Duration = Duration::from_secs(15);
 
 /// One write of the scale, with the decision and the spec behind it.
@@ -51,7 +51,7 @@ pub enum Rescaling {
     /// The write failed in a way that leaves open whether it landed. That is so for at most `WRITE_SETTLES`.
     Unconfirmed(Arc<Attempt>, Retry),
     BackingOff(Retry),
-    /// The status has told of a rescale since this time, and no later reading may replace that before it is stored.
+    /// The status has told of a rescale since this time. Later readings wait until it is stored, or for `LONGEST_ANNOUNCEMENT`.
     Announcing(Time),
 }
 

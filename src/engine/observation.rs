@@ -241,7 +241,7 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// Kafka's consumers report what they finished only when they commit, usually every 5 s.
+    /// Kafka's consumers report what they finished only when they commit, usually every 5 s. After this long, one is late.
     pub const COMMIT_IS_LATE: Duration = Duration::from_secs(17);
 
     /// For a queue in which any consumer can take any message.
@@ -287,6 +287,6 @@ pub struct PodUsage {
     pub pod: Arc<str>,
     pub time: Time,
     pub window_ms: u32,
-    /// A shared `String` takes half the room of a shared `str` here.
+    /// An `Arc<String>` is one word, where an `Arc<str>` is two.
     pub containers: Box<[(Arc<String>, Amounts)]>,
 }

@@ -144,7 +144,7 @@ impl Readings {
                 _ = all.iter().position(|one| *one == (id, period)).map(|at| all.remove(at))
             });
         }
-        // A copy, since `new` has taken over the far larger room of `wanted`.
+        // `collect` reused the far larger allocation of `wanted` for `new`, so a copy is kept instead.
         self.subscriptions.extend((!new.is_empty()).then(|| (id, new.as_slice().into())));
     }
 

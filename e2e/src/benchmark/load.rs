@@ -31,7 +31,7 @@ impl Load {
         Duration::from_millis(if self == Self::Day { 18_080 } else { 15_070 })
     }
 
-    /// The count that the day before has left. From any other, most of the fleet would rescale in the first minute.
+    /// The count that the load's first peak calls for. From any other, most of the fleet would rescale in the first minute.
     pub fn first_count(self, workload: usize, pods: usize) -> i64 {
         let peak = (0..NOISE.len() as u32).map(|scrape| self.of(workload, scrape)).fold(0.0, f64::max);
         (pods as f64 * peak * OF_TARGET).ceil() as i64

@@ -35,7 +35,7 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// Takes in the counts of the slot that follows, and whether pods may have been idle in it.
+    /// Adds the counts of the slot that follows. The sum is rebalancing or uneven if either slot was.
     pub fn extend(&mut self, next: Self) {
         self.seconds += next.seconds;
         self.arrived += next.arrived;

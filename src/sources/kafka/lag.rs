@@ -14,8 +14,9 @@ use crate::sources::fault::Fault;
 
 /// Only a lag up to this is examined for markers and aborted records.
 const LONGEST_TAIL: i64 = 100;
-/// Consumers usually commit every 5 s. When a commit has not moved for these times, its tail is examined, and it is stuck.
+/// Consumers usually commit every 5 s. When a commit has not moved for this long, its tail is examined.
 const STILL_AFTER: Duration = Duration::from_secs(10);
+/// When a commit has not moved for this long, its partition counts as stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(60);
 const NO_COMMIT: &str = "one pod stays, because a partition has no commit and a new consumer would skip what woke it; \
                          set newGroup: Earliest if consumers start there";

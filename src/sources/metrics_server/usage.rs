@@ -19,6 +19,7 @@ const MOST_CPU: i64 = 10_000_000;
 const MOST_MEMORY: i64 = 1000 << 50;
 /// Several times what Kubernetes' limit of 150,000 pods needs. It also keeps every position within 32 bits.
 const LARGEST_REPLY: usize = 512 << 20;
+/// Room is made in advance for at most this many pods.
 const MOST_EXPECTED: usize = 200_000;
 
 /// One reply, in a few long lists. It is in memory together with the readings that it replaces, so it must be small.
@@ -60,7 +61,7 @@ impl ContainerItem {
     }
 }
 
-/// A part of one of the lists. It is packed, so that two take the room of one and a half.
+/// A part of one of the lists. It is packed into 6 bytes instead of 8.
 #[derive(Clone, Copy)]
 #[repr(C, packed(2))]
 struct Span {
@@ -82,7 +83,7 @@ impl Span {
 impl Usage {
     /// Growing the lists would take twice their memory, so they start with room for the `expected` number of pods.
     pub async fn read(reply: Reply, expected: usize) -> Result<Self, ApiError> {
-        // Room that is never written to takes no memory.
+        // Room that is never written to takes no memory, so allow for an eighth more pods, long names and sidecars.
         let pods = expected.min(MOST_EXPECTED) * 9 / 8;
         let mut usage = Self {
             items: Vec::with_capacity(pods),
