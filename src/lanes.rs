@@ -24,6 +24,8 @@ pub struct Lanes {
     /// How many of the overflow lane's places may be used now.
     overflow_width: AtomicUsize,
     retries: Semaphore,
+    /// For a short try by a retry that finds its lane full.
+    trials: Semaphore,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -41,6 +43,7 @@ impl Lanes {
             overflow: Semaphore::new(WIDEST_OVERFLOW),
             overflow_width: NARROWEST_OVERFLOW.into(),
             retries: Semaphore::new(width / 2),
+            trials: Semaphore::new(width.div_ceil(4)),
         }
     }
 
@@ -52,9 +55,7 @@ impl Lanes {
         call: impl Fn() -> F,
     ) -> Result<F::Output, Missed> {
         if retry {
-            // Its failure is already known, so nobody is waiting for this one's turn.
-            let _place = self.retries.acquire().await;
-            return timeout(deadline, call()).await.map_err(|_| Missed::Deadline(deadline));
+            return self.retry(deadline, call).await;
         }
         let mut place = timeout(deadline, self.main.acquire()).await.map_err(|_| Missed::Turn(deadline))?;
         let attempts = async {
@@ -83,6 +84,20 @@ impl Lanes {
             self.overflow_width.store(NARROWEST_OVERFLOW, Ordering::Relaxed);
             Missed::Deadline(deadline)
         })
+    }
+
+    async fn retry<F: Future>(&self, deadline: Duration, call: impl Fn() -> F) -> Result<F::Output, Missed> {
+        // A call that has recovered ends quickly, and need not wait behind those that still hang.
+        let trial = async {
+            let _place = self.trials.acquire().await;
+            timeout(DRAGGING, Box::pin(call())).await
+        };
+        let _place = tokio::select! {
+            biased;
+            place = timeout(deadline, self.retries.acquire()) => place.map_err(|_| Missed::Turn(deadline))?,
+            Ok(result) = trial => return Ok(result),
+        };
+        timeout(deadline, call()).await.map_err(|_| Missed::Deadline(deadline))
     }
 }
 
@@ -148,6 +163,20 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn retries_never_take_a_place_in_the_main_lane() {
         assert_eq!(wait_behind(1000, true).await, Duration::ZERO);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_retry_that_has_recovered_does_not_wait_for_those_that_hang_and_no_retry_waits_for_ever() {
+        let (lanes, mut hanging, start) = (Arc::new(Lanes::new(16)), tokio::task::JoinSet::new(), Instant::now());
+        for _ in 0..40 {
+            let lanes = lanes.clone();
+            hanging.spawn(async move { lanes.run(true, DEADLINE, pending::<()>).await });
+        }
+        sleep(Duration::from_millis(1)).await;
+        assert_eq!(lanes.run(true, DEADLINE, || async { 7 }).await, Ok(7));
+        assert!(start.elapsed() < DEADLINE / 2);
+        hanging.join_all().await;
+        assert!(start.elapsed() <= 2 * DEADLINE);
     }
 
     #[tokio::test(start_paused = true)]

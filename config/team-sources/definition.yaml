@@ -1362,6 +1362,11 @@ spec:
                   tls:
                     type: boolean
                     description: Whether to use TLS. The default is false.
+                  verifyHost:
+                    type: boolean
+                    description: >-
+                      Whether a certificate that names hosts must name this one. The default is true.
+                      False needs ca, and is libpq's verify-ca.
                 required:
                 - address
                 description: A PostgreSQL database.

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::api::{Seen, text};
 use crate::fixtures::{container, merged, with_template};
+use crate::line::Line;
 use crate::server::Server;
 use crate::{Site, eventually, free_port, holds};
 
@@ -32,7 +33,8 @@ type Page = Arc<dyn Fn(&Visit) -> Option<Response> + Send + Sync>;
 #[derive(Default)]
 struct App {
     /// With the requests that each has served.
-    pods: BTreeMap<String, (f64, Server)>,
+    pods: BTreeMap<String, (f64, Vec<Server>)>,
+    line: Option<Line>,
     requests_per_second: f64,
     is_random: bool,
     updated: Option<Instant>,
@@ -68,7 +70,15 @@ impl Site<'_> {
                 && pod["status"]["podIP"].is_null()
             {
                 let (ip, listener) = listen(port);
-                app.pods.insert(name.into(), (0.0, Server::on(listener, routes(state.clone(), label, name))));
+                let routes = routes(state.clone(), label, name);
+                let servers = match &app.line {
+                    Some(line) => {
+                        let server = Server::http(routes);
+                        vec![line.on(listener, server.port), server]
+                    }
+                    None => vec![Server::on(listener, routes)],
+                };
+                app.pods.insert(name.into(), (0.0, servers));
                 drop(apps);
                 let status = json!({"status": {"podIP": ip, "podIPs": [{"ip": ip}]}});
                 let _ = api.call(reqwest::Method::PATCH, &format!("{pods}/{name}/status"), Some(&status));
@@ -167,6 +177,16 @@ impl Apps {
 
     pub fn answer(&self, app: &str, page: impl Fn(&Visit) -> Option<Response> + Send + Sync + 'static) {
         self.change(app, |app| app.page = Some(Arc::new(page)));
+    }
+
+    /// Its pods that start from now on are reached over this line.
+    pub fn behind(&self, app: &str, line: &Line) {
+        self.change(app, |app| app.line = Some(line.clone()));
+    }
+
+    /// As if every pod's process had started anew.
+    pub fn reset_counters(&self) {
+        self.state.lock().values_mut().flat_map(|app| app.pods.values_mut()).for_each(|(served, _)| *served = 0.0);
     }
 
     pub fn visits(&self, app: &str) -> usize {

@@ -67,7 +67,8 @@ pub struct Cluster {
     pub authority: String,
     pub(crate) etcd_url: String,
     pub(crate) histories: Arc<Histories>,
-    api_server: Mutex<(Command, Process)>,
+    api_server: Mutex<Process>,
+    pub(crate) metrics_server: Mutex<Option<Process>>,
     others: Mutex<Vec<Process>>,
     admin_token: String,
     serial: AtomicUsize,
@@ -98,7 +99,8 @@ impl Cluster {
             authority: authority.certificate(),
             etcd_url,
             histories: Arc::default(),
-            api_server: Mutex::new((command, process)),
+            api_server: Mutex::new(process),
+            metrics_server: Mutex::default(),
             others: Mutex::new(vec![etcd]),
             admin_token,
             serial: AtomicUsize::new(0),
@@ -118,8 +120,7 @@ impl Cluster {
         }
         cluster.metrics.register(&cluster.api);
         if options.metrics_server {
-            let metrics_server = cluster.start_metrics_server(&authority, options.scrape_interval);
-            cluster.others.lock().push(metrics_server);
+            *cluster.metrics_server.lock() = Some(cluster.start_metrics_server(&authority, options.scrape_interval));
         }
         cluster.follow_deployments();
         if options.install {
@@ -188,20 +189,17 @@ impl Cluster {
     }
 
     pub fn stop_api_server(&self) {
-        self.api_server.lock().1.kill();
+        self.api_server.lock().kill();
     }
 
     pub fn restart_api_server(&self) {
-        let mut server = self.api_server.lock();
-        server.1.kill();
-        server.1 = Process::start(&mut server.0, self.scratch.path("kube-apiserver.log"));
-        drop(server);
+        self.api_server.lock().restart();
         self.await_api_server();
     }
 
     fn await_api_server(&self) {
         eventually("the API server to be ready", || {
-            let server = &mut self.api_server.lock().1;
+            let server = &mut self.api_server.lock();
             assert!(server.exit_status().is_none(), "kube-apiserver exited:\n{}", server.log_tail());
             self.api.try_get("/readyz")?;
             self.api.try_get("/api/v1/namespaces/default")

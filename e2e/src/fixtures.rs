@@ -154,3 +154,14 @@ pub fn example_count() -> usize {
     let files = std::fs::read_dir(crate::repository().join("examples")).expect("the examples").flatten();
     files.filter(|file| file.path().extension().is_some_and(|extension| extension == "yaml")).count()
 }
+
+/// A config file in which each source that does not say who may use it serves this namespace.
+pub fn granted(config: &Value, namespace: &str) -> Value {
+    let mut config = config.clone();
+    let kinds = config.as_object_mut().into_iter().flat_map(|kinds| kinds.values_mut());
+    let entries = kinds.filter_map(Value::as_object_mut).flat_map(|entries| entries.values_mut());
+    for entry in entries.filter_map(Value::as_object_mut) {
+        entry.entry("namespaces").or_insert_with(|| json!([namespace]));
+    }
+    config
+}

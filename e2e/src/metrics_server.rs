@@ -10,6 +10,14 @@ use crate::server::Authority;
 use crate::{Cluster, Process, eventually, free_port, tool};
 
 impl Cluster {
+    /// It is down while `outage` runs, and comes back with no samples.
+    pub fn restart_metrics_server(&self, outage: &dyn Fn()) {
+        let mut process = self.metrics_server.lock();
+        let process = process.as_mut().expect("the cluster has a real metrics-server");
+        process.kill();
+        outage();
+        process.restart();
+    }
     /// Returns once the API server passes requests on to it. A pod's first sample takes two or three scrapes more.
     pub(crate) fn start_metrics_server(&self, authority: &Authority, resolution: Duration) -> Process {
         for (number, port) in self.metrics.kubelet_ports().enumerate() {

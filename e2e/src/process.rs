@@ -24,6 +24,8 @@ pub struct Process {
     child: Child,
     cleaner: Child,
     log: PathBuf,
+    /// How to start it again.
+    command: Command,
 }
 
 impl Process {
@@ -32,7 +34,17 @@ impl Process {
         let file = || OpenOptions::new().create(true).append(true).open(&log).expect("the log opens");
         let child = command.stdin(Stdio::null()).stdout(file()).stderr(file()).spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
-        Self { cleaner: cleaner("kill -KILL \"$1\"", child.id().to_string()), child, log }
+        let mut again = Command::new(command.get_program());
+        again.args(command.get_args()).envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        again.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
+        Self { cleaner: cleaner("kill -KILL \"$1\"", child.id().to_string()), child, log, command: again }
+    }
+
+    /// Kills it if it still runs. The new one has a new log.
+    pub fn restart(&mut self) {
+        self.kill();
+        let log = self.log.with_extension(format!("after-{}", self.id()));
+        *self = Self::start(&mut self.command, log);
     }
 
     pub fn id(&self) -> u32 {

@@ -9,8 +9,8 @@ use crate::{Process, Scratch, eventually, free_port, holds, http, output, tool};
 
 pub struct Prometheus {
     pub url: String,
-    _process: Process,
-    _scratch: Scratch,
+    pub process: Process,
+    scratch: Scratch,
 }
 
 impl Prometheus {
@@ -51,8 +51,14 @@ impl Prometheus {
         let mut command = Command::new(tool("prometheus"));
         command.arg("--config.file").arg(scratch.write("prometheus.yml", config.to_string()));
         command.arg("--storage.tsdb.path").arg(scratch.path("data")).args(["--web.listen-address", &address]);
+        command.arg("--web.config.file").arg(scratch.write("web.yml", "{}"));
         let process = Process::start(&mut command, scratch.path("prometheus.log"));
-        Self { url: format!("http://{address}"), _process: process, _scratch: scratch }
+        Self { url: format!("http://{address}"), process, scratch }
+    }
+
+    /// The password is given as its bcrypt hash.
+    pub fn admit_only(&self, user: &str, hash: &str) {
+        self.scratch.write("web.yml", json!({"basic_auth_users": {user: hash}}).to_string());
     }
 
     /// The series that the query gives now, or why it was refused.

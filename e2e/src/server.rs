@@ -90,7 +90,7 @@ impl Server {
         })
     }
 
-    fn start<F: Future<Output = ()> + Send + 'static>(
+    pub(crate) fn start<F: Future<Output = ()> + Send + 'static>(
         scheme: &'static str,
         listener: TcpListener,
         serve: impl FnOnce(tokio::net::TcpListener) -> F,

@@ -5,14 +5,14 @@
 use std::io::Write;
 
 use trimtab_fuzz::api::Page;
-use trimtab_fuzz::scrape::exposition::Exposition;
+use trimtab_fuzz::scrape::exposition::{Exposition, Size};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
     let (chunk, bytes) = input;
     let labels = Vec::from_iter((chunk % 2 == 1).then(|| ("l".into(), "v".into())));
     let page = Page { port: 80, path: String::new(), names: vec!["a".into(), "b_total".into()], labels };
     let read = |chunk: usize| {
-        let mut exposition = Exposition::new(&page);
+        let mut exposition = Exposition::new(&page, Size::LARGEST);
         bytes.chunks(chunk).try_for_each(|chunk| exposition.write_all(chunk)).ok()?;
         exposition.finish().ok()
     };

@@ -81,8 +81,12 @@ fn rules(spec: Spec, name: &str, settings: &Settings) -> Checking<(Rules, Vec<Me
     }
     let zero = spec.zero.unwrap_or_default();
     let idle = zero.idle_seconds.map(|idle| seconds(idle, 0..=i32::MAX, "spec.zero.idleSeconds")).transpose()?;
-    let zero = Zero { idle, wake_any: zero.wake_any.unwrap_or(false) };
-    let (pacing, tolerance) = pacing(spec.behavior, settings)?;
+    let initial_delay =
+        seconds(zero.initial_delay_seconds.unwrap_or(0), 0..=i32::MAX, "spec.zero.initialDelaySeconds")?;
+    let zero = Zero { idle, initial_delay, wake_any: zero.wake_any.unwrap_or(false) };
+    // The usual window evens out metrics. A schedule needs none, and ends when it says.
+    let down_window = if metrics.is_empty() { Duration::ZERO } else { settings.downscale_stabilization };
+    let (pacing, tolerance) = pacing(spec.behavior, down_window, settings)?;
 
     let pods = spec.pods.unwrap_or_default();
     let busy = pods.busy.as_ref().map(|busy| page::page(&busy.page).map_err(|fault| format!("spec.pods.busy.{fault}")));
@@ -126,8 +130,11 @@ fn forecast(forecast: spec::Forecast) -> Checking<Forecast> {
     Ok(Forecast { active: forecast.mode == Some(spec::Mode::Active), lead, confidence: percent / 100.0 })
 }
 
-fn pacing(behavior: Option<spec::Behavior>, settings: &Settings) -> Checking<(Pacing, Tolerance)> {
-    let down_window = settings.downscale_stabilization;
+fn pacing(
+    behavior: Option<spec::Behavior>,
+    down_window: Duration,
+    settings: &Settings,
+) -> Checking<(Pacing, Tolerance)> {
     let Some(behavior) = behavior else {
         return Ok((Pacing::Classic { down_window }, Tolerance { up: settings.tolerance, down: settings.tolerance }));
     };

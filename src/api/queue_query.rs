@@ -123,8 +123,8 @@ impl QueueName {
 }
 
 impl RabbitQueues {
-    /// The limit keeps one Autoscaler from taking much memory or time.
+    /// Case is ignored, as by RabbitMQ's own search, which KEDA uses. The limit keeps one Autoscaler from taking much memory or time.
     pub fn pattern(text: &str) -> Result<regex::Regex, regex::Error> {
-        regex::RegexBuilder::new(text).size_limit(1 << 20).build()
+        regex::RegexBuilder::new(text).case_insensitive(true).size_limit(1 << 20).build()
     }
 }

@@ -29,7 +29,7 @@ pub struct SourceSpec {
     /// Amazon SQS.
     sqs: Option<Sqs>,
     /// A PostgreSQL database.
-    postgres: Option<WithTls>,
+    postgres: Option<Postgres>,
     /// A server that answers with JSON.
     http: Option<Http>,
     /// A server that speaks KEDA's external scaler protocol.
@@ -121,6 +121,15 @@ struct WithTls {
     plain: Plain,
     /// Whether to use TLS. The default is false.
     tls: Option<bool>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Postgres {
+    #[serde(flatten)]
+    server: WithTls,
+    /// Whether a certificate that names hosts must name this one. The default is true. False needs ca, and is libpq's verify-ca.
+    verify_host: Option<bool>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

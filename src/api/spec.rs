@@ -222,6 +222,10 @@ pub struct Zero {
     /// keep at least 1. This is KEDA's cooldownPeriod.
     #[schemars(range(min = 0))]
     pub idle_seconds: Option<i32>,
+    /// Keep the last pod until the Autoscaler is this old. It wakes nothing. This is KEDA's initialCooldownPeriod. The
+    /// default is 0.
+    #[schemars(range(min = 0))]
+    pub initial_delay_seconds: Option<i32>,
     /// Also wake a zero that someone else wrote, as KEDA does. Without it, and with a minReplicas above 0, such a zero
     /// turns autoscaling off, as it does for an HPA.
     pub wake_any: Option<bool>,

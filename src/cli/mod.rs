@@ -92,7 +92,12 @@ pub fn main() -> ExitCode {
 
 fn execute() -> Result<(), String> {
     // One thread: the work is light, and handing it between threads would cost more than doing it.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // Others only look up names and read files. Each one's stack counts toward the memory of a team's reader.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(64)
+        .thread_stack_size(512 << 10)
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
     let outcome = runtime.block_on(async {
         // Before even the arguments are parsed, so that a signal at the very start still ends in a clean exit.

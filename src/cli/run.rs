@@ -108,7 +108,7 @@ impl Run {
 fn start_logging(format: LogFormat) {
     // kube logs every failed request by itself; we report each once, with its remedy. The others quote replies.
     let filter = EnvFilter::new(format!(
-        "info,kube_client=off,kube_runtime=off,redis=off,lapin=off,amq_protocol=off,async_nats=off,tokio_postgres=off,\
+        "info,kube_client=off,kube_runtime=off,redis=off,lapin=off,amq_protocol=off,tokio_postgres=off,\
          tonic=off,aws_=off,{}",
         std::env::var("RUST_LOG").unwrap_or_default()
     ));

@@ -27,7 +27,6 @@ pub struct PodSpec {
     containers: Vec<ContainerSpec>,
     init_containers: Vec<ContainerSpec>,
     resources: Resources,
-    overhead: ResourceList,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -119,7 +118,6 @@ impl PodSpec {
             containers: ordinary.chain(init).collect(),
             pod_requests: pod_level(&self.resources.requests),
             pod_limits: pod_level(&self.resources.limits),
-            overhead: amounts(&self.overhead),
         }
     }
 }

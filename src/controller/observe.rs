@@ -32,6 +32,14 @@ pub struct Interests {
     pub marks: Vec<Arc<str>>,
 }
 
+impl Interests {
+    /// Has the metrics that could show work read again at once, however seldom they are polled.
+    pub fn hurry_totals(&mut self) {
+        let is_total = |one: &&mut Subscription| matches!(one.request.subject, Subject::Metric(_, None));
+        self.subscriptions.iter_mut().filter(is_total).for_each(|one| one.period = one.period.min(LOOK_PERIOD));
+    }
+}
+
 pub enum Observed<'a> {
     /// A cache is out of sync, or the scale is still to be read. No decision may rest on that.
     Unknown,
@@ -127,10 +135,10 @@ impl Observer {
             latest
         };
         let metrics = autoscaler.checked.sources.iter().map(|source| {
-            let (query, selector) = source.query.as_ref().zip(selector.as_ref())?;
-            let pods = if query.is_per_pod() { Some((scale.replicas > 0).then(|| selector.clone())?) } else { None };
+            let query = source.query.as_ref()?;
+            let pods = if query.is_per_pod() { Some(selector.clone().filter(|_| scale.replicas > 0)?) } else { None };
             match query {
-                Query::Scrape(page) => subscribe(scrape(page, selector, false), source.poll).0,
+                Query::Scrape(page) => subscribe(scrape(page, pods.as_ref()?, false), source.poll).0,
                 _ => subscribe(Subject::Metric(query.clone(), pods), source.poll).0,
             }
         });
@@ -164,6 +172,7 @@ impl Observer {
         });
         let observation = Box::new(Observation {
             removal,
+            created: autoscaler.created,
             current: scale.replicas,
             observed: scale.observed,
             selector_fault: selection.fault,

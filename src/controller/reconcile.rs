@@ -20,8 +20,8 @@ use crate::world::{Autoscaler, Id, World};
 /// Pod events start no reconcile, so this bounds how long anything that follows from them can go unnoticed.
 const RESYNC_PERIOD: Duration = Duration::from_secs(20);
 
-/// A cache that was out of sync for no longer than this has hidden no work.
-const LONGEST_BLINK: Duration = Duration::from_secs(10);
+/// A list or a watch that still fails after this long is reported in the status of those that wait for it.
+const LONGEST_UNREPORTED: Duration = Duration::from_secs(10);
 
 /// After this many refusals in a row, which take about 3 s, the Autoscaler is no longer Ready.
 const LASTING_FAILURES: u32 = 3;
@@ -193,13 +193,18 @@ impl Reconcile<'_> {
         let (key, scale, mut observation, look, blockage) = match observed {
             Observed::Target { key, scale, observation, look, blockage } => (key, scale, observation, look, blockage),
             Observed::Unknown => {
-                self.state.blind_since.get_or_insert(now);
+                let reported_from = *self.state.blind_since.get_or_insert(now) + LONGEST_UNREPORTED;
+                self.wake_times.push(reported_from);
+                self.state.memory.iter_mut().for_each(|(_, memory)| memory.note_gap(now));
                 self.state.status.stop_refreshing();
                 self.gather_evidence(None);
+                if let Some(cause) = world.why_unlisted(autoscaler).filter(|_| reported_from <= now) {
+                    self.report(Finding::Unreadable(&cause));
+                }
                 return None;
             }
             Observed::Unreadable(cause) => {
-                self.state.memory.iter_mut().for_each(|(_, memory)| memory.lapse(now));
+                self.state.memory.iter_mut().for_each(|(_, memory)| memory.note_gap(now));
                 self.gather_evidence(None);
                 self.report(Finding::Unreadable(&cause));
                 return None;
@@ -216,9 +221,7 @@ impl Reconcile<'_> {
                 memory
             }
         };
-        if blind_since.take().is_some_and(|since| now.since(since) > LONGEST_BLINK) {
-            memory.forget_idleness();
-        }
+        *blind_since = None;
         let policy = &autoscaler.checked.policy;
         match &policy.rules {
             Ok(rules) if rules.forecast.is_some() => _ = model.get_or_insert_default(),
@@ -233,6 +236,9 @@ impl Reconcile<'_> {
         if let Some(interests) = &mut self.effects.interests {
             interests.subscriptions.extend(look.filter(|_| decision.busy.is_some()));
             interests.marks.clone_from(&decision.marks);
+            if decision.awaits_proof {
+                interests.hurry_totals();
+            }
         }
         *kept = Some((scale.uid.clone(), memory));
         // After a restart every window is full again. That is no news for the many workloads that idle at a bound.

@@ -62,7 +62,7 @@ pub fn spec(mut around: Surroundings, metadata: &mut Metadata, out: &mut Convers
     let min = if why_awake.is_some() { 1 } else { min };
 
     let behavior = advanced(&given.get("advanced"), out);
-    let idle_seconds = cooldown(&given, min == 0, out);
+    let [idle_seconds, initial_delay] = cooldowns(&given, min == 0, out);
     pause(metadata, out);
     let schedules: Vec<_> = crons.iter().map(|cron| schedule(cron, (min, max), out)).collect();
     if metrics.is_empty() && crons.is_empty() {
@@ -80,7 +80,7 @@ pub fn spec(mut around: Surroundings, metadata: &mut Metadata, out: &mut Convers
         "maxReplicas": max,
         "metrics": metrics,
         "behavior": behavior,
-        "zero": {"idleSeconds": idle_seconds, "wakeAny": true},
+        "zero": {"idleSeconds": idle_seconds, "initialDelaySeconds": initial_delay, "wakeAny": true},
         "schedules": (!schedules.is_empty()).then_some(schedules),
     })
 }
@@ -155,19 +155,13 @@ fn advanced(given: &Place, out: &mut Conversion) -> Value {
     behavior
 }
 
-/// Returns `zero.idleSeconds`.
-fn cooldown(given: &Place, goes_to_zero: bool, out: &mut Conversion) -> Option<i32> {
-    let [usual, initial] = ["cooldownPeriod", "initialCooldownPeriod"].map(|name| given.get(name));
-    let seconds = usual.count(out).unwrap_or(DEFAULT_COOLDOWN);
-    let why = if goes_to_zero {
-        format!("left out; a new Autoscaler waits for the usual {seconds} s before its first zero")
-    } else {
-        "left out, since this workload never goes to zero".into()
-    };
-    out.notes.extend((usual.is_set() && !goes_to_zero).then(|| usual.remark(&why)));
-    let initial = initial.count(out).map(|_| initial.remark(why));
-    out.notes.extend(initial);
-    goes_to_zero.then_some(seconds)
+/// Returns `zero.idleSeconds` and `zero.initialDelaySeconds`.
+fn cooldowns(given: &Place, goes_to_zero: bool, out: &mut Conversion) -> [Option<i32>; 2] {
+    let places = ["cooldownPeriod", "initialCooldownPeriod"].map(|name| given.get(name));
+    let [usual, initial] = places.each_ref().map(|place| place.count(out));
+    let unused = places.iter().filter(|place| place.is_set() && !goes_to_zero);
+    out.notes.extend(unused.map(|place| place.remark("left out, since this workload never goes to zero")));
+    [usual.or(Some(DEFAULT_COOLDOWN)), initial.filter(|seconds| *seconds > 0)].map(|one| one.filter(|_| goes_to_zero))
 }
 
 fn pause(metadata: &mut Metadata, out: &mut Conversion) {

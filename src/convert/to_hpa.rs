@@ -7,7 +7,7 @@ use crate::api::PAUSED;
 use crate::manifest::{Remark, validate};
 
 /// Each addition, the value at which it does nothing, and what an HPA does without it.
-const OF_SPEC: [(&str, &str, &str); 14] = [
+const OF_SPEC: [(&str, &str, &str); 15] = [
     ("/mode", "Active", "an HPA cannot be a shadow, and would write the target"),
     ("/pods/selection", "Labels", "an HPA counts every pod that the selector matches; make the labels distinct"),
     ("/pods/warmupSeconds", "0", "an HPA counts a pod's start-up load once it is Ready; delay its readiness instead"),
@@ -19,6 +19,11 @@ const OF_SPEC: [(&str, &str, &str); 14] = [
     ("/guards/maxUnreadyReplicas", "", "an HPA has no such guard; slow the scaleUp policies instead"),
     ("/guards/restoreExternalWrites", "false", "an HPA has no such guard; keep replicas out of the target's manifest"),
     ("/zero/idleSeconds", "", "an HPA has no cooldown before zero; lengthen the scale-down window instead"),
+    (
+        "/zero/initialDelaySeconds",
+        "0",
+        "an HPA has no delay before its first zero; lengthen the scale-down window instead",
+    ),
     ("/zero/wakeAny", "false", "an HPA leaves a zero that someone else wrote; scale the target up by hand"),
     ("/schedules", "[]", "an HPA has no schedules; change its bounds from a CronJob instead"),
     ("/forecast/mode", "Shadow", "an HPA has no forecast, so a high target is unsafe; lower it to 70% or less"),

@@ -21,15 +21,19 @@ pub fn verdict(
     if keep_direction && proposal.ratio < 1.0 {
         proposal.replicas = proposal.replicas.min(current);
     }
-    if (keep_direction && proposal.ratio > 1.0) || proposal.caveat.is_some() {
+    if keep_direction && proposal.ratio > 1.0 {
         proposal.replicas = proposal.replicas.max(current);
     }
     match is_active(metric, &proposal).filter(|_| bounds.min == 0) {
         Some(true) => proposal.replicas = proposal.replicas.max(1),
         // A queue that is empty for a moment keeps the pods that its mean calls for.
         Some(false) if current > 0 && proposal.measured.total() > Some(metric.activation) => {}
-        Some(false) => proposal.replicas = if proposal.caveat.is_some() { current } else { 0 },
+        Some(false) => proposal.replicas = 0,
         None => {}
+    }
+    // Every reading that is partial, stale or otherwise in doubt passes through here, and shrinks nothing.
+    if proposal.caveat.is_some() && proposal.replicas < current {
+        (proposal.replicas, proposal.is_held) = (current, true);
     }
     if metric.scale_up_only {
         let tolerance = inputs.rules.tolerance;

@@ -3,15 +3,16 @@
 
 use super::busy;
 use super::combine::{combine, verdict};
+use super::gap::{is_held_by_unknowns, lost_readiness};
 use super::inputs::Inputs;
 use super::schedule::{bounds_at, highest_maximum};
 use super::standing::{HPA_PERIOD, LastWrites};
 use super::time::Alarm;
 use super::window::Advice;
-use super::zero::{idle_time, is_idle, warming_until, work_in};
+use super::zero::{idle_time, is_idle, is_proven, reprieve, work_in};
 use super::{
     Basis, Bounds, Cause, Decision, Direction, Limit, Measure, Memory, Metric, Observation, Outlook, Pause, PauseKind,
-    Policy, Recommendation, Restraint, Rules, TRAINING, Time, Verdict,
+    Policy, Recommendation, Restraint, Rules, SelectorFault, TRAINING, Time, Verdict,
 };
 
 /// The caller tells the returned memory of any write that it makes: see [`Memory::intend`].
@@ -37,6 +38,7 @@ pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time
         sleeps_at: None,
         busy: None,
         marks: Vec::new(),
+        awaits_proof: false,
         saw_new_reading: false,
         look_again: None,
     };
@@ -60,7 +62,8 @@ pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time
     match decision.basis {
         Basis::Waiting | Basis::Corrected => {}
         Basis::Recommended(_) => memory.desired = Some(decision.desired),
-        Basis::MetricFailed(_) => memory.windows.iter_mut().for_each(|windows| windows.close(now)),
+        Basis::MetricFailed(_) => memory.stop_windows(now),
+        Basis::BadSelector(_) => memory.note_gap(now),
         _ => memory.lapse(now),
     }
     (Decision { look_again: alarm.at, ..decision }, memory)
@@ -108,7 +111,9 @@ impl Pass<'_> {
         } else {
             self.decision.basis = self.consult_metrics(rules, bounds);
         }
+        self.count_idle_time(rules, bounds);
         self.sleep_or_wake(rules, bounds);
+        self.await_proof(rules, bounds);
         if let Some((desired, cause)) = correction {
             self.decision.limit = None;
             self.aim(desired, cause);
@@ -120,19 +125,33 @@ impl Pass<'_> {
         }
     }
 
-    /// Applies `zero.idleSeconds` and `pods.warmupSeconds` to the step between zero and one pod.
+    fn may_sleep(&self, bounds: Bounds) -> bool {
+        let has_verdicts = matches!(self.decision.basis, Basis::Recommended(_) | Basis::MetricFailed(_));
+        self.seen.current > 0 && bounds.min == 0 && has_verdicts
+    }
+
+    /// Work starts the idle time anew. A gap only stops it.
+    fn count_idle_time(&mut self, rules: &Rules, bounds: Bounds) {
+        if matches!(self.decision.basis, Basis::Waiting | Basis::BadSelector(_)) {
+            return;
+        }
+        // Pods that a forecast has woken are there for work that is still to come.
+        let is_active = rules.forecast.is_some_and(|forecast| forecast.active);
+        let expects_work = is_active && self.decision.outlook.is_some_and(|outlook| outlook.expects_work());
+        let has_work = expects_work || work_in(rules, &self.decision.metrics).is_some();
+        if has_work || !self.may_sleep(bounds) || rules.zero.idle.is_none() {
+            self.memory.idle_since = None;
+        } else if is_idle(rules, &self.decision.metrics) && lost_readiness(rules, self.seen).is_none() {
+            let gap = self.memory.idle_clock.resume(self.now);
+            self.memory.idle_since = Some(self.memory.idle_since.map_or(self.now, |since| since + gap));
+        } else {
+            self.memory.idle_clock.stop(self.now);
+        }
+    }
+
+    /// Applies `zero` and `pods.warmupSeconds` to the step between zero and one pod.
     fn sleep_or_wake(&mut self, rules: &Rules, bounds: Bounds) {
         let (current, now) = (self.seen.current, self.now);
-        let has_verdicts = matches!(self.decision.basis, Basis::Recommended(_) | Basis::MetricFailed(_));
-        let may_sleep = current > 0 && bounds.min == 0 && has_verdicts;
-        if self.decision.basis != Basis::Waiting {
-            // Pods that a forecast has woken are there for work that is still to come.
-            let is_active = rules.forecast.is_some_and(|forecast| forecast.active);
-            let expects_work = is_active && self.decision.outlook.is_some_and(|outlook| outlook.expects_work());
-            let is_idle =
-                may_sleep && rules.zero.idle.is_some() && !expects_work && is_idle(rules, &self.decision.metrics);
-            self.memory.idle_since = is_idle.then(|| self.memory.idle_since.unwrap_or(now));
-        }
         if current == 0 {
             self.memory.zero_is_ours |= matches!(self.decision.basis, Basis::Recommended(one) if one.raw == 0);
             let work = work_in(rules, &self.decision.metrics).filter(|_| rules.zero.idle.is_some() && bounds.max > 0);
@@ -140,19 +159,21 @@ impl Pass<'_> {
                 self.aim(1, Cause::AboveTarget(position));
             }
         }
-        if !may_sleep || bounds.max == 0 {
+        if !self.may_sleep(bounds) || bounds.max == 0 {
             return;
         }
 
-        let sleeps_at = self.memory.idle_since.zip(idle_time(rules)).map(|(since, idle)| since + idle);
+        let idle_since = self.memory.idle_since.filter(|_| self.memory.idle_clock.stopped_at.is_none());
+        let sleeps_at = idle_since.zip(idle_time(rules)).map(|(since, idle)| since + idle);
         let is_due =
             sleeps_at.is_some_and(|at| at <= now) && !(rules.guards.hold_during_rollout && self.seen.rolling_out);
-        let warming = warming_until(rules, self.seen, now).filter(|_| is_due || self.decision.desired == 0);
-        self.decision.sleeps_at = sleeps_at.filter(|at| now < *at);
+        let reprieve = reprieve(rules, self.seen, now).filter(|_| is_due || self.decision.desired == 0);
+        let earliest = self.seen.created + rules.zero.initial_delay;
+        self.decision.sleeps_at = sleeps_at.map(|at| at.max(earliest)).filter(|at| now < *at);
         self.alarm.set(sleeps_at);
-        self.alarm.set(warming);
-        let limit = match warming {
-            Some(until) => Limit::Warmup { until },
+        self.alarm.set(reprieve.map(|(until, _)| until));
+        let limit = match reprieve {
+            Some((_, limit)) => limit,
             None if is_due => {
                 self.decision.limit = None;
                 return self.aim(0, Cause::Idle);
@@ -163,6 +184,19 @@ impl Pass<'_> {
         self.decision.limit = Some(limit);
         if self.decision.desired == 0 {
             self.aim(1, Cause::BelowTarget);
+        }
+    }
+
+    /// Zero needs proof: work may have come since the last reading, and the source may have stopped answering.
+    fn await_proof(&mut self, rules: &Rules, bounds: Bounds) {
+        if self.decision.basis == Basis::Waiting {
+            return;
+        }
+        let is_due = self.may_sleep(bounds) && bounds.max > 0 && self.decision.desired == 0;
+        self.memory.zero_due = is_due.then(|| self.memory.zero_due.unwrap_or(self.now));
+        if self.memory.zero_due.is_some_and(|due| !is_proven(rules, &self.decision.metrics, self.seen, due)) {
+            (self.decision.basis, self.decision.awaits_proof) = (Basis::Waiting, true);
+            self.aim(self.seen.current, None);
         }
     }
 
@@ -190,7 +224,8 @@ impl Pass<'_> {
     }
 
     fn consult_metrics(&mut self, rules: &Rules, bounds: Bounds) -> Basis {
-        if let Some(fault) = &self.seen.selector_fault {
+        let matters = |fault: &&SelectorFault| **fault != SelectorFault::Missing || rules.needs_pods();
+        if let Some(fault) = self.seen.selector_fault.as_ref().filter(matters) {
             return Basis::BadSelector(fault.clone());
         }
         let Some(verdicts) = self.verdicts(rules, bounds) else {
@@ -278,24 +313,32 @@ impl Pass<'_> {
         is_forecast: bool,
     ) -> Recommendation {
         let current = self.seen.current;
-        let advice = Advice { replicas: raw, by: by.and_then(|at| rules.metrics.get(at)).map(Metric::fingerprint) };
-        let windows = self.memory.windows.get_or_insert_default();
-        if current == 0 && rules.zero.idle.is_some() {
-            // It went to sleep in spite of these recommendations, and they must not wake it again.
-            windows.close(self.now);
-            windows.highs.clear();
+        let outage = lost_readiness(rules, self.seen).filter(|_| raw.max(bounds.min) < current);
+        if outage.is_some() || (raw == current && !is_forecast && is_held_by_unknowns(&self.decision.metrics, current))
+        {
+            self.memory.stop_windows(self.now);
+            self.decision.limit = outage;
+            return Recommendation { raw, by, stable: current, hold: None };
         }
-        let (stable, hold) = windows.stabilise(advice, current, &rules.pacing, self.now);
+        let advice = Advice { replicas: raw, by: by.and_then(|at| rules.metrics.get(at)).map(Metric::fingerprint) };
+        let need_of = |(position, verdict): (usize, &Verdict)| match verdict {
+            Verdict::Proposes(proposal) => {
+                Some((proposal.needed.min(proposal.most_pods.unwrap_or(i32::MAX)), position))
+            }
+            _ => None,
+        };
+        let neediest =
+            self.decision.metrics.iter().enumerate().rev().filter_map(need_of).max_by_key(|(needed, _)| *needed);
+        let needed = neediest.filter(|_| 0 < current && current <= raw).map_or(raw, |(needed, _)| needed);
+        let windows = self.memory.windows.get_or_insert_default();
+        let (stable, hold) = windows.stabilise(advice, needed, current, &rules.pacing, self.now);
         self.alarm.set(hold.map(|hold| hold.until));
 
-        // Without `behavior`, an earlier recommendation goes on driving growth, which has since been seen to be useless.
         let stall = self.decision.metrics.iter().find_map(|verdict| verdict.proposal()?.stall());
-        let wanted = if stall.is_some() { stable.replicas.min(raw.max(current)) } else { stable.replicas };
-        let desired = self.pace(rules, wanted, Bounds { max: bounds.max.max(current), ..bounds });
+        let desired = self.pace(rules, stable, Bounds { max: bounds.max.max(current), ..bounds });
         self.decision.limit = stall.map(Limit::Stalled).or(self.decision.limit);
         let cause = if desired > current {
-            let remembered = || rules.metrics.iter().position(|metric| Some(metric.fingerprint()) == stable.by);
-            let position = if stable == advice { by } else { remembered().or(by) }.unwrap_or(0);
+            let position = neediest.filter(|_| stable > raw).map(|(_, position)| position).or(by).unwrap_or(0);
             match self.decision.metrics.get(position) {
                 Some(Verdict::Fallback(..)) => Cause::Fallback(position),
                 _ if is_forecast && Some(position) == by => Cause::Forecast(position),
@@ -305,7 +348,7 @@ impl Pass<'_> {
             Cause::BelowTarget
         };
         self.aim(desired, cause);
-        Recommendation { raw, by, stable: stable.replicas, hold }
+        Recommendation { raw, by, stable, hold }
     }
 
     /// How far toward `wanted` the rate limits, the guards and the bounds let the count go now.

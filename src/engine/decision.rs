@@ -26,6 +26,8 @@ pub struct Decision {
     pub busy: Option<Box<BusyCheck>>,
     /// The pods that should have the lowest deletion cost. No others should have one from us.
     pub marks: Vec<Arc<str>>,
+    /// True while a zero waits for one more reading of each metric, which should then be made at once.
+    pub awaits_proof: bool,
     /// Whether this pass took in a reading that no earlier pass had seen.
     pub saw_new_reading: bool,
     /// When the decision may change even if the cluster does not.
@@ -94,7 +96,7 @@ pub enum Basis {
     /// The bounds, or a count to restore, decided before any metric was read.
     Corrected,
     BadSelector(SelectorFault),
-    /// A metric has no reading yet, which is not a failure.
+    /// A reading that it needs is still to come, which is not a failure.
     Waiting,
     /// The metric at this position failed, and the others alone may not decide.
     MetricFailed(usize),
@@ -180,6 +182,15 @@ pub enum Limit {
     /// The last pod stays until it is `pods.warmupSeconds` old.
     Warmup {
         until: Time,
+    },
+    /// The last pod stays until the Autoscaler is `zero.initialDelaySeconds` old.
+    InitialDelay {
+        until: Time,
+    },
+    /// So many of the pods that were Ready are not, so nothing shrinks.
+    LostReadiness {
+        lost: usize,
+        of: usize,
     },
     /// `pods.busy` keeps pods, as [`Decision::busy`] tells.
     Busy,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::standing::HPA_PERIOD;
-use super::{Basis, Caveat, Decision, Time, Verdict};
+use super::{Basis, Caveat, Decision, Proposal, Time, Verdict};
 
 /// Decisions come every 20 s at least. Nothing is known of a longer gap between two.
 const LONGEST_GAP: Duration = Duration::from_secs(60);
@@ -91,8 +91,9 @@ impl Witness {
 /// A shadow that merely stays at the actual count, for want of readings or of history, agrees with nothing.
 fn has_own_count(decision: &Decision) -> bool {
     let is_unsure = |verdict: &Verdict| {
-        let caveat = verdict.proposal().and_then(|proposal| proposal.caveat.as_ref());
-        verdict.failure().is_some() || matches!(caveat, Some(Caveat::Partial(_) | Caveat::StillAveraging))
+        let is_in_doubt =
+            |one: &Proposal| one.is_held || matches!(one.caveat, Some(Caveat::Partial(_) | Caveat::StillAveraging));
+        verdict.failure().is_some() || verdict.proposal().is_some_and(is_in_doubt)
     };
     match (&decision.basis, decision.bounds) {
         (Basis::Corrected, _) => true,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::drain::Drain;
+use super::gap::Stopwatch;
 use super::rate::ChangeLog;
 use super::standing::{HPA_PERIOD, MetricMemory, Standing};
 use super::window::Windows;
@@ -30,6 +31,9 @@ pub struct Memory {
     pub(super) last_growth: Option<Time>,
     /// Since when there has been no work, while there are pods and `zero.idleSeconds` applies.
     pub(super) idle_since: Option<Time>,
+    pub(super) idle_clock: Stopwatch,
+    /// Since when the metrics have called for zero, while there are pods. Only a reading from then on is proof.
+    pub(super) zero_due: Option<Time>,
     /// Since when a scale-down has waited for busy pods.
     pub(super) busy_since: Option<Time>,
     pub(super) zero_is_ours: bool,
@@ -98,25 +102,36 @@ impl Memory {
         self.intent = self.earlier_intent.take();
     }
 
-    /// Call when a pass did not get as far as the metrics. Recommendations age through that, as in the HPA, and a run
-    /// of failures or of idleness does not go on unobserved.
-    pub fn lapse(&mut self, now: Time) {
+    /// Call when autoscaling is off. Recommendations age through that, as in the HPA, and a run of failures or of
+    /// idleness does not go on unobserved.
+    pub(super) fn lapse(&mut self, now: Time) {
         self.windows.iter_mut().for_each(|windows| windows.close(now));
         self.metrics.iter_mut().for_each(|metric| metric.failing_since = None);
         self.idle_since = None;
     }
 
-    /// Call after a time in which work could have come and gone unseen.
-    pub fn forget_idleness(&mut self) {
-        self.idle_since = None;
+    /// Call when the target cannot be observed. That is a gap like any other.
+    pub fn note_gap(&mut self, now: Time) {
+        self.stop_windows(now);
+        self.idle_clock.stop(now);
+        self.metrics.iter_mut().for_each(|metric| metric.failing_since = None);
+        self.zero_due = None;
+    }
+
+    pub(super) fn stop_windows(&mut self, now: Time) {
+        self.windows.iter_mut().for_each(|windows| windows.clock.stop(now));
     }
 
     /// Call when the clock was set forward or back by this many milliseconds, so that no window or period ends early.
     pub fn follow_clock(&mut self, step: i64) {
-        let recommendations = self.windows.iter_mut().flat_map(|all| all.highs.iter_mut().chain(&mut all.lows));
+        let recommendations = self.windows.iter_mut().flat_map(|all| {
+            let ends = all.highs.iter_mut().chain(&mut all.lows).map(|past| &mut past.ended);
+            ends.chain(&mut all.clock.stopped_at)
+        });
         let ChangeLog { added, removed, added_classic } = &mut self.changes;
         let changes = added.iter_mut().chain(removed).chain(added_classic);
-        (recommendations.map(|past| &mut past.ended))
+        recommendations
+            .chain(self.idle_clock.stopped_at.iter_mut().chain(&mut self.zero_due))
             .chain(changes.map(|change| &mut change.at))
             .chain(self.metrics.iter_mut().flat_map(MetricMemory::times))
             .chain(self.intent.iter_mut().map(|intent| &mut intent.at))

@@ -9,6 +9,7 @@ mod decision;
 mod drain;
 mod evidence;
 mod forecast;
+mod gap;
 mod grouping;
 mod inputs;
 mod memory;

@@ -1,17 +1,20 @@
 //! What the cluster looks like at one moment, as far as a decision depends on it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allowance, QueueRules, Resource, Time};
+use super::{Allowance, QueueRules, Resource, Startup, Time};
 
 /// A pod that became Ready later than this had probably been Ready before.
 pub(super) const LONGEST_STARTUP: Duration = Duration::from_secs(1800);
 
 #[derive(Clone, Debug, Default)]
 pub struct Observation<'a> {
+    /// When the Autoscaler was created.
+    pub created: Time,
     /// The target's `spec.replicas`.
     pub current: i32,
     /// The target's `status.replicas`.
@@ -105,6 +108,14 @@ impl Pod {
     pub fn is_ready(&self) -> bool {
         self.phase == Phase::Running && self.readiness.is_some_and(|readiness| readiness.ready == Some(true))
     }
+
+    /// As in the HPA, a pod whose readiness last changed soon after its start has never been Ready.
+    pub fn has_lost_readiness(&self, startup: Startup) -> bool {
+        let was_ready = |(readiness, started): (Readiness, Time)| {
+            readiness.ready == Some(false) && readiness.changed >= started + startup.initial_readiness_delay
+        };
+        self.phase == Phase::Running && self.readiness.zip(self.started).is_some_and(was_ready)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,7 +142,6 @@ pub struct Shape {
     pub containers: Vec<Container>,
     pub pod_requests: Option<Amounts>,
     pub pod_limits: Option<Amounts>,
-    pub overhead: Amounts,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -180,9 +190,20 @@ pub struct Reading {
     /// When the fetch ended. It tells one reading from the next.
     pub fetched: Time,
     pub samples: Result<Samples, String>,
+    /// When the next reading should long have replaced it. From then on it shrinks nothing.
+    pub expires: Option<Time>,
+    /// Whether a budget keeps it from being read as often as it should be.
+    pub is_throttled: bool,
 }
 
 impl Reading {
+    pub fn new(fetched: Time, samples: Result<Samples, String>) -> Self {
+        Self { fetched, samples, expires: None, is_throttled: false }
+    }
+
+    pub fn has_expired(&self, now: Time) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
     pub(super) fn newest_sample(&self) -> Option<Time> {
         match &self.samples {
             Ok(Samples::Usage(pods)) => pods.iter().map(|usage| usage.time).max(),
@@ -208,8 +229,11 @@ pub enum Samples {
     },
 }
 
+/// A source's own words for status.
+pub type Note = Cow<'static, str>;
+
 /// The messages in a broker's queue, or another server's measure of work.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Queue {
     pub waiting: f64,
     /// Taken by a consumer and not finished. `None` where the broker cannot tell.
@@ -217,9 +241,15 @@ pub struct Queue {
     /// Left out of `waiting` because more pods would not help. They still need one pod.
     pub stuck: u64,
     /// Why more may be waiting than could be counted.
-    pub partial: Option<&'static str>,
+    pub partial: Option<Note>,
+    /// Set if the consumer group does not exist, with what to check. It may be new, or it may be misspelt.
+    pub absent_group: Option<Note>,
+    /// Why work in hand is unknown although the broker has such a thing, and the remedy.
+    pub hides_in_hand: Option<Note>,
+    /// Changes whenever a message passes through, even one that no reading saw. `None` where the broker cannot tell.
+    pub progress: Option<u64>,
     /// Why one pod must stay even if nothing waits.
-    pub needs_a_pod: Option<&'static str>,
+    pub needs_a_pod: Option<Note>,
     /// A scaler's own word on whether there is work.
     pub is_active: Option<bool>,
     /// Each can feed only one pod.
@@ -238,6 +268,10 @@ pub struct Flow {
     pub backlog: f64,
     /// Whether some partitions have no backlog, so that their consumers may be idle while others are behind.
     pub is_uneven: bool,
+    /// Whether the queue is trimmed right behind its consumers, so that `finished` may include what nobody got to.
+    pub may_overflow: bool,
+    /// Whether messages that nobody got to have just been trimmed.
+    pub has_overflowed: bool,
 }
 
 impl Flow {
@@ -246,7 +280,7 @@ impl Flow {
 
     /// For a queue in which any consumer can take any message.
     pub fn shared(arrived: f64, finished: f64, backlog: f64) -> Self {
-        Self { arrived, finished, backlog, is_uneven: false }
+        Self { arrived, finished, backlog, ..Self::default() }
     }
 
     /// A few partitions that have caught up leave too few consumers idle to matter.
@@ -271,8 +305,21 @@ pub struct Scraped {
     pub has_silent_pods: bool,
     /// Whether one of the names is on no page, so that the sum may be too low.
     pub lacks_a_name: bool,
+    /// Whether some pods have no sample because a budget is used up.
+    pub is_over_budget: bool,
+    /// Set if some samples are estimates.
+    pub census: Option<Census>,
     /// How many answered, and what to check about the others.
     pub summary: Arc<str>,
+}
+
+/// What the pods of a large workload, which are asked in turn, have said themselves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Census {
+    /// Some have not been asked yet.
+    UnderWay,
+    /// The mean of each pod's own last answer.
+    Complete(i64),
 }
 
 #[derive(Clone, Copy, Debug)]

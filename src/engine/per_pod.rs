@@ -163,7 +163,7 @@ fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) 
     let held = Proposal { pods: Some(tally.counts), ..held };
 
     if tally.counts.warming > 0 && tally.counts.counted + tally.counts.missing == 0 {
-        return Ok(Proposal { caveat: Some(Caveat::AllWarming), ..held });
+        return Ok(Proposal { caveat: Some(Caveat::AllWarming), is_held: true, ..held });
     }
     if let Some(failure) = emptiness {
         return Err(failure);
@@ -187,7 +187,8 @@ fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) 
         PodTarget::Average(average) => average as f64,
     };
     let load = tally.serving.load(capacity);
-    Ok(Proposal { replicas, ratio, measured, caveat, load, ..held })
+    let needed = super::inputs::replicas(ratio * f64::from(tally.ready.pods));
+    Ok(Proposal { replicas, needed, ratio, measured, caveat, load, ..held })
 }
 
 fn tally(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: &Gauge, newest: Time) -> Tally {

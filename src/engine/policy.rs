@@ -34,6 +34,17 @@ pub struct Rules {
     pub forecast: Option<Forecast>,
 }
 
+impl Rules {
+    /// Returns false if the count can be decided without knowing which pods are the target's.
+    pub fn needs_pods(&self) -> bool {
+        let is_plain_total = |metric: &Metric| matches!(metric.measure, Measure::Total(TotalTarget::Average(_)));
+        !self.metrics.iter().all(is_plain_total)
+            || self.pods.busy_wait.is_some()
+            || !self.pods.warmup.is_zero()
+            || self.guards.max_unready.is_some()
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Forecast {
     pub active: bool,
@@ -167,6 +178,8 @@ pub struct Guards {
 pub struct Zero {
     /// How long there must be no work before the count goes straight to zero.
     pub idle: Option<Duration>,
+    /// How long a new Autoscaler keeps the last pod.
+    pub initial_delay: Duration,
     pub wake_any: bool,
 }
 

@@ -11,6 +11,8 @@ use super::{Allowance, Measure, Reading, Resource, Samples, Time, per_pod, queue
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {
     pub replicas: i32,
+    /// The count at which the reading would meet its target, with no tolerance and no sample assumed.
+    pub needed: i32,
     /// The reading over the target, before any sample is assumed.
     pub ratio: f64,
     pub measured: Measured,
@@ -20,6 +22,10 @@ pub struct Proposal {
     /// Containers that `missingRequests: Skip` left out.
     pub skipped_containers: Vec<String>,
     pub caveat: Option<Caveat>,
+    /// True if the count is the present one only because of the caveat.
+    pub is_held: bool,
+    /// Whether a budget keeps the metric from being read as often as it should be.
+    pub is_throttled: bool,
     /// Only for a forecast.
     pub load: Option<Load>,
     /// For a queue: whether its latest reading shows work, which its smoothed value may not yet or no longer.
@@ -38,12 +44,15 @@ impl Proposal {
     pub(super) fn new(replicas: i32, ratio: f64, measured: Measured, sampled: Time) -> Self {
         Self {
             replicas,
+            needed: replicas,
             ratio,
             measured,
             sampled,
             pods: None,
             skipped_containers: Vec::new(),
             caveat: None,
+            is_held: false,
+            is_throttled: false,
             load: None,
             has_work: None,
             most_pods: None,
@@ -103,7 +112,7 @@ pub struct PodCounts {
     pub unready: u32,
     pub missing: u32,
     pub warming: u32,
-    /// Terminating or failed.
+    /// Terminating or finished.
     pub ignored: u32,
     pub foreign: u32,
 }
@@ -123,6 +132,21 @@ pub enum Caveat {
     AbsentName,
     #[error("its first 15 s of readings are still being averaged, so only a large rise changes the count")]
     StillAveraging,
+    #[error("not all pods have been asked yet, so this metric does not shrink the workload")]
+    UnaskedPods,
+    #[error(
+        "its next reading is overdue, so this metric does not shrink the workload; check its source's health and load"
+    )]
+    Overdue,
+    #[error("{0}. Until the group exists, this metric asks for one pod, which may create it, and shrinks nothing")]
+    AbsentGroup(String),
+}
+
+impl Caveat {
+    /// Returns true if it ends by itself, so that nobody need look into it.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::AllWarming | Self::StillAveraging | Self::UnaskedPods)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -137,10 +161,14 @@ pub enum Failure {
     TooOld(Duration),
     #[error("no pod matches the target's selector; check that the target can create pods")]
     NoPods,
-    #[error("only pods that are starting, terminating or failed have samples; check that pods become Ready")]
+    #[error("only pods that are starting, terminating or finished have samples; check that pods become Ready")]
     NoReadySamples,
     #[error("{}", missing_allowance(*.of, *.resource, .container.as_deref(), .pod))]
     MissingAllowance { of: Allowance, resource: Resource, container: Option<String>, pod: String },
+    #[error(
+        "pod {pod} has no container {container}; correct the metric's container, or set pods.missingRequests: Skip"
+    )]
+    NoSuchContainer { container: String, pod: String },
     #[error("the pods with samples ask for none of the resource, so there is no utilization; set a request above 0")]
     NothingRequested,
     #[error("the series add up to more than a 64-bit milli-value holds; report the metric in a larger unit")]
@@ -163,10 +191,18 @@ fn missing_allowance(of: Allowance, resource: Resource, container: Option<&str>,
     }
 }
 
+/// What is kept of a metric's earlier readings. It outlasts a failure, which says nothing against them.
+#[derive(Clone, Debug, Default)]
+pub struct Earlier {
+    pub smoother: Option<Box<Smoother>>,
+    /// A queue's last [progress](super::Queue::progress), and the last reading in which that had changed.
+    pub progress: Option<(u64, Option<Time>)>,
+}
+
 pub fn propose(
     inputs: Inputs,
     reading: &Reading,
-    smoother: &mut Option<Box<Smoother>>,
+    earlier: &mut Earlier,
     drain: Option<&mut Drain>,
 ) -> Result<Proposal, Failure> {
     let samples = reading.samples.as_ref().map_err(|error| Failure::Source(error.clone()))?;
@@ -178,10 +214,10 @@ pub fn propose(
             per_pod::from_custom(inputs, samples.iter().map(|(pod, sample)| (pod.as_str(), *sample)), *average)
         }
         (Measure::Pods { average }, Samples::Scraped(answers)) => {
-            scraped::propose(inputs, answers, *average, smoother, reading.fetched)
+            scraped::propose(inputs, answers, *average, &mut earlier.smoother, reading.fetched)
         }
         (Measure::Total(target), Samples::Queue(latest)) => {
-            queue::propose(inputs, latest, *target, (smoother, drain), reading.fetched)
+            queue::propose(inputs, latest, *target, (earlier, drain), reading.fetched)
         }
         (Measure::Total(target), Samples::Series { items, partial }) => {
             total::propose(inputs, items, partial.as_deref(), *target)

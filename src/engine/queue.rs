@@ -4,23 +4,28 @@ use std::sync::Arc;
 
 use super::drain::{self, Drain};
 use super::inputs::Inputs;
+use super::proposal::Earlier;
 use super::smoothing::{Level, Smoother, held, is_smoothed};
-use super::{Failure, Proposal, Queue, Sample, Time, TotalTarget, total};
+use super::{Caveat, Failure, Proposal, Queue, Sample, Time, TotalTarget, total};
 
 pub fn propose(
     inputs: Inputs,
     queue: &Queue,
     target: TotalTarget,
-    (smoother, drain): (&mut Option<Box<Smoother>>, Option<&mut Drain>),
+    (earlier, drain): (&mut Earlier, Option<&mut Drain>),
     fetched: Time,
 ) -> Result<Proposal, Failure> {
-    let (metric, current, in_hand) = (inputs.metric, inputs.seen.current, queue.in_hand.unwrap_or(0));
+    let (metric, current) = (inputs.metric, inputs.seen.current);
     let (proposal, has_level) = match (target, drain) {
         (TotalTarget::Drain(target), Some(drain)) => (drain::propose(inputs, queue, target, drain)?, true),
-        _ => of_length(inputs, queue, target, smoother, fetched)?,
+        _ => of_length(inputs, queue, target, &mut earlier.smoother, fetched)?,
     };
     let is_above = (queue.messages(metric.queue) + queue.stuck as f64) * 1000.0 > metric.activation as f64;
-    let has_work = queue.is_active.unwrap_or(is_above) || queue.needs_a_pod.is_some() || (in_hand > 0 && current > 0);
+    let has_moved = has_moved(&mut earlier.progress, queue, fetched);
+    let blind_spot = queue.hides_in_hand.as_deref().filter(|_| !metric.queue.counts_waiting_only && current > 0);
+    // These keep the last pod, and wake nothing: with no pod running, they are someone else's work.
+    let may_be_working = current > 0 && (queue.in_hand > Some(0) || has_moved || blind_spot.is_some());
+    let has_work = queue.is_active.unwrap_or(is_above) || queue.needs_a_pod.is_some() || may_be_working;
     let partitions = queue.partitions.map(|partitions| i32::try_from(partitions).unwrap_or(i32::MAX));
     let replicas = match partitions.filter(|_| metric.queue.spreads_evenly && proposal.replicas > 0) {
         Some(partitions) => (proposal.replicas..=partitions).find(|pods| partitions % pods == 0),
@@ -33,10 +38,28 @@ pub fn propose(
         replicas: replicas.min(cap.unwrap_or(i32::MAX)),
         most_pods: cap.into_iter().chain(proposal.most_pods).min(),
         has_work: Some(has_work || proposal.has_work == Some(true)),
-        answers: in_words(queue, cap.is_some_and(|most| replicas > most)),
+        answers: in_words(queue, cap.is_some_and(|most| replicas > most), blind_spot),
         ..proposal
     };
-    Ok(if has_level { proposal } else { held(proposal, current) })
+    Ok(match queue.absent_group.as_deref().filter(|_| queue.waiting > 0.0 || queue.needs_a_pod.is_some()) {
+        // If it is misspelt, what seems to wait has long been finished by the right group.
+        Some(advice) => {
+            let (replicas, caveat) = (proposal.replicas.min(1), Some(Caveat::AbsentGroup(advice.into())));
+            Proposal { replicas, caveat, most_pods: Some(1), load: None, ..proposal }
+        }
+        None if has_level => proposal,
+        None => held(proposal, current),
+    })
+}
+
+/// Returns true if a message has passed through since the reading before.
+fn has_moved(last: &mut Option<(u64, Option<Time>)>, queue: &Queue, fetched: Time) -> bool {
+    let Some(progress) = queue.progress else { return false };
+    let (before, moved) = last.get_or_insert((progress, None));
+    if std::mem::replace(before, progress) != progress {
+        *moved = Some(fetched);
+    }
+    *moved == Some(fetched)
 }
 
 /// Also returns whether enough readings have been averaged to act on.
@@ -56,18 +79,18 @@ fn of_length(
         TotalTarget::Drain(_) => return Err(Failure::NoFlow),
     };
     // At zero the first message must wake it. A partial reading is too low, and would live on in the mean.
+    smoother.take_if(|_| current == 0 || (queue.absent_group.is_some() && queue.waiting > 0.0));
     let smooths = current > 0 && queue.partial.is_none() && is_smoothed(metric);
-    smoother.take_if(|_| !smooths);
     let level = match smooths {
         true => smoother.get_or_insert_default().take(reading, capacity, fetched),
         false => Ok(reading),
     };
     let Level { total, sampled, .. } = level.unwrap_or_else(|mean| mean);
     let sample = Sample { value: total.round() as i64, time: queue.time };
-    Ok((Proposal { sampled, ..total::propose(inputs, &[sample], queue.partial, target)? }, level.is_ok()))
+    Ok((Proposal { sampled, ..total::propose(inputs, &[sample], queue.partial.as_deref(), target)? }, level.is_ok()))
 }
 
-fn in_words(queue: &Queue, is_capped: bool) -> Option<Arc<str>> {
+fn in_words(queue: &Queue, is_capped: bool, blind_spot: Option<&str>) -> Option<Arc<str>> {
     let (waiting, cap) = (queue.waiting, if is_capped { ", which cannot feed more pods" } else { "" });
     let parts = [
         queue.in_hand.map(|in_hand| format!("{waiting} waiting, {in_hand} in hand")),
@@ -75,7 +98,8 @@ fn in_words(queue: &Queue, is_capped: bool) -> Option<Arc<str>> {
             .partitions
             .map(|count| format!("a lag of {waiting} in {count} partition{}{cap}", if count == 1 { "" } else { "s" })),
         (queue.stuck > 0).then(|| format!("{} more are left out, because their partitions are stuck", queue.stuck)),
-        queue.needs_a_pod.map(str::to_owned),
+        queue.needs_a_pod.as_deref().or(blind_spot).map(str::to_owned),
+        queue.absent_group.as_deref().filter(|_| waiting == 0.0 && queue.needs_a_pod.is_none()).map(str::to_owned),
         queue
             .is_active
             .map(|is_active| format!("the scaler says that there is {}work", if is_active { "" } else { "no " })),

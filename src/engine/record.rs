@@ -56,7 +56,14 @@ impl Memory {
                 // The older of two neighbours is the more restrictive, so stretching it over both is cautious.
                 let merge = |older: Past, newer: Past| Past { ended: newer.ended, ..older };
                 for past in coarsen(list.clone(), MOST_RECOMMENDATIONS, |past| past.ended, merge) {
-                    field(key, &[past.advice.replicas.into(), by(past.advice), age(past.ended)]);
+                    field(
+                        key,
+                        &[
+                            past.advice.replicas.into(),
+                            by(past.advice),
+                            windows.clock.reads(now).0.saturating_sub(past.ended.0),
+                        ],
+                    );
                 }
             }
         }
@@ -89,7 +96,8 @@ impl Memory {
         if self.zero_is_ours {
             field('z', &[1]);
         }
-        self.idle_since.iter().filter(|_| with_waits).for_each(|since| field('e', &[age(*since)]));
+        let idle_for = |since: &Time| self.idle_clock.reads(now).0.saturating_sub(since.0);
+        self.idle_since.iter().filter(|_| with_waits).for_each(|since| field('e', &[idle_for(since)]));
         self.busy_since.iter().filter(|_| with_waits).for_each(|since| field('w', &[age(*since)]));
         let fixed = |number: f64| (number * MILLION).ceil() as i64;
         for drain in &self.drains {

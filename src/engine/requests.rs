@@ -41,6 +41,10 @@ impl Counted<'_> {
             let whole = self.of_whole_pod(&pod.shape, amounts, of);
             return whole.or(self.rules.skip_missing_requests.then_some(0)).ok_or_else(|| missing(None));
         }
+        let is_absent = |only: &&str| long_running(&pod.shape).all(|container| container.name != *only);
+        if let Some(container) = self.only.filter(is_absent).filter(|_| !self.rules.skip_missing_requests) {
+            return Err(Failure::NoSuchContainer { container: container.into(), pod: pod.name.to_string() });
+        }
         let mut sum = 0_i64;
         for container in long_running(&pod.shape).filter(|container| self.includes(&container.name)) {
             match container.allowance(of, self.resource) {
@@ -76,14 +80,13 @@ impl Counted<'_> {
 
     fn of_whole_pod(&self, shape: &Shape, pod_level: Amounts, of: Allowance) -> Option<i64> {
         let amount = |container: &Container| container.allowance(of, self.resource);
-        let own = match pod_level.get(self.resource) {
+        match pod_level.get(self.resource) {
             Some(whole) => {
                 let excluded = long_running(shape).filter(|container| !self.includes(&container.name));
                 Some(whole.saturating_sub(excluded.map(amount).fold(None, add).unwrap_or(0)).max(0))
             }
             None => self.as_scheduled(shape, of),
-        };
-        add(own, shape.overhead.get(self.resource))
+        }
     }
 
     /// The scheduler's figure: the larger of the running containers' sum and the peak during initialisation.

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::inputs::Inputs;
 use super::per_pod::from_custom;
 use super::smoothing::{Level, Smoother, held, is_smoothed};
-use super::{Caveat, Failure, Measured, Proposal, Sample, Scraped, Time};
+use super::{Caveat, Census, Failure, Measured, Proposal, Sample, Scraped, Time};
 
 pub fn propose(
     inputs: Inputs,
@@ -32,10 +32,22 @@ pub fn propose(
         }
         _ => raw,
     };
+    // Growth may rest on estimates, but a shrink goes no further than what every pod has said itself.
+    if let Some(Census::Complete(mean)) = scraped.census.filter(|_| proposal.replicas < inputs.seen.current) {
+        let own = with_each(inputs, &samples, target, mean as f64)?;
+        proposal.replicas = proposal.replicas.max(own.replicas.min(inputs.seen.current));
+    }
     proposal.caveat = (scraped.has_silent_pods.then_some(Caveat::SilentPods))
+        .or((scraped.census == Some(Census::UnderWay)).then_some(Caveat::UnaskedPods))
         .or(scraped.lacks_a_name.then_some(Caveat::AbsentName))
         .or(proposal.caveat);
-    Ok(Proposal { answers: Some(scraped.summary.clone()), ..proposal })
+    Ok(Proposal { answers: Some(scraped.summary.clone()), is_throttled: scraped.is_over_budget, ..proposal })
+}
+
+/// The proposal if each of these pods had this value.
+fn with_each(inputs: Inputs, samples: &[(&str, Sample)], target: i64, value: f64) -> Result<Proposal, Failure> {
+    let shares = samples.iter().map(|(pod, sample)| (*pod, Sample { value: value as i64, ..*sample }));
+    from_custom(inputs, shares, target)
 }
 
 /// Shares the level among the `pods` that are counted now.
@@ -46,10 +58,7 @@ fn from_level(
     level: Result<Level, Level>,
     pods: f64,
 ) -> Result<Proposal, Failure> {
-    let with_each = |value: f64| {
-        let shares = samples.iter().map(|(pod, sample)| (*pod, Sample { value: value as i64, ..*sample }));
-        from_custom(inputs, shares, target)
-    };
+    let with_each = |value: f64| with_each(inputs, samples, target, value);
     let (current, Level { total, pods: measured_on, sampled, is_surge }) =
         (inputs.seen.current, level.unwrap_or_else(|mean| mean));
     let mut proposal = Proposal { sampled, is_surge, ..with_each(total / pods)? };

@@ -17,6 +17,8 @@ const FURTHER_DEVIATIONS: f64 = 5.0;
 const DOUBT_DEVIATIONS: f64 = 1.5;
 /// When readings are this far apart, a second one is not worth waiting for. It is 5 s, less a margin.
 const LONG_GAP: Duration = Duration::from_millis(4500);
+/// Readings from before a gap this long say nothing of the load after it.
+const OUTDATED: Duration = Duration::from_secs(30);
 /// The noise is the median over this many blocks, so that a block with a step in it does not count as noisy.
 const BLOCKS_KEPT: usize = 5;
 const FEWEST_FOR_NOISE: f64 = 6.0;
@@ -72,7 +74,8 @@ pub fn is_smoothed(metric: &Metric) -> bool {
 
 /// What a proposal becomes while there is no level yet.
 pub fn held(proposal: Proposal, current: i32) -> Proposal {
-    Proposal { replicas: current, caveat: proposal.caveat.or(Some(Caveat::StillAveraging)), load: None, ..proposal }
+    let caveat = proposal.caveat.or(Some(Caveat::StillAveraging));
+    Proposal { replicas: current, caveat, is_held: true, load: None, ..proposal }
 }
 
 impl Block {
@@ -99,6 +102,11 @@ impl Smoother {
     pub fn take(&mut self, reading: Level, capacity: f64, fetched: Time) -> Result<Level, Level> {
         match self.latest.replace(fetched) {
             Some(latest) if latest == fetched => {}
+            // It counts as it is, like any reading that comes this seldom. Starting afresh might never end.
+            Some(latest) if fetched.since(latest) > OUTDATED => {
+                (self.level, self.calm_pods, self.rise) = (Some(reading), reading.pods, Rise::None);
+                (self.block, self.began) = (Block::default(), fetched);
+            }
             Some(latest) => self.advance(reading, capacity, fetched, fetched.since(latest) >= LONG_GAP),
             None => {
                 (self.began, self.calm_pods) = (fetched, reading.pods);

@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use super::drain::Drain;
 use super::inputs::Inputs;
-use super::proposal::propose;
-use super::smoothing::Smoother;
+use super::proposal::{Earlier, propose};
 use super::time::Alarm;
-use super::{Direction, Failure, Measure, Proposal, Reading, Time, TotalTarget};
+use super::{Caveat, Direction, Failure, Measure, Proposal, Reading, Time, TotalTarget};
 
 /// The HPA's sync period, and so the shortest time in which it can compound a change.
 pub const HPA_PERIOD: Duration = Duration::from_secs(15);
@@ -25,7 +24,7 @@ pub struct MetricMemory {
     due: Option<Time>,
     /// The newest sample that was at hand when someone else last wrote the scale, or else the time of that write.
     outdated: Option<Time>,
-    smoother: Option<Box<Smoother>>,
+    earlier: Earlier,
     pub standing: Option<Standing>,
     pub failing_since: Option<Time>,
 }
@@ -71,14 +70,14 @@ impl MetricMemory {
     pub fn times(&mut self) -> impl Iterator<Item = &mut Time> {
         let writes =
             self.standing.iter_mut().flat_map(|standing| [&mut standing.first_write, &mut standing.last_write]);
-        let smoothing = self.smoother.iter_mut().map(|smoother| &mut smoother.began);
+        let smoothing = self.earlier.smoother.iter_mut().map(|smoother| &mut smoother.began);
         writes.chain(&mut self.due).chain(&mut self.failing_since).chain(smoothing)
     }
 
     pub fn note_write(&mut self, at: Time) {
         if let Some(standing) = &mut self.standing {
             standing.last_write = at;
-        } else if let Some(Ok(proposal)) = &self.outcome {
+        } else if let Some(Ok(proposal @ Proposal { is_held: false, .. })) = &self.outcome {
             let (replicas, sampled, total) = (proposal.replicas, proposal.sampled, proposal.measured.total());
             self.standing = Some(Standing { replicas, sampled, total, first_write: at, last_write: at });
         }
@@ -100,7 +99,7 @@ impl MetricMemory {
             (_, Some(reading), previous) => {
                 (self.fetched, self.due) = (Some(reading.fetched), None);
                 let previous = previous.and_then(Result::ok).map(|proposal| proposal.replicas);
-                propose(inputs, reading, &mut self.smoother, drain)
+                propose(inputs, reading, &mut self.earlier, drain)
                     .map(|fresh| self.restrain(inputs, fresh, previous, writes))
             }
             (_, None, _) => Err(Failure::NoSeries),
@@ -108,12 +107,18 @@ impl MetricMemory {
         if outcome.is_ok() {
             self.failing_since = None;
         } else {
-            (self.standing, self.smoother) = (None, None);
+            self.standing = None;
             self.failing_since.get_or_insert(inputs.now);
         }
         alarm.set(self.due);
         (self.outcome, self.outdated) = (Some(outcome.clone()), None);
-        outcome
+        // A reading ages while the next call hangs, so this is asked again on every pass.
+        let is_overdue = reading.is_some_and(|reading| reading.has_expired(inputs.now));
+        outcome.map(|proposal| Proposal {
+            caveat: is_overdue.then_some(Caveat::Overdue).or(proposal.caveat),
+            is_throttled: proposal.is_throttled || reading.is_some_and(|reading| reading.is_throttled),
+            ..proposal
+        })
     }
 
     /// Keeps the fresh figures, which status shows, and puts the standing count in place of the fresh one.
@@ -123,8 +128,11 @@ impl MetricMemory {
             let ends = standing.ends(&inputs.metric.measure, &fresh, current);
             if now < ends {
                 self.due = Some(ends);
-
-                return Proposal { replicas: standing.replicas, ..fresh };
+                return Proposal {
+                    replicas: standing.replicas,
+                    is_held: fresh.is_held && standing.replicas <= current,
+                    ..fresh
+                };
             }
         }
 

@@ -31,7 +31,11 @@ pub fn propose(
         }
         _ => None,
     };
-    Ok(Proposal { caveat, load, ..Proposal::new(replicas, ratio, measured, sampled) })
+    let needed = match target {
+        TotalTarget::Average(wanted) => self::replicas(total as f64 / wanted as f64),
+        _ => replicas,
+    };
+    Ok(Proposal { caveat, load, needed, ..Proposal::new(replicas, ratio, measured, sampled) })
 }
 
 fn against_value(inputs: Inputs, total: i64, wanted: i64) -> Result<(i32, f64, Measured), Failure> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::gap::Stopwatch;
 use super::{Direction, Hold, Pacing, Time};
 
 /// A recommendation counts as current until the next replaces it and ages from then, so that a window means the same
@@ -13,6 +14,8 @@ pub struct Windows {
     pub highs: Vec<Past>,
     /// Those that can still be a minimum: oldest and lowest first.
     pub lows: Vec<Past>,
+    /// It stands still in a gap.
+    pub clock: Stopwatch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,11 +35,18 @@ impl Windows {
     /// A full window at the current count, as the HPA starts with.
     pub fn seeded(current: i32, now: Time) -> Self {
         let seed = Past { advice: Advice { replicas: current, by: None }, ended: now };
-        Self { latest: None, highs: vec![seed], lows: vec![seed] }
+        Self { latest: None, highs: vec![seed], lows: vec![seed], clock: Stopwatch::default() }
+    }
+
+    /// Ends any gap. No recommendation has aged in it.
+    fn resume(&mut self, now: Time) {
+        let gap = self.clock.resume(now);
+        self.highs.iter_mut().chain(&mut self.lows).for_each(|past| past.ended = past.ended + gap);
     }
 
     /// Lets the latest recommendation start to age.
     pub fn close(&mut self, now: Time) {
+        self.resume(now);
         let Some(advice) = self.latest.take() else { return };
         self.highs.retain(|past| past.advice.replicas > advice.replicas);
         self.lows.retain(|past| past.advice.replicas < advice.replicas);
@@ -44,8 +54,17 @@ impl Windows {
         self.lows.push(Past { advice, ended: now });
     }
 
-    /// Records `raw`, and returns the stabilised recommendation and the window that holds it, if any.
-    pub fn stabilise(&mut self, raw: Advice, current: i32, pacing: &Pacing, now: Time) -> (Advice, Option<Hold>) {
+    /// Records `raw`, and returns the stabilised count and the window that holds it, if any. `needed` is what the present
+    /// load would ask for if there were no tolerance.
+    pub fn stabilise(
+        &mut self,
+        raw: Advice,
+        needed: i32,
+        current: i32,
+        pacing: &Pacing,
+        now: Time,
+    ) -> (i32, Option<Hold>) {
+        self.resume(now);
         if self.latest.is_some_and(|latest| latest.replicas != raw.replicas) {
             self.close(now);
         }
@@ -53,7 +72,9 @@ impl Windows {
 
         let (up, down) = match pacing {
             // Without `behavior`, the HPA includes a recommendation that is exactly as old as the window.
-            Pacing::Classic { down_window } => (Duration::ZERO, *down_window + Duration::from_millis(1)),
+            Pacing::Classic { down_window } => {
+                (Duration::ZERO, *down_window + Duration::from_millis(1).min(*down_window))
+            }
             Pacing::Behavior { up, down } => (up.window, down.window),
         };
         self.highs.retain(|past| now.since(past.ended) < up.max(down));
@@ -65,16 +86,17 @@ impl Windows {
             Some(Hold { direction, until: past.ended + window, is_assumed: past.advice.by.is_none() })
         };
 
-        match (pacing, floor, ceiling) {
-            // Not capped by the current count: a past spike keeps driving growth after the load has gone.
-            (Pacing::Classic { .. }, _, Some(past)) => (past.advice, hold(Direction::Down, past, down)),
-            (Pacing::Behavior { .. }, Some(past), _) if raw.replicas > current => {
-                (Advice { replicas: past.advice.replicas.max(current), ..raw }, hold(Direction::Up, past, up))
+        // Without `behavior`, the HPA grows to the window's highest count, which finishes a step that the rate limit cut
+        // short. That goes only as far as the load still needs, so a spike that has ended drives no growth.
+        let furthest = if matches!(pacing, Pacing::Classic { .. }) { needed.max(current) } else { current };
+        match (floor, ceiling) {
+            (Some(past), _) if raw.replicas > current => {
+                (past.advice.replicas.max(current), hold(Direction::Up, past, up))
             }
-            (Pacing::Behavior { .. }, _, Some(past)) if raw.replicas < current => {
-                (Advice { replicas: past.advice.replicas.min(current), ..raw }, hold(Direction::Down, past, down))
+            (_, Some(past)) if raw.replicas < furthest => {
+                (past.advice.replicas.min(furthest), hold(Direction::Down, past, down))
             }
-            _ => (raw, None),
+            _ => (raw.replicas, None),
         }
     }
 }

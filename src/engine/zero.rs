@@ -5,7 +5,10 @@ use std::time::Duration;
 use super::combine::is_active;
 use super::smoothing::is_smoothed;
 use super::standing::HPA_PERIOD;
-use super::{Caveat, Metric, Observation, Proposal, Rules, Time, Verdict};
+use super::{Caveat, Limit, Metric, Observation, Proposal, Rules, Time, Verdict};
+
+/// The reading that makes a zero due is taken in a moment after it was fetched, and is proof enough.
+const PROOF_MAY_PRECEDE: Duration = Duration::from_millis(1100);
 
 /// The metrics that can be read with no pod running, and so can wake the workload.
 fn wakers<'a>(rules: &'a Rules, verdicts: &'a [Verdict]) -> impl Iterator<Item = (usize, (&'a Metric, &'a Verdict))> {
@@ -27,14 +30,26 @@ pub fn is_idle(rules: &Rules, verdicts: &[Verdict]) -> bool {
     })
 }
 
+/// Returns true if every working metric that could show work has been read since the zero came `due`.
+pub fn is_proven(rules: &Rules, verdicts: &[Verdict], seen: &Observation, due: Time) -> bool {
+    let mut working = wakers(rules, verdicts).filter(|(_, (_, verdict))| verdict.proposal().is_some());
+    working.all(|(position, _)| {
+        seen.readings.get(position).copied().flatten().is_some_and(|one| one.fetched + PROOF_MAY_PRECEDE >= due)
+    })
+}
+
 /// `zero.idleSeconds`. A busy queue is empty for a second now and then, so for one that is read that often it is 15 s at least.
 pub fn idle_time(rules: &Rules) -> Option<Duration> {
     let is_read_often = rules.metrics.iter().any(|metric| !metric.is_per_pod() && is_smoothed(metric));
     rules.zero.idle.map(|idle| if is_read_often { idle.max(HPA_PERIOD) } else { idle })
 }
 
-/// When the first pod will be warm, if none is yet. One that has not started counts from its creation.
-pub fn warming_until(rules: &Rules, seen: &Observation, now: Time) -> Option<Time> {
+/// What keeps the last pod although there is no work, and until when.
+pub fn reprieve(rules: &Rules, seen: &Observation, now: Time) -> Option<(Time, Limit)> {
+    // A pod that has not started counts from its creation.
     let warm = seen.live_pods().map(|pod| pod.started.unwrap_or(pod.created) + rules.pods.warmup).min();
-    warm.filter(|warm| now < *warm && !rules.pods.warmup.is_zero())
+    let warmup = warm.filter(|_| !rules.pods.warmup.is_zero()).map(|until| (until, Limit::Warmup { until }));
+    let until = seen.created + rules.zero.initial_delay;
+    let delay = (!rules.zero.initial_delay.is_zero()).then_some((until, Limit::InitialDelay { until }));
+    warmup.into_iter().chain(delay).filter(|(until, _)| now < *until).max_by_key(|(until, _)| *until)
 }

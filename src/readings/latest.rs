@@ -20,12 +20,10 @@ pub enum Latest {
 impl Latest {
     pub fn of(request: &Request, answer: Result<Answer, String>, now: Time) -> Self {
         match (answer, &request.subject) {
-            (Ok(Answer::Samples(samples)), _) => Self::Metric(Reading { fetched: now, samples: Ok(samples) }),
+            (Ok(Answer::Samples(samples)), _) => Self::Metric(Reading::new(now, Ok(samples))),
             (Ok(Answer::Scale(scale)), _) => Self::Scale(Ok(scale)),
             (Ok(Answer::CreateFailure(words)), _) => Self::CreateFailure(words),
-            (Err(fault), Subject::Metric(..) | Subject::Scrape(_)) => {
-                Self::Metric(Reading { fetched: now, samples: Err(fault) })
-            }
+            (Err(fault), Subject::Metric(..) | Subject::Scrape(_)) => Self::Metric(Reading::new(now, Err(fault))),
             (Err(fault), Subject::Scale(_)) => Self::Scale(Err(fault)),
             (Err(_), Subject::CreateFailure(..)) => Self::CreateFailure(None),
         }
@@ -37,6 +35,10 @@ impl Latest {
             Self::Metric(Reading { samples: Ok(Samples::Scraped(scraped)), .. }) => scraped.cost.max(1),
             _ => 1,
         }
+    }
+
+    pub fn reading(&mut self) -> Option<&mut Reading> {
+        if let Self::Metric(reading) = self { Some(reading) } else { None }
     }
 
     pub fn is_failed_metric(&self) -> bool {

@@ -30,6 +30,12 @@ const FIRST_CALL_GRID: i64 = 200;
 /// A request that takes more calls than this in a second is made less often. It then pays for the rest with its own
 /// time, and not with a debt that everyone else would wait behind.
 const LARGEST_TURN: u32 = 50;
+/// A reading expires when the next call has taken this much longer than twice the last one.
+const CALL_GRACE: Duration = Duration::from_secs(3);
+/// It also expires when the next call has waited this long for its turn.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// Those whose readings come this much later than they asked for, because of a budget, are told so.
+const NOTICEABLE_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Subscription {
     pub request: Request,
@@ -81,6 +87,10 @@ struct Poll {
     /// While a metric fails, its last good answer. A server that recovers must not bring older samples back.
     before_failure: Option<Box<Latest>>,
     asked: Time,
+    /// How long the last call took.
+    took: Duration,
+    /// When it last came due, and so began to wait for its turn.
+    came_due: Time,
     /// True if news has come since it was last asked.
     is_hurried: bool,
     /// Whether its source is a `MetricSource`, as of when it was last due.
@@ -160,7 +170,10 @@ impl Readings {
             self.polls.remove(&key);
             self.agenda.set(key, None);
         } else if is_routine && poll.period() != before && self.agenda.get(key).is_some() {
-            self.agenda.set(key, Some(poll.asked + poll.period()));
+            let next = poll.asked + poll.period();
+            self.agenda.set(key, Some(next));
+            let reading = poll.latest.as_mut().and_then(Latest::reading);
+            reading.into_iter().for_each(|reading| reading.expires = reading.expires.max(Some(next + LONGEST_WAIT)));
         }
     }
 
@@ -182,6 +195,8 @@ impl Readings {
                     latest,
                     before_failure,
                     asked: Time(0),
+                    took: Duration::ZERO,
+                    came_due: now,
                     is_hurried,
                     is_teams_own,
                     retry,
@@ -216,12 +231,18 @@ impl Readings {
     pub fn take_due(&mut self, now: Time) -> Vec<Vec<Due>> {
         let mut by_server = BTreeMap::<Server, Vec<Due>>::new();
         let mut ask = |key, poll: &mut Poll| {
+            // Only the first call after a reading gives it more time.
+            let is_waited_for = |one: &&mut Reading| poll.asked <= one.fetched && !one.has_expired(now);
+            if let Some(reading) = poll.latest.as_mut().and_then(Latest::reading).filter(is_waited_for) {
+                reading.expires = Some(now + CALL_GRACE + 2 * poll.took);
+            }
             (poll.asked, poll.is_hurried) = (now, false);
             let due = Due { key, request: poll.request.clone(), is_retry: poll.retry.timed_out };
             by_server.entry(server(&poll.request)).or_default().push(due);
         };
         while let Some(key) = self.agenda.pop_until(now) {
             let Some(poll) = self.polls.get_mut(&key) else { continue };
+            poll.came_due = now;
             if self.is_teams_own.as_ref().is_some_and(|is_teams_own| is_teams_own(&poll.request) != poll.is_teams_own)
                 && let Some(old) = self.turns.get_mut(&line(&poll.request, poll.is_teams_own))
             {
@@ -255,7 +276,7 @@ impl Readings {
         by_server.into_values().collect()
     }
 
-    /// Returns the Autoscalers that should look at the answer. All requests of one call must get the same `jitter`,
+    /// Returns the Autoscalers that should look at the answer. All requests of one reply must get the same `jitter`,
     /// from 0 to 1, so that they share the next call too.
     pub fn answer(&mut self, due: &Due, result: Result<Answer, FetchError>, jitter: f64, now: Time) -> Vec<Id> {
         for is_teams_own in [false, true] {
@@ -268,6 +289,10 @@ impl Readings {
         }
         let cost = poll.latest.as_ref().map_or(1, Latest::cost);
         let period = poll.period().max(Duration::from_secs(cost.into()) / LARGEST_TURN);
+        // A first reading may wait behind everyone else's first, which is no lasting shortage.
+        let waited = if poll.latest.is_some() { poll.asked.since(poll.came_due) } else { Duration::ZERO };
+        let delay = waited + period.saturating_sub(poll.period());
+        poll.took = if result.is_ok() { now.since(poll.asked) } else { Duration::ZERO };
         let next = match result.as_ref().err().filter(|error| !error.answered) {
             Some(error) => {
                 let failures = poll.retry.failures.saturating_add(1);
@@ -293,7 +318,11 @@ impl Readings {
         if poll.is_hurried && result.as_ref().err().is_none_or(|error| error.retry_after.is_none()) {
             self.hurry(due.key, now);
         }
-        self.store(due.key, Latest::of(&due.request, result.map_err(|error| error.message), now), now)
+        let mut fresh = Latest::of(&due.request, result.map_err(|error| error.message), now);
+        if let Some(reading) = fresh.reading() {
+            (reading.expires, reading.is_throttled) = (Some(next + LONGEST_WAIT), delay > NOTICEABLE_DELAY);
+        }
+        self.store(due.key, fresh, now)
     }
 
     /// Takes in what `/scale` answered to our own write.
@@ -317,7 +346,8 @@ impl Readings {
             fresh.merge(&known);
         }
         // The same samples again can wait for the reconcile that comes anyway.
-        let is_news = poll.latest.as_ref().is_none_or(|known| fresh.merge(known));
+        let had_expired = poll.latest.as_mut().and_then(Latest::reading).is_some_and(|known| known.has_expired(now));
+        let is_news = poll.latest.as_ref().is_none_or(|known| fresh.merge(known)) || had_expired;
         poll.latest = Some(fresh);
         poll.subscribers.iter().filter(|_| is_news).map(|(id, _)| *id).collect()
     }

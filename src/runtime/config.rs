@@ -23,7 +23,19 @@ impl ConfigFile {
     pub fn load(path: Option<PathBuf>) -> Result<Self, String> {
         let servers = Arc::new(InForce::default());
         servers.set(path.as_deref().map(|path| read(path, &Configured::default())).transpose()?.unwrap_or_default());
+        complain_of_ungranted(&servers.get());
         Ok(Self { path, servers })
+    }
+
+    /// A replica that starts with a source that serves nobody is not Ready, so that a rolling upgrade stalls while the
+    /// old replicas still scale. One that was Ready stays so, whatever a later file says.
+    pub fn lacks_grants(&self) -> impl FnMut() -> bool + use<> {
+        let servers = self.servers.clone();
+        let mut lacks = !servers.get().ungranted().is_empty();
+        move || {
+            lacks = lacks && !servers.get().ungranted().is_empty();
+            lacks
+        }
     }
 
     pub async fn follow(self, mut hangup: Hangup) {
@@ -39,6 +51,7 @@ impl ConfigFile {
             let old = self.servers.get();
             match read(path, &old) {
                 Ok(new) if asked || last_fault.is_some() || !new.is_same(&old) => {
+                    complain_of_ungranted(&new);
                     self.servers.set(new);
                     last_fault = None;
                     info!("reloaded {}", path.display());
@@ -51,6 +64,10 @@ impl ConfigFile {
             }
         }
     }
+}
+
+fn complain_of_ungranted(servers: &Configured) {
+    servers.ungranted().iter().for_each(|(place, remedy)| error!("config file: {place}: {remedy}"));
 }
 
 pub fn read(path: &Path, old: &Configured) -> Result<Configured, String> {
@@ -130,7 +147,7 @@ mod tests {
             ("sqs", "aws: {region: a, accessKeyIdFile: id}", "secretAccessKeyFile"),
             ("nats", "address: 'nats://a,http://b'", "same scheme"),
             ("nats", "address: 'nats://a', account: shop", "monitoring port"),
-            ("postgres", "address: 'postgres://a/shop', LOGIN", "namespaces must be set"),
+            ("postgres", "address: 'postgres://a/shop', tls: true, verifyHost: false, LOGIN", "needs caFile"),
             ("postgres", "address: 'postgres://a', namespaces: [], LOGIN", "with a database"),
             ("postgres", "address: 'postgres://a/shop?password=hunter2'", "no credentials"),
             ("http", "address: 'http://a', headerFiles: {'a b': key}", "headerFiles.a b"),

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use futures_util::StreamExt;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -19,7 +20,7 @@ use crate::api::GroupKind;
 use crate::clock;
 use crate::cluster::Scope;
 use crate::engine::Time;
-use crate::sources::{Call, Sources};
+use crate::sources::Sources;
 
 /// Messages are taken in batches of this size, so that they starve neither reconciles nor I/O.
 const BATCH: usize = 256;
@@ -46,6 +47,8 @@ pub struct Driver {
     model_watches: Option<JoinSet<()>>,
     last_turn: (Instant, Time),
     last_tidy: Instant,
+    /// True for as long as the config file that it started with has sources that serve nobody.
+    lacks_grants: Box<dyn FnMut() -> bool>,
 }
 
 impl Driver {
@@ -54,6 +57,7 @@ impl Driver {
         outside: Outside,
         inbox: mpsc::Receiver<Message>,
         questions: mpsc::Receiver<Question>,
+        lacks_grants: Box<dyn FnMut() -> bool>,
     ) -> Self {
         let (last_turn, last_tidy) = ((Instant::now(), clock::now()), Instant::now());
         Self {
@@ -65,6 +69,7 @@ impl Driver {
             model_watches: None,
             last_turn,
             last_tidy,
+            lacks_grants,
         }
     }
 
@@ -95,7 +100,7 @@ impl Driver {
         }
         let first = tokio::select! {
             Some(question) = self.questions.recv() => return match question {
-                Question::Ready(reply) => drop(reply.send(self.fleet.is_ready())),
+                Question::Ready(reply) => drop(reply.send(self.readiness())),
                 Question::Snapshot(reply) => drop(reply.send(self.fleet.snapshot(mandate.holds()))),
             },
             message = self.inbox.recv() => message,
@@ -107,6 +112,14 @@ impl Driver {
             self.fleet.handle(message, now);
         }
         self.start_tasks();
+    }
+
+    fn readiness(&mut self) -> Result<(), &'static str> {
+        match ((self.lacks_grants)(), self.fleet.is_ready()) {
+            (true, _) => Err("a source in the config file says nothing of who may use it; see the log\n"),
+            (_, false) => Err("the watches are not in sync; see the log\n"),
+            _ => Ok(()),
+        }
     }
 
     /// Reads the clock, and notices if time has not passed normally.
@@ -138,8 +151,13 @@ impl Driver {
                     let Some(source) = due.first().and_then(|due| sources.get(due.request.server().0)) else {
                         continue;
                     };
-                    for Call { due, reply } in source.clone().calls(due, self.fleet.world()) {
-                        spawn(sender, async move { Message::Fetched(due, reply.await) });
+                    for mut call in source.clone().calls(due, self.fleet.world()) {
+                        let sender = sender.clone();
+                        tokio::spawn(async move {
+                            while let Some((due, reply)) = call.next().await {
+                                let _ = sender.send(Message::Fetched(due, reply)).await;
+                            }
+                        });
                     }
                 }
                 Task::Write(id, write) => {

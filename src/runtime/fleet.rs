@@ -324,7 +324,7 @@ impl Fleet {
         let (queue_depth, pods) = (self.dirty.count() + self.writes.urgent_depth(), self.world.pods().count(None));
         Snapshot::new(
             rows.collect(),
-            Gauges { leading, synced: self.is_ready(), queue_depth, pods },
+            Gauges { leading, synced: self.is_ready() && !self.world.has_failing_lists(), queue_depth, pods },
             self.counters.clone(),
         )
     }

@@ -118,6 +118,7 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     let team_sources =
         TeamSources { api: api.clone(), mandate: mandate.clone(), scopes: scopes.clone(), teams: teams.clone() };
     vital.spawn(team_sources.run(config.servers.team_sources.subscribe()));
+    let lacks_grants = Box::new(config.lacks_grants());
     vital.spawn(config.follow(hangup));
     for (kind, source) in sources.clone() {
         let sender = sender.clone();
@@ -145,7 +146,7 @@ pub async fn run(options: Options, signals: Signals) -> Result<(), String> {
     fleet.handle(Message::Leading(election.is_none()), clock::now());
     let outside =
         Outside { writer: Writer { api, discovery, mandate }, sources, recorder, scopes, sender: sender.clone() };
-    let mut driver = Driver::new(fleet, outside, inbox, questions);
+    let mut driver = Driver::new(fleet, outside, inbox, questions, lacks_grants);
     let campaign = async {
         match &election {
             Some(election) => election.campaign(sender).await,

@@ -119,11 +119,11 @@ impl Workload {
         if let Measure::Total(_) = measure {
             let flow = self.backlog.as_ref().map(|backlog| backlog.flow);
             let queue = Queue { waiting: demand.round(), flow, time: now, ..Queue::default() };
-            return Reading { fetched: now, samples: Ok(Samples::Queue(queue)) };
+            return Reading::new(now, Ok(Samples::Queue(queue)));
         }
         let sample = Sample { value: each.round() as i64, time: now };
         let samples = self.pods[..ready].iter().map(|pod| (pod.name.clone(), sample)).collect();
-        Reading { fetched: now, samples: Ok(Samples::Scraped(Scraped { samples, ..Scraped::default() })) }
+        Reading::new(now, Ok(Samples::Scraped(Scraped { samples, ..Scraped::default() })))
     }
 
     /// `old` lends its allocations, which are most of a replay's cost otherwise.
@@ -159,6 +159,6 @@ impl Workload {
                 Samples::Series { items: vec![Sample { value, time }], partial: None }
             }
         };
-        Reading { fetched: now, samples: Ok(samples) }
+        Reading::new(now, Ok(samples))
     }
 }

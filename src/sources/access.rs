@@ -1,17 +1,19 @@
 //! The keys that every kind of server has in the config file: credentials, certificates, a timeout and namespaces.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
+use rustls::ClientConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 use serde::Deserialize;
 
 use super::outside;
+use super::trust::{Hosts, Verifier};
 
 /// Declares a server's entry: the keys that are given, and those that every entry has. serde's `flatten` would do that
 /// too, but it cannot refuse unknown keys. There is no `Debug`, since an entry may hold credentials.
@@ -110,7 +112,7 @@ impl BasicAuth {
 }
 
 /// In PEM.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Certificates {
     pub authority: Option<String>,
     /// A client's certificate, and then its key.
@@ -138,6 +140,11 @@ impl Certificates {
 
     /// With `caFile` it trusts that alone, and otherwise the machine's own authorities.
     pub fn client_config(&self) -> Result<ClientConfig, String> {
+        self.client_config_for(Hosts::Dialled)
+    }
+
+    /// `hosts` matters only with `caFile`.
+    pub fn client_config_for(&self, hosts: Hosts) -> Result<ClientConfig, String> {
         let chain = |pem: &str| {
             let chain = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>().ok();
             chain.filter(|chain| !chain.is_empty()).ok_or("caFile and clientCertFile must hold a PEM certificate")
@@ -147,9 +154,9 @@ impl Certificates {
         let builder = builder.map_err(|error| error.to_string())?;
         let builder = match &self.authority {
             Some(pem) => {
-                let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(chain(pem)?);
-                builder.with_root_certificates(roots)
+                let verifier =
+                    Verifier::new(chain(pem)?, hosts, provider).ok_or("caFile holds no usable certificate")?;
+                builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
             }
             None => builder
                 .with_platform_verifier()
@@ -172,7 +179,12 @@ impl Certificates {
 
 pub async fn read_secret(path: &Path) -> Result<String, String> {
     let path = path.to_owned();
-    let text =
-        tokio::task::spawn_blocking(move || outside::read_file(&path)).await.map_err(|error| error.to_string())??;
+    // A team's reader has its secrets in memory, and no room for a thread for each.
+    let text = match outside::is_confined() {
+        true => outside::read_file(&path)?,
+        false => tokio::task::spawn_blocking(move || outside::read_file(&path))
+            .await
+            .map_err(|error| error.to_string())??,
+    };
     Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
 }

@@ -75,6 +75,19 @@ pub fn check_region(region: &str) -> Result<(), String> {
     refuse([(region.is_empty() || !region.chars().all(is_plain), "aws.region must be a region, such as eu-west-1")])
 }
 
+/// Each of AWS's partitions has a domain of its own.
+pub fn domain_of(region: &str) -> &'static str {
+    let others = [
+        ("cn-", "amazonaws.com.cn"),
+        ("eusc-", "amazonaws.eu"),
+        ("us-iso-", "c2s.ic.gov"),
+        ("us-isob-", "sc2s.sgov.gov"),
+        ("us-isof-", "csp.hci.ic.gov"),
+        ("eu-isoe-", "cloud.adc-e.uk"),
+    ];
+    others.into_iter().find(|(start, _)| region.starts_with(start)).map_or("amazonaws.com", |(_, domain)| domain)
+}
+
 impl Signer {
     pub fn new(aws: &Aws) -> Result<Self, String> {
         check_region(&aws.region)?;
@@ -99,6 +112,10 @@ impl Signer {
     }
 
     async fn credentials(&self) -> Result<Credentials, Fault> {
+        // The operator renews a team's keys and hands them over, so they are always at hand.
+        if outside::is_confined() {
+            return look_up(self.aws.clone()).await;
+        }
         // While the old ones are good, nobody waits for new ones.
         let good = Some(&*lock(&self.state)).filter(|state| !state.is_refused).and_then(State::valid);
         if let Some(credentials) = good {

@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use tokio::sync::{Mutex, watch};
+use futures_util::{FutureExt, StreamExt, stream};
+use tokio::sync::{Mutex, mpsc, watch};
 
 use super::error::FetchError;
 use super::fault::Fault;
 use super::servers::{Server, Servers};
-use super::source::{Answer, Call, Due, Reply, Request, SingleCalls, Source};
+use super::source::{Answer, Call, Due, Request, SingleCalls, Source, in_order};
 use crate::api::QueueName;
 use crate::budget::Budget;
 use crate::clock;
 use crate::engine::{Queue, Samples};
-use crate::world::{PodIndex, World};
+use crate::lock::lock;
+use crate::world::World;
+
+/// Takes the result for the name at this position, as soon as that is known.
+pub type Found<'a> = &'a (dyn Fn(usize, Result<Queue, Fault>) + Sync);
 
 /// A server that is asked about many queues at once.
 pub trait BulkBroker: Server {
@@ -22,8 +26,8 @@ pub trait BulkBroker: Server {
     /// `None` for the name of a queue in some other kind of server.
     fn name(name: &QueueName) -> Option<&Self::Name>;
 
-    /// One result for each name. It must end, so it needs a deadline.
-    fn read(&self, names: &[&Self::Name]) -> impl Future<Output = Vec<Result<Queue, Fault>>> + Send;
+    /// Its error is the result of each name that has none by then. It must end, so it needs a deadline.
+    fn read(&self, names: &[&Self::Name], found: Found) -> impl Future<Output = Result<(), Fault>> + Send;
 }
 
 /// A server that needs a call for each queue. The hub keeps those within a budget.
@@ -32,7 +36,14 @@ pub trait SingleBroker: Server {
 
     fn name(name: &QueueName) -> Option<&Self::Name>;
 
-    fn read(&self, name: &Self::Name, is_retry: bool) -> impl Future<Output = Result<Queue, Fault>> + Send;
+    fn read(&self, name: &Self::Name, asker: Asker) -> impl Future<Output = Result<Queue, Fault>> + Send;
+}
+
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    pub namespace: &'a str,
+    /// True if its last attempt failed slowly.
+    pub is_retry: bool,
 }
 
 /// Each of these has the servers of the config file that is in force.
@@ -57,42 +68,57 @@ pub fn amount(number: f64) -> Result<f64, Fault> {
 
 impl<B: BulkBroker> Source for Bulk<B> {
     fn calls(self: Arc<Self>, due: Vec<Due>, _: &World) -> Vec<Call> {
-        let (servers, requests) =
-            (self.0.borrow().clone(), due.iter().map(|due| due.request.clone()).collect::<Vec<_>>());
-        let reply = async move {
-            let mut answers = answers(&servers, &requests).await;
-            Box::new(move |request: &Request, _: &PodIndex| {
-                answers.remove(request).unwrap_or_else(|| Err(request.misrouted()))
-            }) as Reply
+        // Those that hung last time get a call of their own, so that they take no places from the rest.
+        let (retries, others) = due.into_iter().partition(|due| due.is_retry);
+        let call = |due: Vec<Due>| {
+            let (servers, (sender, mut answers)) = (self.0.borrow().clone(), mpsc::unbounded_channel());
+            let answers = stream::poll_fn(move |context| answers.poll_recv(context)).ready_chunks(due.len());
+            let answers = answers.map(|batch| {
+                let (due, answers) = batch.into_iter().unzip();
+                (due, in_order(answers))
+            });
+            let reading = async move { read_all(&servers, due, &|due, answer| drop(sender.send((due, answer)))).await };
+            stream::select(answers, reading.into_stream().filter_map(async |()| None)).boxed()
         };
-        vec![Call { due, reply: Box::pin(reply) }]
+        [others, retries].into_iter().filter(|due: &Vec<Due>| !due.is_empty()).map(call).collect()
     }
 }
 
-/// The requests are all for one server.
-async fn answers<B: BulkBroker>(
+/// The requests are all for one server. Each is answered once.
+async fn read_all<B: BulkBroker>(
     servers: &Servers<B>,
-    requests: &[Arc<Request>],
-) -> HashMap<Arc<Request>, Result<Answer, FetchError>> {
-    let (mut answers, mut allowed, mut names, mut server) = (HashMap::default(), Vec::new(), Vec::new(), None);
-    for request in requests {
-        let Some((source, name)) = request.queue().and_then(|queue| Some((&queue.source, B::name(&queue.name)?)))
-        else {
-            continue;
-        };
-        match servers.open_to(source, &request.namespace) {
-            Ok(open) => {
-                server = Some((source, open));
-                allowed.push(request.clone());
+    due: Vec<Due>,
+    give: &(impl Fn(Due, Result<Answer, FetchError>) + Sync),
+) {
+    let (mut open, mut names, mut server) = (Vec::new(), Vec::new(), None);
+    for due in &due {
+        let wanted = due.request.queue().and_then(|queue| Some((&queue.source, B::name(&queue.name)?)));
+        let wanted = wanted.ok_or_else(|| due.request.misrouted());
+        match wanted.and_then(|(source, name)| Ok((source, name, servers.open_to(source, &due.request.namespace)?))) {
+            Ok((source, name, allowed)) => {
+                server = Some((source, allowed));
+                open.push(Some(due.clone()));
                 names.push(name);
             }
-            Err(refusal) => drop(answers.insert(request.clone(), Err(refusal.into()))),
+            Err(refusal) => give(due.clone(), Err(refusal)),
         }
     }
-    let Some((source, server)) = server else { return answers };
-    let results = server.read(&names).await;
-    answers.extend(allowed.into_iter().zip(results.into_iter().map(|result| answer::<B>(source, result))));
-    answers
+    let (Some((source, server)), open) = (server, std::sync::Mutex::new(open)) else { return };
+    let found = |at: usize, result| {
+        if let Some(due) = lock(&open).get_mut(at).and_then(Option::take) {
+            give(due, answer::<B>(source, result));
+        }
+    };
+    let fault = server.read(&names, &found).await.err();
+    let fault = fault.unwrap_or(Fault::Queue("it was left out of the reply; check the server's health"));
+    (0..names.len()).for_each(|at| found(at, Err(fault.clone())));
+}
+
+/// For `trimtab sources check`.
+pub async fn read_one<B: BulkBroker>(server: &B, name: &B::Name) -> Result<(), Fault> {
+    let result = std::sync::Mutex::new(Ok(()));
+    server.read(&[name], &|_, found| *lock(&result) = found.map(drop)).await?;
+    lock(&result).clone()
 }
 
 impl<B: SingleBroker> SingleCalls for Single<B> {
@@ -100,7 +126,7 @@ impl<B: SingleBroker> SingleCalls for Single<B> {
         let queue = request.queue().ok_or_else(|| request.misrouted())?;
         let (servers, name) = (self.0.borrow().clone(), B::name(&queue.name).ok_or_else(|| request.misrouted())?);
         let server = servers.open_to(&queue.source, &request.namespace)?;
-        answer::<B>(&queue.source, server.read(name, is_retry).await)
+        answer::<B>(&queue.source, server.read(name, Asker { namespace: &request.namespace, is_retry }).await)
     }
 }
 

@@ -5,6 +5,8 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 pub const MEMORY_MIB: u64 = 128;
+#[cfg(unix)]
+const OPEN_FILES: u64 = 1024;
 
 /// Runs one of our hidden commands, with pipes to and from it.
 pub fn command(name: &str) -> std::io::Result<Command> {
@@ -21,7 +23,8 @@ pub fn command(name: &str) -> std::io::Result<Command> {
 #[cfg(unix)]
 pub fn limit_self(cpu_seconds: Option<u64>) -> Result<(), String> {
     use rlimit::Resource;
-    let limits = [(Resource::DATA, MEMORY_MIB << 20), (Resource::NOFILE, 128), (Resource::CORE, 0)];
+    let files = Resource::NOFILE.get_hard().map_or(OPEN_FILES, |hard| hard.min(OPEN_FILES));
+    let limits = [(Resource::DATA, MEMORY_MIB << 20), (Resource::NOFILE, files), (Resource::CORE, 0)];
     let mut limits = limits.into_iter().chain(cpu_seconds.map(|seconds| (Resource::CPU, seconds)));
     let set = limits.try_for_each(|(resource, limit)| resource.set(limit, limit));
     set.map_err(|error| format!("cannot limit itself: {error}"))

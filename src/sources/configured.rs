@@ -61,9 +61,12 @@ macro_rules! kinds {
                 }
             }
 
-            /// Returns true if the config file has a server of this kind and name.
-            pub fn has(&self, kind: &str, name: &str) -> bool {
-                $((kind == <$kind::Server as Server>::KEY && self.$kind.borrow().get(name).is_some()))||*
+            /// `None` if the config file has no server of this kind and name.
+            pub fn is_open_to(&self, kind: &str, name: &str, namespace: &str) -> Option<bool> {
+                $(if kind == <$kind::Server as Server>::KEY {
+                    return self.$kind.borrow().is_open_to(name, namespace);
+                })*
+                None
             }
 
             pub(super) fn sources(&self) -> Vec<(&'static str, Arc<dyn Source>)> {
@@ -78,6 +81,11 @@ macro_rules! kinds {
 
             pub fn is_same(&self, other: &Self) -> bool {
                 self.team_sources == other.team_sources $(&& self.$kind.is_same(&other.$kind))*
+            }
+
+            /// The place in the file of each server that serves nobody, and the remedy.
+            pub fn ungranted(&self) -> Vec<(String, String)> {
+                std::iter::empty()$(.chain(self.$kind.ungranted()))*.collect()
             }
 
             /// Tries every server.

@@ -18,6 +18,10 @@ pub enum Fault {
 
 /// A server that hangs is not tried again for this long, where the others of its cluster must wait while it is.
 pub const HANG_LASTS: Duration = Duration::from_secs(15);
+pub const NO_FILES: &str =
+    "too many connections are open at once; look for a source that hangs, or raise the operator's limit on open files";
+pub const BAD_CERTIFICATE: &str = "the TLS handshake failed; check caFile, the host's name and the client certificate";
+pub const BROKEN: &str = "the connection broke; check its health, its address, and whether it expects TLS";
 pub const WRONG_LOGIN: &str = "it refuses the credentials; check basicAuth and its files";
 
 impl From<&str> for Fault {
@@ -56,9 +60,8 @@ impl Fault {
             return refusal.into();
         }
         Self::from(match () {
-            () if says(&["certificate"]) => {
-                "the TLS handshake failed; check caFile, the host's name and the client certificate"
-            }
+            () if says(&["too many open files"]) => NO_FILES,
+            () if says(&["certificate"]) => BAD_CERTIFICATE,
             () if says(&["failed to lookup address", "dns error"]) => {
                 "its host name does not resolve; check the address"
             }
@@ -66,7 +69,7 @@ impl Fault {
                 "it refused the connection; check the address, and that it is running"
             }
             () if says(&["timed out"]) => "it did not answer in time; check its health, and any NetworkPolicy",
-            () => "the connection broke; check its health, its address, and whether it expects TLS",
+            () => BROKEN,
         })
     }
 }

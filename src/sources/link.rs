@@ -14,25 +14,56 @@ use crate::lock::lock;
 /// After a failure to connect, calls fail alike for this long, so that they do not each try.
 const FAILURE_LASTS: Duration = Duration::from_secs(1);
 
-/// The last attempt to connect, and when it ended.
-pub struct Link<T>(Mutex<Option<(Instant, Result<T, Fault>)>>);
+pub struct Link<T> {
+    /// The last attempt to connect, and when it ended.
+    last: Mutex<Option<(Instant, Result<T, Fault>)>>,
+    /// When the newest connection that is known to be broken was made.
+    broken: std::sync::Mutex<Option<Instant>>,
+}
 
 impl<T> Default for Link<T> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self { last: Mutex::default(), broken: std::sync::Mutex::default() }
     }
 }
 
 impl<T: Clone> Link<T> {
+    /// Makes a call that only reads. `connect` and `call` each need a deadline. Unless the call's fault is the queue's
+    /// alone, the connection is replaced.
+    pub async fn call<R, Connect, Call>(
+        &self,
+        is_usable: impl Fn(&T, Duration) -> bool,
+        connect: impl Fn() -> Connect,
+        call: impl Fn(T) -> Call,
+    ) -> Result<R, Fault>
+    where
+        Connect: Future<Output = Result<T, Fault>>,
+        Call: Future<Output = Result<R, Fault>>,
+    {
+        let began = Instant::now();
+        loop {
+            // Boxed only when it is needed, since thousands of calls may be under way.
+            let (since, connection) = self.get(&is_usable, async { Box::pin(connect()).await }).await?;
+            let result = call(connection).await;
+            if matches!(result, Err(Fault::Server(_) | Fault::Late(_))) {
+                self.discard(since);
+            }
+            // The server may merely have closed an idle connection, so a new one gets a try before anyone is told.
+            if since >= began || !matches!(result, Err(Fault::Server(_))) {
+                return result;
+            }
+        }
+    }
+
     /// The connection and the time at which it was made. `is_usable` is given the one at hand, and its age.
     pub async fn get(
         &self,
         is_usable: impl Fn(&T, Duration) -> bool,
         connect: impl Future<Output = Result<T, Fault>>,
     ) -> Result<(Instant, T), Fault> {
-        let mut link = self.0.lock().await;
+        let mut link = self.last.lock().await;
         link.take_if(|(since, attempt)| match attempt {
-            Ok(connection) => !is_usable(connection, since.elapsed()),
+            Ok(connection) => Some(*since) <= *lock(&self.broken) || !is_usable(connection, since.elapsed()),
             Err(_) => since.elapsed() > FAILURE_LASTS,
         });
         let (since, attempt) = match link.take() {
@@ -48,7 +79,9 @@ impl<T: Clone> Link<T> {
 
     /// Drops the connection that was made at that time. Another call may have replaced it already.
     pub fn discard(&self, since: Instant) {
-        if let Ok(mut link) = self.0.try_lock() {
+        let mut broken = lock(&self.broken);
+        *broken = broken.max(Some(since));
+        if let Ok(mut link) = self.last.try_lock() {
             link.take_if(|(current, _)| *current == since);
         }
     }

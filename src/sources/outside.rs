@@ -5,9 +5,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
+use rustls::pki_types::ServerName;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 
 use super::allow::AllowList;
 use crate::lock::lock;
@@ -18,6 +23,12 @@ static SECRETS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 /// The latest of the allow list's refusals, newest first.
 static REFUSALS: Mutex<VecDeque<String>> = Mutex::new(VecDeque::new());
 const REFUSALS_KEPT: usize = 64;
+/// The system probes an idle connection this often, so that a NAT keeps it, and a dead one is noticed.
+const KEEPALIVE: Duration = Duration::from_secs(15);
+
+/// A connection, with or without TLS.
+pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 pub fn confine(allow_list: AllowList) {
     ALLOW_LIST.get_or_init(|| allow_list);
@@ -27,8 +38,11 @@ pub fn is_confined() -> bool {
     ALLOW_LIST.get().is_some()
 }
 
-pub fn hand_over(secrets: BTreeMap<String, String>) {
-    lock(&SECRETS).extend(secrets);
+/// Takes these in, and forgets all that are no longer in use.
+pub fn hand_over(secrets: BTreeMap<String, String>, is_in_use: impl Fn(&str) -> bool) {
+    let mut all = lock(&SECRETS);
+    all.extend(secrets);
+    all.retain(|name, _| is_in_use(name));
 }
 
 pub fn read_file(path: &Path) -> Result<String, String> {
@@ -64,7 +78,9 @@ pub fn check_host(host: &str) -> Result<(), String> {
 /// The addresses that may be dialled. Callers dial exactly these, so no second lookup can give another answer.
 pub async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     let (mut addresses, mut refusal) = (Vec::new(), None);
-    for address in tokio::net::lookup_host((host, port)).await? {
+    // With no file to spare, the system's resolver says that the name is unknown.
+    let true_cause = |error| io::pipe().err().unwrap_or(error);
+    for address in tokio::net::lookup_host((host, port)).await.map_err(true_cause)? {
         match check(host, address.ip()) {
             Ok(()) => addresses.push(address),
             Err(why) => refusal = refusal.or(Some(why)),
@@ -76,29 +92,24 @@ pub async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
 pub async fn connect(host: &str, port: u16) -> io::Result<TcpStream> {
     let socket = TcpStream::connect(&resolve(host, port).await?[..]).await?;
     let _ = socket.set_nodelay(true);
+    let _ =
+        SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE));
     Ok(socket)
 }
 
-/// [`resolve`], for the client libraries that take a resolver.
-#[derive(Clone, Default)]
-pub struct Resolver {
-    /// Redis' cluster client swallows the errors of the nodes that it discovers, so the last refusal is kept for its user.
-    pub refusal: Arc<Mutex<Option<String>>>,
+/// With TLS, the server's certificate must name `host`.
+pub async fn secure(plain: TcpStream, tls: Option<&TlsConnector>, host: &str) -> io::Result<Box<dyn Socket>> {
+    let Some(tls) = tls else { return Ok(Box::new(plain)) };
+    let name =
+        ServerName::try_from(host.to_owned()).map_err(|_| io::Error::other("no certificate can name this host"))?;
+    Ok(Box::new(tls.connect(name, plain).await?))
 }
+
+/// [`resolve`], for the HTTP client.
+pub struct Resolver;
 
 impl reqwest::dns::Resolve for Resolver {
     fn resolve(&self, name: reqwest::dns::Name) -> reqwest::dns::Resolving {
         Box::pin(async move { Ok(Box::new(resolve(name.as_str(), 0).await?.into_iter()) as _) })
-    }
-}
-
-impl redis::io::AsyncDNSResolver for Resolver {
-    fn resolve<'a, 'b: 'a>(
-        &'a self,
-        host: &'b str,
-        port: u16,
-    ) -> redis::RedisFuture<'a, Box<dyn Iterator<Item = SocketAddr> + Send + 'a>> {
-        let note = |error: &io::Error| *lock(&self.refusal) = refusal_in(&error.to_string());
-        Box::pin(async move { Ok(Box::new(resolve(host, port).await.inspect_err(note)?.into_iter()) as _) })
     }
 }

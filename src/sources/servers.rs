@@ -15,10 +15,22 @@ pub trait Server: Sized + Send + Sync + 'static {
     const KEY: &str;
     const TITLE: &str;
 
+    /// Returns true if it shows each namespace only what is its own, so that it may be open to all.
+    fn keeps_namespaces_apart(&self) -> bool {
+        false
+    }
+
     /// It makes no connection yet.
     fn new(config: &Self::Config, certificates: &Certificates) -> Result<Self, String>;
     /// Tries it, for `trimtab sources check`.
     fn check(&self) -> impl Future<Output = Result<(), String>> + Send;
+}
+
+/// In `namespaces`, it stands for all of them.
+const EVERY_NAMESPACE: &str = "*";
+
+pub fn lists(namespaces: &[String], namespace: &str) -> bool {
+    namespaces.iter().any(|one| one == namespace || one == EVERY_NAMESPACE)
 }
 
 /// The servers of one kind, by name.
@@ -29,6 +41,23 @@ struct Entry<S: Server> {
     /// To notice when they rotate.
     certificates: Certificates,
     server: S,
+}
+
+impl<S: Server> Entry<S> {
+    fn is_open_to(&self, namespace: &str) -> bool {
+        self.config.namespaces().map_or(self.server.keeps_namespaces_apart(), |allowed| lists(allowed, namespace))
+    }
+
+    /// What to add, if it does not say who may use it.
+    fn missing_grant(&self, namespace: &str) -> Option<String> {
+        let other_way = if S::KEY == "prometheus" { ", or `enforceNamespaceLabel: namespace`" } else { "" };
+        (self.config.namespaces().is_none() && !self.server.keeps_namespaces_apart()).then(|| {
+            format!(
+                "it serves nobody, since it does not say who may use it; add `namespaces: [{namespace}]` to its entry in the \
+                 operator's config, or `namespaces: [\"*\"]` for all{other_way}"
+            )
+        })
+    }
 }
 
 impl<S: Server> Default for Servers<S> {
@@ -68,9 +97,21 @@ impl<S: Server> Servers<S> {
 
     /// Tries each. A result comes with its place in the file, such as `redis.default`.
     pub fn checks(&self) -> impl Iterator<Item = BoxFuture<'_, (String, Result<(), String>)>> {
+        let check =
+            async |entry: &Entry<S>| entry.server.check().await.and(entry.missing_grant("NAME").map_or(Ok(()), Err));
         self.0
             .iter()
-            .map(|(name, entry)| async move { (format!("{}.{name}", S::KEY), entry.server.check().await) }.boxed())
+            .map(move |(name, entry)| async move { (format!("{}.{name}", S::KEY), check(entry).await) }.boxed())
+    }
+
+    /// The place in the file of each that serves nobody, and the remedy.
+    pub fn ungranted(&self) -> impl Iterator<Item = (String, String)> {
+        self.0.iter().filter_map(|(name, entry)| Some((format!("{}.{name}", S::KEY), entry.missing_grant("NAME")?)))
+    }
+
+    /// `None` if there is no such server.
+    pub fn is_open_to(&self, name: &str, namespace: &str) -> Option<bool> {
+        self.0.get(name).map(|entry| entry.is_open_to(namespace))
     }
 
     pub fn get(&self, name: &str) -> Option<&S> {
@@ -88,7 +129,10 @@ impl<S: Server> Servers<S> {
             let (title, key) = (Self::title(name), S::KEY);
             return Err(format!("{title} is not in the operator's config; add it under `{key}`, or name another"));
         };
-        if entry.config.namespaces().is_some_and(|allowed| allowed.iter().all(|one| one != namespace)) {
+        if let Some(remedy) = entry.missing_grant(namespace) {
+            return Err(format!("{}: {remedy}", Self::title(name)));
+        }
+        if !entry.is_open_to(namespace) {
             return Err(format!(
                 "{} is not open to namespace {namespace}; add that to its `namespaces` in the operator's config",
                 Self::title(name)

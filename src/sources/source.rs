@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream};
 
 use super::error::FetchError;
 use crate::api::selector::Selector;
@@ -97,10 +98,19 @@ pub struct Due {
 /// never in memory twice.
 pub type Reply = Box<dyn FnMut(&Request, &PodIndex) -> Result<Answer, FetchError> + Send>;
 
-/// One exchange with a server. It must end, so it needs a deadline.
-pub struct Call {
-    pub due: Vec<Due>,
-    pub reply: BoxFuture<'static, Reply>,
+/// One exchange with a server. It gives answers as they come, so that none waits for a slow one. It must end with every
+/// request answered, so it needs a deadline.
+pub type Call = BoxStream<'static, (Vec<Due>, Reply)>;
+
+/// For requests that are answered together.
+pub fn call(due: Vec<Due>, reply: impl Future<Output = Reply> + Send + 'static) -> Call {
+    Box::pin(stream::once(async move { (due, reply.await) }))
+}
+
+/// For answers that are in the order of their requests.
+pub fn in_order(answers: Vec<Result<Answer, FetchError>>) -> Reply {
+    let mut answers = answers.into_iter();
+    Box::new(move |request, _| answers.next().unwrap_or_else(|| Err(request.misrouted())))
 }
 
 pub trait Source: Send + Sync {
@@ -139,14 +149,10 @@ impl<T: SingleCalls> Source for T {
     }
 
     fn calls(self: Arc<Self>, due: Vec<Due>, _: &World) -> Vec<Call> {
-        let call = |due: Due| {
-            let (source, asked) = (self.clone(), due.clone());
-            let reply = async move {
-                let answer = source.ask(&asked.request, asked.is_retry).await;
-                Box::new(move |_: &Request, _: &PodIndex| answer.clone()) as Reply
-            };
-            Call { due: vec![due], reply: Box::pin(reply) }
+        let one = |due: Due| {
+            let source = self.clone();
+            call(vec![due.clone()], async move { in_order(vec![source.ask(&due.request, due.is_retry).await]) })
         };
-        due.into_iter().map(call).collect()
+        due.into_iter().map(one).collect()
     }
 }

@@ -1,16 +1,42 @@
 //! The HTTP client of the sources that speak HTTP.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use reqwest::header::{CACHE_CONTROL, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Client, Identity, RequestBuilder, Url, redirect};
+use reqwest::{Identity, RequestBuilder, Url, redirect};
+use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 
 use super::access::{BasicAuth, Certificates, read_secret};
-use super::fault::Fault;
+use super::fault::{Fault, NO_FILES};
+use super::limits::{self, Claim, Quota, open_files};
 use super::outside::Resolver;
+use crate::cluster::retry_after;
 use crate::text::with_causes;
+
+/// A server may close an idle connection just as we use it, as RabbitMQ and uvicorn do after 5 s. The next may be idle too.
+const ATTEMPTS: u32 = 3;
+const LONGEST_WAIT_FOR_A_FILE: Duration = Duration::from_secs(5);
+/// In MiB: the least that one server's replies may take together.
+const REPLIES_OF_A_SERVER: usize = 16;
+
+/// It follows no redirect, so that credentials go nowhere but to the address.
+pub struct Client {
+    pub requests: reqwest::Client,
+    /// In MiB.
+    largest_reply: usize,
+    replies: Arc<Quota>,
+    connections: Semaphore,
+}
+
+pub struct Response {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+    pub body: Vec<u8>,
+    _claim: Claim,
+}
 
 pub fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
     let (name, mut value) = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok())?;
@@ -18,35 +44,89 @@ pub fn header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
     Some((name, value))
 }
 
-/// It follows no redirect, so that credentials go nowhere but to the address.
-pub fn client(
-    address: &Url,
-    certificates: &Certificates,
-    headers: &BTreeMap<String, String>,
-) -> Result<Client, String> {
-    // The URL of a request never changes, so a cache on the way could give the same answer for ever.
-    let mut all = HeaderMap::from_iter([(CACHE_CONTROL, HeaderValue::from_static("no-cache"))]);
-    for (name, value) in headers {
-        let (name, value) = header(name, value).ok_or_else(|| format!("headers.{name} is not a valid HTTP header"))?;
-        all.insert(name, value);
+impl Client {
+    /// A reply may have `largest_reply` MiB.
+    pub fn new(
+        address: &Url,
+        certificates: &Certificates,
+        headers: &BTreeMap<String, String>,
+        largest_reply: usize,
+    ) -> Result<Self, String> {
+        // The URL of a request never changes, so a cache on the way could give the same answer for ever.
+        let mut all = HeaderMap::from_iter([(CACHE_CONTROL, HeaderValue::from_static("no-cache"))]);
+        for (name, value) in headers {
+            let (name, value) =
+                header(name, value).ok_or_else(|| format!("headers.{name} is not a valid HTTP header"))?;
+            all.insert(name, value);
+        }
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("trimtab/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .default_headers(all)
+            .pool_max_idle_per_host((open_files() / 64).clamp(2, 128))
+            .dns_resolver(Resolver);
+        if certificates.authority.is_some() {
+            builder = builder.tls_backend_preconfigured(certificates.client_config()?);
+        } else if address.scheme() == "http" {
+            // Plain HTTP must work on a machine that has no CA roots.
+            builder = builder.tls_certs_only([]);
+        }
+        if let Some(pem) = &certificates.identity {
+            let identity = Identity::from_pem(pem.as_bytes());
+            builder = builder.identity(identity.map_err(|_| "clientCertFile and clientKeyFile must hold PEM")?);
+        }
+        Ok(Self {
+            requests: builder.build().map_err(|error| with_causes(&error))?,
+            largest_reply,
+            replies: Quota::of_mib(REPLIES_OF_A_SERVER.max(2 * largest_reply)),
+            connections: Semaphore::new(open_files() / 16),
+        })
     }
-    let mut builder = Client::builder()
-        .user_agent(concat!("trimtab/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .default_headers(all)
-        .dns_resolver(Resolver::default());
-    if let Some(pem) = &certificates.authority {
-        let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
-        builder = builder.tls_certs_only(roots.ok_or("caFile holds no PEM certificate")?);
-    } else if address.scheme() == "http" {
-        // Plain HTTP must work on a machine that has no CA roots.
-        builder = builder.tls_certs_only([]);
+
+    /// The request may be sent several times, so it must only read.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
+        static ALL_CONNECTIONS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(open_files() / 4));
+        let places = async { (self.connections.acquire().await, ALL_CONNECTIONS.acquire().await) };
+        let _places = tokio::time::timeout(LONGEST_WAIT_FOR_A_FILE, places).await.map_err(|_| NO_FILES)?;
+
+        let mut response = send_until_heard(request).await.map_err(|error| match error.is_builder() {
+            true => "its credentials cannot be sent in a header; check their files".into(),
+            false => Fault::of_network(&error.without_url()),
+        })?;
+        let (status, retry_after) = (response.status().as_u16(), retry_after(response.headers()));
+        let (mut body, mut claim) = (Vec::new(), Claim::for_reply(&self.replies));
+        while let Some(chunk) = response.chunk().await.map_err(|error| Fault::of_network(&error.without_url()))? {
+            let (length, limit) = (body.len() + chunk.len(), self.largest_reply);
+            if length > limit << 20 {
+                return Err(format!("its reply is larger than the limit of {limit} MiB; make it report less").into());
+            }
+            claim.cover_reply(length)?;
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Response { status, retry_after, body, _claim: claim })
     }
-    if let Some(pem) = &certificates.identity {
-        let identity = Identity::from_pem(pem.as_bytes());
-        builder = builder.identity(identity.map_err(|_| "clientCertFile and clientKeyFile must hold PEM")?);
+}
+
+async fn send_until_heard(request: RequestBuilder) -> reqwest::Result<reqwest::Response> {
+    for _ in 1..ATTEMPTS {
+        let Some(attempt) = request.try_clone() else { break };
+        match attempt.send().await {
+            Err(error) if error.is_request() && !error.is_connect() => {}
+            other => return other,
+        }
     }
-    builder.build().map_err(|error| with_causes(&error))
+    request.send().await
+}
+
+impl Response {
+    /// `None` if the body is not that.
+    pub async fn json<T: DeserializeOwned + Send + 'static>(self) -> Result<Option<T>, Fault> {
+        limits::parse(self.body.len(), move || {
+            let whole = self;
+            serde_json::from_slice(&whole.body).ok()
+        })
+        .await
+    }
 }
 
 /// Also returns the password that it sends. The files are read each time, as they rotate.
@@ -71,22 +151,6 @@ pub fn check_login(
         return Err("set bearerTokenFile or basicAuth, not both".into());
     }
     BasicAuth::needs_username(basic_auth)
-}
-
-/// The status and the body, which may have this many MiB.
-pub async fn send(request: RequestBuilder, largest: usize) -> Result<(u16, Bytes), Fault> {
-    let response = request.send().await.map_err(|error| match error.is_builder() {
-        true => "its credentials cannot be sent in a header; check their files".into(),
-        false => Fault::of_network(&error.without_url()),
-    })?;
-    let status = response.status().as_u16();
-    match Limited::new(reqwest::Body::from(response), largest << 20).collect().await {
-        Ok(body) => Ok((status, body.to_bytes())),
-        Err(error) if error.is::<LengthLimitError>() => {
-            Err(format!("its reply is larger than the limit of {largest} MiB; make it report less").into())
-        }
-        Err(error) => Err(Fault::of_network(&*error)),
-    }
 }
 
 /// For a status that the caller has no better words for.

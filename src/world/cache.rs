@@ -147,6 +147,16 @@ impl<Spec, Status, I: Index<Object = Object<Spec, Status>>> Cache<I> {
         *self.health(namespace) == Health::Synced && (!self.is_by_namespace || self.listings.is_of_use())
     }
 
+    pub fn has_failing_lists(&self) -> bool {
+        self.is_by_namespace && !self.listings.failing().is_empty()
+    }
+
+    /// Returns true if this namespace is out of sync because a call failed, and not merely still to be listed.
+    pub fn is_failing(&self, namespace: &str) -> bool {
+        matches!(self.health(namespace), Health::Broken(_))
+            || (self.is_by_namespace && self.listings.failing().contains(namespace))
+    }
+
     /// Of the watch that covers this namespace.
     pub fn health(&self, namespace: &str) -> &Health {
         let watch = self.watches.get(&None).or_else(|| self.watches.get(&Some(namespace.into())));

@@ -37,6 +37,8 @@ pub struct Listings {
     /// Those whose list failed are tried again one at a time, in a place of their own, so that they hold up no other.
     failed: VecDeque<Arc<str>>,
     retry: Option<Epoch>,
+    /// Those whose last list failed, also while they are tried again.
+    failing: HashSet<Arc<str>>,
 }
 
 impl Listings {
@@ -55,6 +57,7 @@ impl Listings {
     pub fn keep(&mut self, is_wanted: impl Fn(&str) -> bool) -> Vec<Arc<str>> {
         self.waiting.retain(|namespace| is_wanted(namespace));
         self.failed.retain(|namespace| is_wanted(namespace));
+        self.failing.retain(|namespace| is_wanted(namespace));
         self.stages.extract_if(|namespace, _| !is_wanted(namespace)).map(|(namespace, _)| namespace).collect()
     }
 
@@ -110,11 +113,17 @@ impl Listings {
         let is_current = self.reported_during(listing).is_some();
         if is_current && is_whole {
             self.stages.insert(listing.namespace.clone(), Stage::Listed(listing.epoch));
+            self.failing.remove(&listing.namespace);
         } else if is_current {
             self.stages.insert(listing.namespace.clone(), Stage::Waiting);
             self.failed.push_back(listing.namespace.clone());
+            self.failing.insert(listing.namespace.clone());
         }
         is_current && is_whole
+    }
+
+    pub fn failing(&self) -> &HashSet<Arc<str>> {
+        &self.failing
     }
 
     pub fn is_listed(&self, namespace: &str) -> bool {

@@ -114,6 +114,31 @@ impl World {
         })
     }
 
+    /// Returns true if some namespace that has Autoscalers cannot be listed.
+    pub fn has_failing_lists(&self) -> bool {
+        self.pods.has_failing_lists()
+            || self.workloads.values().any(|cache| cache.has_failing_lists() && !cache.health("").is_forbidden())
+    }
+
+    /// What cannot be listed for this Autoscaler, and the remedy. If Autoscalers cannot be either, the whole API server
+    /// is probably down, which is no news to write into each of them.
+    pub fn why_unlisted(&self, autoscaler: &Autoscaler) -> Option<String> {
+        let namespace = &autoscaler.namespace;
+        self.autoscalers.synced(namespace).ok()?;
+        let is_failing = |kind: &GroupKind| {
+            let cache = self.workloads.get(kind).filter(|cache| cache.possibly_stale().is_built_in());
+            cache.is_some_and(|cache| cache.is_failing(namespace) && !cache.health(namespace).is_forbidden())
+        };
+        let kind = match autoscaler.kinds_needed().find(is_failing) {
+            _ if self.pods.is_failing(namespace) => "pod".into(),
+            _ if self.hpas.is_failing(namespace) => "HorizontalPodAutoscaler".into(),
+            kind => kind?.kind,
+        };
+        Some(format!(
+            "the {kind}s of namespace {namespace} cannot be listed, so nothing is scaled; the operator's log has the API server's answer"
+        ))
+    }
+
     /// Returns true while some namespace that has Autoscalers is still to be listed.
     pub fn is_listing(&self) -> bool {
         self.pods.is_listing()

@@ -1922,6 +1922,13 @@ spec:
                     format: int32
                     description: "While the minimum in force is 0: once every Object, External, Prometheus and queue metric has been healthy and not above its activation for this long, go to zero at once, whatever behavior and per-pod metrics say. Until then keep at least 1. This is KEDA's cooldownPeriod."
                     minimum: 0
+                  initialDelaySeconds:
+                    type: integer
+                    format: int32
+                    description: >-
+                      Keep the last pod until the Autoscaler is this old. It wakes nothing. This is
+                      KEDA's initialCooldownPeriod. The default is 0.
+                    minimum: 0
                   wakeAny:
                     type: boolean
                     description: >-

@@ -1,4 +1,12 @@
 {{- $name := include "trimtab.name" . -}}
+{{- range $kind, $entries := omit .Values.config "teamSources" }}
+{{- range $source, $entry := $entries }}
+{{- if not (or (kindIs "slice" $entry.namespaces) $entry.enforceNamespaceLabel) }}
+{{- $otherWay := eq $kind "prometheus" | ternary ", or `enforceNamespaceLabel: namespace`" "" }}
+{{- fail (printf "config.%s.%s would serve nobody, since it does not say who may use it; add `namespaces: [NAME]` to it, or `namespaces: [\"*\"]` for all%s" $kind $source $otherWay) }}
+{{- end }}
+{{- end }}
+{{- end -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

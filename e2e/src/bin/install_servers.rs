@@ -7,7 +7,7 @@ fn main() {
         ["kube-apiserver", "etcd", "kubectl", "valkey-server", "nats-server"]
             .iter()
             .for_each(|name| drop(e2e::tool(name)));
-        ["rabbitmq-server", "postgresql", "moto", "prometheus_client"]
+        ["rabbitmq-server", "postgresql", "moto", "prometheus_client", "redis-server=7.2.8"]
             .iter()
             .for_each(|name| drop(e2e::conda_programs(name)));
     });

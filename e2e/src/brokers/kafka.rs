@@ -1,4 +1,4 @@
-//! Apache Kafka itself: three brokers, of which the first is the controller too.
+//! Apache Kafka itself: some brokers, of which the first is the controller too.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -13,7 +13,7 @@ pub struct Kafka {
     pub brokers: Vec<Broker>,
     /// The authority of its certificates, and a client's certificate and key.
     pub certificates: [PathBuf; 3],
-    scratch: Scratch,
+    _scratch: Scratch,
 }
 
 pub struct Broker {
@@ -21,10 +21,9 @@ pub struct Broker {
     pub open: u16,
     /// TLS with a client certificate, and the user `reader` with the password `hunter2`, by PLAIN or SCRAM.
     pub secure: u16,
-    /// OAUTHBEARER with no TLS. It refuses every token of AWS's.
-    pub oauth: u16,
+    /// With no TLS: SCRAM-SHA-256, or OAUTHBEARER, by which it refuses every token of AWS's.
+    pub sasl: u16,
     pub process: Process,
-    command: Command,
 }
 
 fn java(flags: &[&str], class: &str) -> Command {
@@ -38,11 +37,15 @@ fn java(flags: &[&str], class: &str) -> Command {
 impl Kafka {
     /// With `logs_requests`, each broker's log has a line for each request that it gets.
     pub fn start(logs_requests: bool) -> Self {
+        Self::with_brokers(3, logs_requests)
+    }
+
+    pub fn with_brokers(count: usize, logs_requests: bool) -> Self {
         let (scratch, authority, controller) = (Scratch::default(), Authority::default(), free_port());
         let (own, ca) = (authority.issue(), scratch.write("ca.pem", authority.certificate()));
         let keystore = scratch.write("keystore.pem", own.key.clone() + &own.certificate);
         let start = |id: usize| {
-            let [open, secure, oauth] = [(); 3].map(|()| free_port());
+            let [open, secure, sasl] = [(); 3].map(|()| free_port());
             let (role, more) = if id == 1 {
                 (",controller", format!(",CONTROLLER://127.0.0.1:{controller}"))
             } else {
@@ -55,12 +58,13 @@ impl Kafka {
                 controller.quorum.voters=1@127.0.0.1:{controller}
                 controller.listener.names=CONTROLLER
                 inter.broker.listener.name=OPEN
-                listeners=OPEN://127.0.0.1:{open},SECURE://127.0.0.1:{secure},OAUTH://127.0.0.1:{oauth}{more}
-                listener.security.protocol.map=OPEN:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURE:SASL_SSL,OAUTH:SASL_PLAINTEXT
+                listeners=OPEN://127.0.0.1:{open},SECURE://127.0.0.1:{secure},SASL://127.0.0.1:{sasl}{more}
+                listener.security.protocol.map=OPEN:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURE:SASL_SSL,SASL:SASL_PLAINTEXT
                 log.dirs={data}
                 log.index.size.max.bytes=4096
                 log.cleaner.dedupe.buffer.size=2000000
                 offsets.topic.num.partitions=6
+                offsets.topic.replication.factor={count}
                 transaction.state.log.num.partitions=1
                 transaction.state.log.min.isr=1
                 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
@@ -75,8 +79,9 @@ impl Kafka {
                 listener.name.secure.plain.sasl.jaas.config={module}.plain.PlainLoginModule required user_reader=\"hunter2\";
                 listener.name.secure.scram-sha-256.sasl.jaas.config={module}.scram.ScramLoginModule required;
                 listener.name.secure.scram-sha-512.sasl.jaas.config={module}.scram.ScramLoginModule required;
-                listener.name.oauth.sasl.enabled.mechanisms=OAUTHBEARER
-                listener.name.oauth.oauthbearer.sasl.jaas.config={module}.oauthbearer.OAuthBearerLoginModule required \
+                listener.name.sasl.sasl.enabled.mechanisms=OAUTHBEARER,SCRAM-SHA-256
+                listener.name.sasl.scram-sha-256.sasl.jaas.config={module}.scram.ScramLoginModule required;
+                listener.name.sasl.oauthbearer.sasl.jaas.config={module}.oauthbearer.OAuthBearerLoginModule required \
                 unsecuredLoginStringClaim_sub=\"broker\";\n",
                 data = data.display(),
                 keystore = keystore.display(),
@@ -105,12 +110,12 @@ impl Kafka {
             );
             let mut command = java(&[&level], "kafka.Kafka");
             let process = Process::start(command.arg(file), scratch.path(&format!("{id}.log")));
-            Broker { open, secure, oauth, process, command }
+            Broker { open, secure, sasl, process }
         };
-        let brokers = (1..=3).map(start).collect();
+        let brokers = (1..=count).map(start).collect();
         let certificates =
             [ca.clone(), scratch.write("client.pem", own.certificate), scratch.write("client.key", own.key)];
-        let kafka = Self { brokers, certificates, scratch };
+        let kafka = Self { brokers, certificates, _scratch: scratch };
         kafka.brokers.iter().for_each(Broker::await_start);
         kafka
     }
@@ -123,9 +128,7 @@ impl Kafka {
     /// By its position.
     pub fn restart(&mut self, at: usize) {
         let broker = &mut self.brokers[at];
-        broker.process.kill();
-        broker.process =
-            Process::start(&mut broker.command, self.scratch.path(&format!("restarted-{}.log", broker.process.id())));
+        broker.process.restart();
         broker.await_start();
     }
 }

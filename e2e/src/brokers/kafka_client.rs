@@ -40,6 +40,8 @@ requests! {
     ListOffsets: ListOffsetsRequest => ListOffsetsResponse,
     Fetch: FetchRequest => FetchResponse,
     CreateAcls: CreateAclsRequest => CreateAclsResponse,
+    AlterUserScramCredentials: AlterUserScramCredentialsRequest => AlterUserScramCredentialsResponse,
+    ShareGroupHeartbeat: ShareGroupHeartbeatRequest => ShareGroupHeartbeatResponse,
 }
 
 fn text<T: From<StrBytes>>(text: &str) -> T {
@@ -231,9 +233,30 @@ impl Kafka {
         });
     }
 
-    /// Lets the user `reader` describe the topics and groups whose names start like this, and do nothing else.
+    /// Makes a share group, whose consumers take single records and commit no offsets.
+    pub fn join_share_group(&self, group: &str, topic: &str) {
+        self.find_coordinator(group, 0);
+        let request = ShareGroupHeartbeatRequest::default().with_group_id(text(group)).with_member_id(text("member"));
+        self.ask(1, &request.with_subscribed_topic_names(Some(vec![text(topic)])), |reply| reply.error_code);
+    }
+
+    /// Of the user `reader`, for SCRAM-SHA-256.
+    pub fn set_password(&self, password: &str) {
+        let (mut salted, salt, rounds) = ([0; 32], b"salt", std::num::NonZero::new(4096).expect("not zero"));
+        ring::pbkdf2::derive(ring::pbkdf2::PBKDF2_HMAC_SHA256, rounds, salt, password.as_bytes(), &mut salted);
+        let user = alter_user_scram_credentials_request::ScramCredentialUpsertion::default()
+            .with_name(text("reader"))
+            .with_mechanism(1)
+            .with_iterations(4096)
+            .with_salt(salt[..].into())
+            .with_salted_password(salted.to_vec().into());
+        let request = AlterUserScramCredentialsRequest::default().with_upsertions(vec![user]);
+        self.ask(0, &request, |reply| reply.results[0].error_code);
+    }
+
+    /// Lets the user `reader` describe the topics and groups whose names start like this, or all for `*`, and do nothing else.
     pub fn allow_describing(&self, prefix: &str) {
-        let ([topic, group], prefixed, describe, allow) = ([2, 3], 4, 8, 3);
+        let ([topic, group], prefixed, describe, allow) = ([2, 3], if prefix == "*" { 3 } else { 4 }, 8, 3);
         let rule = |kind| {
             let rule =
                 create_acls_request::AclCreation::default().with_resource_type(kind).with_resource_name(text(prefix));

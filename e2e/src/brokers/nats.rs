@@ -13,7 +13,6 @@ pub struct Nats {
     pub port: u16,
     pub monitoring: String,
     pub process: Process,
-    command: Command,
     scratch: Scratch,
 }
 
@@ -31,22 +30,21 @@ impl Nats {
         let process =
             Process::start(command.arg("-c").arg(scratch.write("nats.conf", settings)), scratch.path("nats.log"));
         process.await_log("Server is ready");
-        Self { port, monitoring: format!("http://127.0.0.1:{monitoring}"), process, command, scratch }
+        Self { port, monitoring: format!("http://127.0.0.1:{monitoring}"), process, scratch }
     }
 
     /// It keeps its streams.
     pub fn restart(&mut self, config: &str) {
-        self.process.kill();
         self.scratch.write("more.conf", config);
-        self.process = Process::start(&mut self.command, self.scratch.path("nats.log"));
+        self.process.restart();
     }
 
     pub fn url(&self) -> String {
         format!("nats://127.0.0.1:{}", self.port)
     }
 
-    /// The first line of the first reply.
-    fn try_request(&self, subject: &str, body: &str) -> std::io::Result<String> {
+    /// The first line of the first reply, and the subject on which that can be answered.
+    fn try_request(&self, subject: &str, body: &str) -> std::io::Result<(String, String)> {
         let (mut socket, login) = (
             TcpStream::connect(("127.0.0.1", self.port))?,
             json!({"user": "admin", "pass": "admin", "verbose": false}),
@@ -56,8 +54,15 @@ impl Nats {
         write!(socket, "CONNECT {login}\r\nSUB {inbox} 1\r\nPUB {subject} {inbox} {}\r\n{body}\r\n", body.len())?;
         let mut lines =
             BufReader::new(socket).lines().skip_while(|line| line.as_ref().is_ok_and(|line| !line.starts_with("MSG")));
-        lines.next().transpose()?;
-        lines.next().unwrap_or_else(|| Err(std::io::ErrorKind::UnexpectedEof.into()))
+        let mut next = || lines.next().unwrap_or_else(|| Err(std::io::ErrorKind::UnexpectedEof.into()));
+        let reply_to = next()?.split(' ').nth(3).unwrap_or_default().to_owned();
+        Ok((next()?, reply_to))
+    }
+
+    /// As the consumer `workers`.
+    pub fn finish_one(&self, stream: &str) {
+        let taken = self.try_request(&format!("$JS.API.CONSUMER.MSG.NEXT.{stream}.workers"), "1");
+        self.request(&taken.expect("a message waits").1, Value::Null);
     }
 
     /// It is tried until it works, so it must be safe to repeat.
@@ -65,7 +70,7 @@ impl Nats {
     pub fn request(&self, subject: &str, body: Value) -> Value {
         eventually(subject, || {
             let body = if body.is_null() { String::new() } else { body.to_string() };
-            let reply =
+            let (reply, _) =
                 self.try_request(subject, &body).map_err(|error| format!("{error}\n{}", self.process.log_tail()))?;
             let reply = serde_json::from_str(&reply).unwrap_or(Value::String(reply));
             holds!(reply["error"].is_null(), "{reply}").map(|()| reply)

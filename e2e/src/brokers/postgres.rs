@@ -5,14 +5,13 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::server::Authority;
+use crate::server::{Authority, Credentials};
 use crate::{Process, Scratch, conda_programs, eventually, free_port, output, try_output};
 
 pub struct Postgres {
     pub port: u16,
     pub authority: PathBuf,
     pub process: Process,
-    command: Command,
     scratch: Scratch,
 }
 
@@ -44,8 +43,7 @@ impl Default for Postgres {
             .args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-l", "-F", "-D"])
             .arg(scratch.path("data"));
         let process = Process::start(&mut command, scratch.path("postgres.log"));
-        let postgres =
-            Self { port, authority: scratch.write("ca.pem", authority.certificate()), process, command, scratch };
+        let postgres = Self { port, authority: scratch.write("ca.pem", authority.certificate()), process, scratch };
         postgres.await_start();
         postgres
     }
@@ -62,8 +60,24 @@ impl Postgres {
     }
 
     pub fn start_again(&mut self) {
-        self.process = Process::start(&mut self.command, self.scratch.path("postgres.log"));
+        self.process.restart();
         self.await_start();
+    }
+
+    /// It goes on answering, and waits for a primary that is not there.
+    pub fn become_a_lone_standby(&mut self) {
+        self.run(&format!("ALTER SYSTEM SET primary_conninfo = 'host=127.0.0.1 port={}'", free_port()));
+        self.stop();
+        self.scratch.write("data/standby.signal", "");
+        self.start_again();
+    }
+
+    pub fn serve_certificate(&mut self, own: &Credentials) {
+        self.stop();
+        for (file, pem) in [("data/server.crt", &own.certificate), ("data/server.key", &own.key)] {
+            std::fs::write(self.scratch.path(file), pem).expect("it is ours");
+        }
+        self.start_again();
     }
 
     fn await_start(&self) {

@@ -55,15 +55,23 @@ impl Default for RabbitMq {
         server.env("RABBITMQ_MNESIA_BASE", scratch.path("data")).env("RABBITMQ_LOG_BASE", scratch.path("logs"));
         server.env("RABBITMQ_ENABLED_PLUGINS_FILE", scratch.write("plugins", "[rabbitmq_management]."));
         let process = Process::start(&mut server, scratch.path("rabbitmq.log"));
-        eventually_within(Duration::from_secs(240), "RabbitMQ to start", || {
-            holds!(process.log().contains("Server startup complete"), "{}", process.log_tail())
-        });
+        await_start(&process);
         let management = format!("http://127.0.0.1:{management}");
         Self { amqp, amqps, management, certificates, process, _port_mapper: port_mapper, _scratch: scratch }
     }
 }
 
+fn await_start(process: &Process) {
+    eventually_within(Duration::from_secs(240), "RabbitMQ to start", || {
+        holds!(process.log().contains("Server startup complete"), "{}", process.log_tail())
+    });
+}
+
 impl RabbitMq {
+    pub fn restart(&mut self) {
+        self.process.restart();
+        await_start(&self.process);
+    }
     /// As its administrator. `path` is what follows `/api/`.
     #[track_caller]
     pub fn call(&self, method: Method, path: &str, body: Value) -> Value {

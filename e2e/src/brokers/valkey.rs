@@ -9,37 +9,41 @@ pub struct Valkey {
     /// What `valkey-cli` needs in order to log in.
     pub login: Vec<String>,
     pub process: Process,
-    command: Command,
-    scratch: Scratch,
+    _scratch: Scratch,
 }
 
 impl Valkey {
     /// `config` is more lines for its file.
     pub fn start(config: &str) -> Self {
-        Self::launch(config, &[])
+        Self::launch(tool("valkey-server"), config, &[])
+    }
+
+    /// Redis itself, of a version whose `lag` goes on counting the entries that were trimmed unread.
+    pub fn redis_7_2() -> Self {
+        Self::launch(crate::conda_programs("redis-server=7.2.8").join("redis-server"), "", &[])
     }
 
     pub fn sentinel(config: &str) -> Self {
-        Self::launch(config, &["--sentinel"])
+        Self::launch(tool("valkey-server"), config, &["--sentinel"])
     }
 
-    fn launch(config: &str, flags: &[&str]) -> Self {
+    fn launch(program: std::path::PathBuf, config: &str, flags: &[&str]) -> Self {
         let (scratch, port) = (Scratch::default(), free_port());
         let password = config.lines().find_map(|line| line.strip_prefix("requirepass "));
         let login = password.into_iter().flat_map(|word| ["--no-auth-warning", "-a", word]).map(String::from).collect();
         let file = scratch.write("valkey.conf", format!("bind 127.0.0.1\nport {port}\n{config}\n"));
-        let mut command = Command::new(tool("valkey-server"));
+        let mut command = Command::new(program);
         command.arg(file).args(flags).current_dir(scratch.path(""));
         let process = Process::start(&mut command, scratch.path("valkey.log"));
-        let valkey = Self { port, login, process, command, scratch };
+        let valkey = Self { port, login, process, _scratch: scratch };
         valkey.await_reply(&["PING"], "PONG");
         valkey
     }
 
     /// It keeps what was saved.
     pub fn restart(&mut self) {
-        self.process.kill();
-        self.process = Process::start(&mut self.command, self.scratch.path("valkey.log"));
+        self.process.restart();
+        self.await_reply(&["PING"], "PONG");
     }
 
     pub fn url(&self) -> String {

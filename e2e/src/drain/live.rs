@@ -49,6 +49,7 @@ pub fn run() -> Vec<Outcome> {
     let (cluster, kafka, valkey) = (Cluster::start(ClusterOptions::default()), Kafka::start(false), Valkey::start(""));
     let config =
         json!({"kafka": {"default": {"address": kafka.address()}}, "redis": {"default": {"address": valkey.url()}}});
+    let config = crate::fixtures::granted(&config, "drain");
     let _operator =
         cluster.operator(&["--config", &cluster.scratch.write("config.yaml", config.to_string()).to_string_lossy()]);
     let (site, kafka, valkey) = (&cluster.site("drain"), &kafka, &valkey);

@@ -161,7 +161,7 @@ fn a_user_who_can_only_describe_logs_in_over_tls_by_each_mechanism() {
 #[ignore = "needs Kafka: cargo test-brokers"]
 fn the_token_for_msk_is_signed_as_botocore_signs_it() {
     let (kafka, listener) = (KAFKA.read(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let (address, port) = (listener.local_addr().unwrap().to_string(), kafka.brokers[0].oauth);
+    let (address, port) = (listener.local_addr().unwrap().to_string(), kafka.brokers[0].sasl);
     let relay = std::thread::spawn(move || {
         let (mut client, mut broker) = (listener.accept().unwrap().0, TcpStream::connect(("127.0.0.1", port)).unwrap());
         let (mut from, mut to) = (broker.try_clone().unwrap(), client.try_clone().unwrap());

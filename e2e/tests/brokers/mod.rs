@@ -2,6 +2,7 @@
 //! their own: `cargo test-brokers`.
 
 mod aws;
+mod contract;
 mod conversion;
 mod drain;
 mod http;
@@ -16,7 +17,7 @@ mod teams;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use e2e::fixtures::{deployment, merged, text, value};
+use e2e::fixtures::{deployment, granted, merged, text, value};
 use e2e::{Cluster, ClusterOptions, Operator, Site, trimtab};
 use serde_json::{Value, json};
 
@@ -31,7 +32,7 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
 
 /// A namespace with an operator of its own, which has this config.
 fn site(namespace: &str, config: &Value) -> (Site<'static>, Operator) {
-    let file = CLUSTER.scratch.write(&format!("{namespace}.yaml"), config.to_string());
+    let file = CLUSTER.scratch.write(&format!("{namespace}.yaml"), granted(config, namespace).to_string());
     (CLUSTER.site(namespace), CLUSTER.operator(&["--namespaces", namespace, "--config", &file.to_string_lossy()]))
 }
 
@@ -42,7 +43,7 @@ fn check(config: &Value) -> (String, bool) {
 
 fn check_with(config: &Value, variables: &[(&str, &str)]) -> (String, bool) {
     let scratch = e2e::Scratch::default();
-    let file = scratch.write("config.yaml", config.to_string());
+    let file = scratch.write("config.yaml", granted(config, "*").to_string());
     let output =
         trimtab().args(["sources", "check", "--config"]).arg(file).envs(variables.iter().copied()).output().unwrap();
     (String::from_utf8([output.stdout, output.stderr].concat()).unwrap(), output.status.success())

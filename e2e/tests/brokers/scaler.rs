@@ -1,85 +1,16 @@
-//! KEDA's external scaler protocol. This scaler writes gRPC and protobuf by hand, so it shares no mistake with the client.
+//! KEDA's external scaler protocol.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::{Body, Bytes};
-use axum::http::{HeaderMap, Uri};
 use e2e::fixtures::*;
+use e2e::scaler::{Scaler, framed, nested, routes};
 use e2e::server::{Authority, Server};
 use e2e::{eventually, free_port, holds};
-use futures_util::stream;
-use http_body::Frame;
-use http_body_util::StreamBody;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::{Watcher, assert_refused, check, converted, example, secret, site};
-
-#[derive(Default)]
-struct Scaler {
-    /// Each metric's name, its target and its values.
-    metrics: Vec<(&'static str, f64, Vec<f64>)>,
-    is_active: bool,
-    /// The method that fails.
-    broken: &'static str,
-    streams: Vec<UnboundedSender<Frame<Bytes>>>,
-    last_reference: Bytes,
-}
-
-/// A field of text or with a message, under 128 bytes long.
-fn nested(field: u8, bytes: &[u8]) -> Vec<u8> {
-    [&[field << 3 | 2, bytes.len() as u8], bytes].concat()
-}
-
-/// Small whole numbers go in field 2, as from older scalers, and others in field 3.
-fn amount(name: &str, number: f64) -> Vec<u8> {
-    let is_small = number.fract() == 0.0 && (0.0..128.0).contains(&number);
-    let number =
-        if is_small { vec![2 << 3, number as u8] } else { [&[3 << 3 | 1][..], &number.to_le_bytes()].concat() };
-    nested(1, &[nested(1, name.as_bytes()), number].concat())
-}
-
-fn framed(message: &[u8]) -> Frame<Bytes> {
-    Frame::data([&[0][..], &(message.len() as u32).to_be_bytes(), message].concat().into())
-}
-
-fn routes(scaler: &Arc<Mutex<Scaler>>) -> Router {
-    let scaler = scaler.clone();
-    Router::new().fallback(async move |uri: Uri, body: Bytes| {
-        let (mut scaler, (frames, mut sent)) = (scaler.lock(), unbounded_channel());
-        let method = uri.path().strip_prefix("/externalscaler.ExternalScaler/").unwrap();
-        let reply: Option<Vec<u8>> = match method {
-            "GetMetricSpec" => {
-                Some(scaler.metrics.iter().flat_map(|(name, target, _)| amount(name, *target)).collect())
-            }
-            "GetMetrics" => (scaler.metrics.iter().find(|(name, ..)| body.ends_with(&nested(2, name.as_bytes()))))
-                .map(|(name, _, values)| values.iter().flat_map(|value| amount(name, *value)).collect()),
-            "IsActive" => {
-                scaler.last_reference = body.slice(5..);
-                Some(vec![1 << 3, scaler.is_active.into()])
-            }
-            _ => None,
-        };
-        if method == "StreamIsActive" {
-            scaler.streams.push(frames);
-        } else {
-            let reply = reply.filter(|_| method != scaler.broken);
-            let end = [("grpc-status", if reply.is_some() { "0" } else { "13" }), ("grpc-message", "hunter2")];
-            let end = HeaderMap::from_iter(end.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())));
-            reply
-                .iter()
-                .map(|reply| framed(reply))
-                .chain([Frame::trailers(end)])
-                .for_each(|frame| frames.send(frame).unwrap());
-        }
-        let frames =
-            stream::poll_fn(move |context| sent.poll_recv(context).map(|frame| frame.map(Ok::<_, Infallible>)));
-        ([("content-type", "application/grpc")], Body::new(StreamBody::new(frames)))
-    })
-}
 
 fn start(metrics: Vec<(&'static str, f64, Vec<f64>)>) -> (Arc<Mutex<Scaler>>, Server, Value) {
     let scaler = Arc::new(Mutex::new(Scaler { metrics, ..Scaler::default() }));

@@ -124,7 +124,7 @@ fn a_workload_that_was_asleep_when_it_moved_wakes_with_its_window_and_sleeps_aft
     apply(-10, 10);
     site.await_history("web", &[0, 4]);
     apply(10, 20);
-    site.await_history("web", &[0, 4, 0]);
+    site.await_history("web", &[0, 4, 1, 0]);
     site.await_event("web", "New size: 0; reason: no work for zero.idleSeconds");
     site.await_status("web", "no metric", |status| {
         status["targets"] == "<schedules>" && status["currentReplicas"] == 0

@@ -84,6 +84,7 @@ fn the_chart_refuses_bad_values_by_name() {
         (json!({"resources": {"limits": {"memory": "lots"}}}), "memory"),
         (json!({"namespaces": ["Shop"]}), "namespaces"),
         (json!({"config": {"prometheus": {"main": {"address": "http://a", "timeout": 3}}}}), "timeout"),
+        (json!({"config": {"redis": {"main": {"address": "redis://a"}}}}), "namespaces"),
         (json!({"tolerations": [{"efect": "NoSchedule"}]}), "efect"),
         (json!({"dnsPolicy": "None"}), "nameservers"),
         (json!({"dnsConfig": {"nameservers": ["192.0.2.1", "192.0.2.2", "192.0.2.3", "192.0.2.4"]}}), "nameservers"),
@@ -167,7 +168,7 @@ fn the_chart_runs_in_cluster_with_roles_only_and_uninstalling_leaves_the_size() 
         "image": {"repository": "example.invalid/trimtab", "tag": "7"},
         "resources": {"limits": {"memory": "199Mi"}},
         "secrets": ["metrics"],
-        "config": {"prometheus": {"default": {"address": prometheus.url(), "bearerTokenFile": "/etc/trimtab-secrets/metrics/token"}}},
+        "config": {"prometheus": {"default": {"address": prometheus.url(), "namespaces": ["*"], "bearerTokenFile": "/etc/trimtab-secrets/metrics/token"}}},
         "tolerations": [{"key": "virtual-kubelet.io/provider", "operator": "Exists"}],
     });
     let scratch = Scratch::default();

@@ -36,7 +36,7 @@ fn the_image_is_small_and_runs_as_its_user_on_a_read_only_root() {
         serde_json::from_slice(&std::fs::read(CLUSTER.operator_kubeconfig(&CLUSTER.url)).unwrap()).unwrap();
     // By name, since a static binary that cannot resolve names could never reach a Prometheus.
     kubeconfig["clusters"][0]["cluster"] = serde_json::json!({"server": CLUSTER.url.replace("127.0.0.1", "localhost"), "certificate-authority": "/ca.crt"});
-    let config = "prometheus: {public: {address: 'https://localhost:1'}}".to_owned();
+    let config = "prometheus: {public: {address: 'https://localhost:1', namespaces: ['*']}}".to_owned();
     let mounted = [
         ("kubeconfig", kubeconfig.to_string()),
         ("ca.crt", CLUSTER.authority.clone()),

@@ -35,7 +35,7 @@ fn sigterm_at_any_moment_exits_cleanly_and_sighup_does_not_exit() {
 #[test]
 fn a_bad_config_stops_a_start_and_never_replaces_a_good_one() {
     let (scratch, site) = (Scratch::default(), CLUSTER.site("config"));
-    let source = |name| format!("  {name}:\n    address: http://127.0.0.1:{}\n", free_port());
+    let source = |name| format!("  {name}:\n    address: http://127.0.0.1:{}\n    namespaces: [config]\n", free_port());
     let bad = format!("prometheus:\n{}    adress: x\n", source("second"));
     let refusal = try_output(
         trimtab()
@@ -44,14 +44,14 @@ fn a_bad_config_stops_a_start_and_never_replaces_a_good_one() {
             .env("KUBECONFIG", CLUSTER.kubeconfig()),
         "",
     );
-    assert!(refusal.as_ref().is_err_and(|said| said.contains("adress") && said.contains("line 4")), "{refusal:?}");
+    assert!(refusal.as_ref().is_err_and(|said| said.contains("adress") && said.contains("line 5")), "{refusal:?}");
 
     let path = scratch.write("config.yaml", format!("prometheus:\n{}", source("first")));
     let operator = CLUSTER.operator(&["--namespaces", "config", "--config", &path.to_string_lossy()]);
     scratch.write("config.yaml", &bad);
     operator.signal("HUP");
     operator.await_log("the previous config stays in force");
-    for (name, words) in [("first", "check its address"), ("second", "not in the operator's config")] {
+    for (name, words) in [("first", "check the address"), ("second", "not in the operator's config")] {
         site.create(deployment(name, 1, "100m"));
         site.autoscale(name, json!({"metrics": [{"type": "Prometheus", "prometheus": {"source": name, "query": "up", "target": value(1)}}]}));
         site.await_message(name, "ScalingActive", words);

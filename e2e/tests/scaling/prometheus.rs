@@ -20,7 +20,7 @@ use super::{WORLD, example, site};
 fn configure(name: &str, server: Value) {
     static SERVERS: LazyLock<Mutex<Value>> = LazyLock::new(|| Mutex::new(json!({})));
     let mut servers = SERVERS.lock();
-    servers[name] = server;
+    servers[name] = merged(json!({"namespaces": server["enforceNamespaceLabel"].is_null().then_some(["*"])}), server);
     WORLD.cluster.scratch.write("config.yaml", serde_saphyr::to_string(&json!({"prometheus": *servers})).unwrap());
 }
 

@@ -3,6 +3,7 @@
 
 use super::busy::{self, CANNOT_STEER};
 use super::drain::{self, STALLED};
+use super::readings::THROTTLED;
 use super::{Report, Written};
 use crate::api::Checked;
 use crate::api::spec::MetricKind;
@@ -20,6 +21,7 @@ const LIMITED: &str = "ScalingLimited";
 const BLOCKED: &str = "ScalingBlocked";
 const ZERO: &str = "ScaledToZero";
 const READY: &str = "Ready";
+const LOST_READINESS: &str = "PodsNotReady";
 
 /// A reason and a message.
 pub type Because = (&'static str, Words);
@@ -83,7 +85,7 @@ pub fn of_decision(
     }
     match unable.or(inactive) {
         Some(because) => conditions.set(READY, false, because),
-        None => conditions.set(READY, true, (READY, conditions.worth_a_look())),
+        None => conditions.set(READY, true, (READY, conditions.worth_a_look(decision))),
     }
 }
 
@@ -119,11 +121,14 @@ impl Conditions<'_> {
     }
 
     /// What keeps a ready Autoscaler from doing all that its spec says.
-    fn worth_a_look(&self) -> Words {
+    fn worth_a_look(&self, decision: &Decision) -> Words {
+        let mut proposals = decision.metrics.iter().filter_map(Verdict::proposal);
+        let is_in_doubt =
+            proposals.any(|one| one.is_throttled || one.caveat.as_ref().is_some_and(|caveat| !caveat.is_passing()));
         let is_trouble = |one: &&Condition| match &*one.kind {
             BLOCKED => one.status == "True",
-            LIMITED => [CANNOT_STEER, STALLED].contains(&&*one.reason),
-            ACTIVE => one.status == "False" || one.reason == "Fallback",
+            LIMITED => [CANNOT_STEER, STALLED, LOST_READINESS].contains(&&*one.reason),
+            ACTIVE => one.status == "False" || one.reason == "Fallback" || is_in_doubt,
             _ => one.reason == "FailedUpdateScale" && one.kind == ABLE,
         };
         let troubles: Vec<_> =
@@ -260,6 +265,9 @@ impl Conditions<'_> {
             }
             proposal.caveat.iter().for_each(|caveat| message += &format!("; {caveat}"));
         }
+        if decision.metrics.iter().filter_map(Verdict::proposal).any(|proposal| proposal.is_throttled) {
+            message += &format!("; {THROTTLED}");
+        }
         ("ValidMetricFound", message.into())
     }
 }
@@ -337,6 +345,17 @@ fn limited(decision: &Decision) -> Because {
         Some(Limit::Warmup { until }) => {
             ("WarmingUp", format!("the last pod stays until pods.warmupSeconds ends, at {}", until.whole_seconds()).into())
         }
+        Some(Limit::InitialDelay { until }) => (
+            "CoolingDown",
+            format!("the last pod stays until zero.initialDelaySeconds ends, at {}", until.whole_seconds()).into(),
+        ),
+        Some(Limit::LostReadiness { lost, of }) => (
+            LOST_READINESS,
+            format!(
+                "{lost} of the {of} pods that were Ready no longer are, so their load is unknown and nothing shrinks; \
+                 find out why their readiness probes fail"
+            ).into(),
+        ),
         Some(Limit::Busy) => busy::waiting(&decision.busy.clone().unwrap_or_default()),
         Some(Limit::Stalled(stall)) => drain::stalled(stall),
         Some(Limit::Rollout) => (

@@ -39,6 +39,7 @@ pub fn in_words(figures: &Draining, target: DrainTarget) -> String {
     };
     let conclusion = match figures.pod_rate {
         _ if figures.pods == 0 => "so no pod is needed".into(),
+        _ if figures.is_overflowing => format!("but the queue is full and loses messages unread, so it tries {pods}"),
         _ if figures.is_probing => format!("so it tries {pods}, to find out what a pod can do"),
         Some(Rate::Known(_)) if waiting > 0.0 => format!("so {pods} {} them in {within}", verb("clear")),
         Some(Rate::Known(_)) => format!("so {pods} {} up", verb("keep")),
@@ -81,6 +82,7 @@ mod tests {
             wait: Some(12.4),
             pods: 31,
             is_probing: false,
+            is_overflowing: false,
             stall: None,
         };
         let said = in_words(&figures, DrainTarget { within: std::time::Duration::from_secs(30), pod_rate: None });

@@ -11,6 +11,8 @@ use crate::engine::{
 };
 
 const SHOWN_IN_COLUMN: usize = 2;
+pub const THROTTLED: &str = "a metric is over its source's budget, and is not read as often or as fully as it asks; read \
+                             fewer metrics, smaller pages or quicker queries, or raise pollSeconds";
 
 fn metrics(checked: &Checked) -> impl Iterator<Item = (&Metric, &MetricSource)> {
     checked.policy.rules.as_ref().map_or(&[][..], |rules| &rules.metrics).iter().zip(&checked.sources)
@@ -179,7 +181,7 @@ fn pods(counts: PodCounts) -> String {
         (counts.unready, "still starting"),
         (counts.warming, "warming up"),
         (counts.missing, "without a sample"),
-        (counts.ignored, "terminating or failed"),
+        (counts.ignored, "terminating or finished"),
         (counts.foreign, "finished or not owned"),
     ];
     let left_out = left_out.into_iter().filter(|(count, _)| *count > 0);
@@ -188,7 +190,11 @@ fn pods(counts: PodCounts) -> String {
 
 fn note(verdict: &Verdict) -> Option<String> {
     Some(match verdict {
-        Verdict::Proposes(proposal) => proposal.caveat.as_ref()?.to_string(),
+        Verdict::Proposes(proposal) => proposal
+            .caveat
+            .as_ref()
+            .map(ToString::to_string)
+            .or_else(|| proposal.is_throttled.then(|| THROTTLED.into()))?,
         Verdict::Abstains(_) => "below its target, so with role ScaleUpOnly it abstains".into(),
         Verdict::Dormant => "there is no pod to measure".into(),
         Verdict::Failed(failure) => failure.to_string(),

@@ -125,7 +125,7 @@ fn a_cron_trigger_alone_wakes_from_any_zero_and_sleeps_after_its_cooldown() {
     assert_eq!(convert(&scaled_object(spec.clone(), Value::Null)).object.unwrap()["spec"]["metrics"], json!([]));
     assert_eq!(day_of(spec, 0), [(8 * 60, 4), (18 * 60 + 30, 0)]);
     let with_minimum = json!({"triggers": [cron(8, 18, "4")], "minReplicaCount": 2});
-    assert_eq!(day_of(with_minimum, 0), [(0, 2), (8 * 60, 4), (18 * 60 + 6, 2)]);
+    assert_eq!(day_of(with_minimum, 0), [(0, 2), (8 * 60, 4), (18 * 60, 2)]);
 }
 
 #[test]

@@ -74,7 +74,10 @@ fn kafka_keeps_its_options_and_its_login() {
 
     let msk = json!({"bootstrapServers": "a:1", "consumerGroup": "g", "sasl": "oauthbearer", "saslTokenProvider": "aws_msk_iam", "awsRegion": "eu-west-1"});
     let entry = whole("kafka", msk, json!({"podIdentity": {"provider": "aws"}})).1;
-    assert_eq!(entry, json!({"address": "a:1", "tls": true, "sasl": "AwsMskIam", "aws": {"region": "eu-west-1"}}));
+    assert_eq!(
+        entry,
+        json!({"address": "a:1", "tls": true, "sasl": "AwsMskIam", "aws": {"region": "eu-west-1"}, "namespaces": ["shop"]})
+    );
 }
 
 #[test]

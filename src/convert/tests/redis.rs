@@ -12,7 +12,8 @@ fn redis(kind: &str, metadata: Value, others: Vec<Value>) -> (Value, Value, Stri
         converter.autoscaler_from(&document(&scaled_object(json!({"triggers": [trigger]}), Value::Null))).unwrap();
     assert!(conversion.faults.is_empty() && conversion.losses.is_empty(), "{conversion:?}");
     let metric = conversion.object.as_ref().unwrap()["spec"]["metrics"][0].clone();
-    let entry = converter.sources["redis"][metric["redis"]["source"].as_str().unwrap()].clone();
+    let mut entry = converter.sources["redis"][metric["redis"]["source"].as_str().unwrap()].clone();
+    assert_eq!(entry.as_object_mut().unwrap().remove("namespaces"), Some(json!(["shop"])));
     let said = format!("{conversion:?}{entry}");
     (metric, entry, said)
 }
@@ -84,7 +85,7 @@ fn a_secret_is_named_and_a_password_is_never_printed() {
         (metadata["addressFromEnv"], metadata["listName"]) = ("HOST".into(), "k".into());
         let (_, entry, said) = redis("redis", metadata, [others, vec![workload.clone()]].concat());
         let login = json!({"passwordFile": format!("/etc/trimtab-secrets/{file}")});
-        assert_eq!(entry, json!({"address": "redis://cache.shop:6379", "basicAuth": login, "namespaces": ["shop"]}));
+        assert_eq!(entry, json!({"address": "redis://cache.shop:6379", "basicAuth": login}));
         assert!(!said.contains("hunter2"), "{said}");
     }
     for address in ["redis://me:hunter2@a:1/0", "a:1,password=hunter2,ssl=true"] {

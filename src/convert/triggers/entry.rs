@@ -80,6 +80,12 @@ impl<'a, 'b> Entry<'a, 'b> {
 
     /// Adds it to those that the config needs, and returns its name.
     pub fn add(mut self, address: &str, entry: Value) -> String {
+        let is_for_config = !self.around.is_for_team && self.around.given_source.is_none();
+        if is_for_config && self.around.namespace.is_none() {
+            self.note(format!(
+                "it has no namespace; pass -n, or put that in place of {UNKNOWN} under namespaces below"
+            ));
+        }
         let entry = self.with_namespaces(entry);
         let owner = format!("{}/{}", self.around.namespace.unwrap_or_default(), self.around.workload());
         let identity =
@@ -87,14 +93,10 @@ impl<'a, 'b> Entry<'a, 'b> {
         self.around.add_source(self.kind, address, entry, &identity)
     }
 
+    /// A private entry has its namespace in its name too, so that no other comes to share it.
     fn with_namespaces(&mut self, mut entry: Value) -> Value {
         if self.is_private && !self.around.is_for_team {
             entry["namespaces"] = json!([self.around.namespace.unwrap_or(UNKNOWN)]);
-            if self.around.namespace.is_none() {
-                self.note(format!(
-                    "it has no namespace; pass -n, or put that in place of {UNKNOWN} under namespaces below"
-                ));
-            }
         }
         tidied(entry)
     }

@@ -22,11 +22,6 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
     let hosts = entry.list(&[ENDPOINT], UNKNOWN_HOST);
     let address = format!("{scheme}://{}", entry.required(ENDPOINT, hosts, Some(vec![UNKNOWN_HOST.into()]))?.first()?);
     let account = ["accountID", "account"].into_iter().find_map(|name| entry.text(name, UNKNOWN));
-    entry.note(
-        "a server's monitoring port is right only about the consumers that it leads; for a cluster, change the address \
-         in the source entry below to the client port's nats:// URL, or list every server"
-            .into(),
-    );
     let source = entry.add(&address, json!({"address": address, "account": account.filter(|account| account != "$G")}));
     Some(json!({
         "type": "NATS",

@@ -21,6 +21,8 @@ struct Database {
     port: String,
     name: String,
     is_tls: bool,
+    /// False for `sslmode=verify-ca`.
+    verifies_host: bool,
     login: Value,
 }
 
@@ -36,8 +38,8 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
         None => of_parts(&mut entry),
     };
     let stand_in = (found.is_none() && entry.is_unseen).then(|| unknown(entry.unknown_login()));
-    let Database { host, port, name, is_tls, login } = entry.required("connection", found, stand_in)?;
-    if is_tls {
+    let Database { host, port, name, is_tls, verifies_host, login } = entry.required("connection", found, stand_in)?;
+    if is_tls && verifies_host {
         entry.note(
             "with tls, the server's certificate is always checked; add its CA to the source entry below as caFile"
                 .into(),
@@ -48,6 +50,7 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
         (if host.contains(':') { format!("[{host}]") } else { host }, utf8_percent_encode(&name, IN_A_NAME));
     let address = format!("postgres://{host}:{port}/{name}");
     let keys = json!({"address": address, "tls": is_tls.then_some(true), "basicAuth": login});
+    let keys = if verifies_host { keys } else { trusting_the_authority_alone(&mut entry, keys) };
     Some(json!({
         "type": "Postgres",
         "postgres": {"source": entry.add(&address, keys), "query": query?, "target": target?},
@@ -55,11 +58,24 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
     }))
 }
 
+fn trusting_the_authority_alone(entry: &mut Entry, mut keys: Value) -> Value {
+    let authority = entry.file_for("sslrootcert", &Setting::Elsewhere("a file of KEDA's".into()));
+    (keys["caFile"], keys["verifyHost"]) = (authority.into(), false.into());
+    keys
+}
+
 const IN_A_NAME: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
 
 /// It has TLS on, so that a guess sends no password in the clear.
 fn unknown(login: Value) -> Database {
-    Database { host: UNKNOWN_HOST.into(), port: "5432".into(), name: UNKNOWN.into(), is_tls: true, login }
+    Database {
+        host: UNKNOWN_HOST.into(),
+        port: "5432".into(),
+        name: UNKNOWN.into(),
+        is_tls: true,
+        verifies_host: true,
+        login,
+    }
 }
 
 /// A URL, or `key=value` pairs.
@@ -84,7 +100,10 @@ fn of_connection(entry: &mut Entry, setting: &Setting) -> Database {
     if config.get_ssl_mode() == SslMode::Prefer {
         entry.note(TRIED_TLS.into());
     }
-    database
+    Database {
+        verifies_host: !matches!(setting, Setting::Text(text) if text.contains("sslmode=verify-ca")),
+        ..database
+    }
 }
 
 fn known(config: &Config, password_file: &str) -> Option<Database> {
@@ -96,6 +115,7 @@ fn known(config: &Config, password_file: &str) -> Option<Database> {
         port: config.get_ports().first().unwrap_or(&5432).to_string(),
         name: name.into(),
         is_tls: config.get_ssl_mode() == SslMode::Require,
+        verifies_host: true,
         login: json!({"username": user, "passwordFile": password_file}),
     })
 }
@@ -120,5 +140,6 @@ fn of_parts(entry: &mut Entry) -> Option<Database> {
         }
     };
     let login = entry.login("userName", "password").unwrap_or_else(|| entry.unknown_login());
-    Some(Database { host, port, name, is_tls, login })
+    let verifies_host = entry.setting("sslmode") != Some(Setting::Text("verify-ca".into()));
+    Some(Database { host, port, name, is_tls, verifies_host, login })
 }

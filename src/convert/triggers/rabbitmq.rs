@@ -40,7 +40,7 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
 
     let mut entry = Entry::new("rabbitmq", trigger, around, out);
     let named_vhost = entry.of_metric("vhostName");
-    let (source, vhost) = source(entry, is_pattern || is_waiting_only, named_vhost.is_some())?;
+    let (source, vhost, is_amqp) = source(entry, is_pattern || is_waiting_only, named_vhost.is_some())?;
     let (name, vhost) = (name?, named_vhost.or(vhost).filter(|vhost| !["", "/"].contains(&vhost.as_str())));
     Some(json!({
         "type": "RabbitMQ",
@@ -49,15 +49,15 @@ pub fn metric(trigger: &Place, around: &mut Surroundings, out: &mut Conversion) 
             if is_pattern { "queuePattern" } else { "queue" }: name,
             "combine": combine,
             "vhost": vhost,
-            "count": is_waiting_only.then_some("Waiting"),
+            "count": (is_waiting_only || is_amqp).then_some("Waiting"),
             "target": target?,
         },
         "activation": activation,
     }))
 }
 
-/// The source's name, and the virtual host in its URL.
-fn source(mut entry: Entry, needs_http: bool, has_vhost: bool) -> Option<(String, Option<String>)> {
+/// The source's name, the virtual host in its URL, and whether KEDA is known to have used AMQP.
+fn source(mut entry: Entry, needs_http: bool, has_vhost: bool) -> Option<(String, Option<String>, bool)> {
     entry.cannot_use(
         "oauthTokenURI workloadIdentityResource",
         "RabbitMQ is reached with a password or a certificate; keep KEDA for this workload",
@@ -90,11 +90,15 @@ fn source(mut entry: Entry, needs_http: bool, has_vhost: bool) -> Option<(String
             (format!("{scheme}{secure}://{UNKNOWN_HOST}"), None)
         }
     };
-    if address.starts_with("amqp") {
-        entry.note("AMQP cannot tell what is in hand, so a busy pod can be stopped; prefer the management API's URL as the address".into());
+    let is_amqp =
+        address.starts_with("amqp") && (!is_hidden || entry.setting("protocol") == Some(Setting::Text("amqp".into())));
+    if is_amqp {
+        entry.note("as in KEDA, only what waits is counted over AMQP; to keep busy pods too, give the source the management API's URL and remove count".into());
+    } else if address.starts_with("amqp") {
+        entry.note("over AMQP the last pod stays, since work in hand is unknown; give the source the management API's URL, or set count: Waiting".into());
     }
     let is_tls = address.starts_with("amqps") || address.starts_with("https");
     let keys = json!({"address": address, "basicAuth": login, "timeoutSeconds": timeout(&entry.trigger.get("metadata"), entry.out)});
     let keys = entry.with_certificates(keys, is_tls, ["ca", "cert", "key"]);
-    Some((entry.add(&address, keys), vhost))
+    Some((entry.add(&address, keys), vhost, is_amqp))
 }

@@ -1,7 +1,11 @@
 //! Where a trigger's setting comes from: its metadata, its TriggerAuthentication, or its workload's environment. Secrets
 //! are named and never read.
 
-use serde_json::{Map, Value};
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value, json};
+
+use super::entry::UNKNOWN;
 
 use crate::convert::fields::Place;
 
@@ -119,11 +123,11 @@ impl Surroundings<'_> {
 
     /// Adds an entry for the operator's config, and returns its name. Entries share a name only if `identity` is equal,
     /// even across separate runs: a read that reached another tenant's server would find nothing, and that may read as zero.
-    pub fn add_source(&mut self, kind: &str, address: &str, entry: Value, identity: &str) -> String {
+    pub fn add_source(&mut self, kind: &str, address: &str, mut entry: Value, identity: &str) -> String {
         if let Some(given) = self.given_source {
             return given.into();
         }
-        // The same name would otherwise be given to an entry for the config file, which would come first.
+        // The same name would otherwise be given to an entry for the config file, and the two would clash.
         let identity = &format!("{identity}{}", if self.is_for_team { " of a team" } else { "" });
         let host =
             reqwest::Url::parse(address).ok().and_then(|url| Some(url.host_str()?.split('.').next()?.to_owned()));
@@ -136,7 +140,10 @@ impl Surroundings<'_> {
         let stem = stem.to_lowercase();
         let stem = Some(stem.trim_matches('-')).filter(|stem| stem.starts_with(char::is_alphabetic)).unwrap_or(kind);
         let name = format!("{stem}-{:06x}", crate::text::stable_hash(identity) >> 8);
-        self.sources.entry(kind).or_insert(Value::Null)[&name] = entry;
+        let place = &mut self.sources.entry(kind).or_insert(Value::Null)[&name];
+        let granted = items(&place["namespaces"]).filter_map(Value::as_str).chain([self.namespace.unwrap_or(UNKNOWN)]);
+        entry["namespaces"] = json!(granted.collect::<BTreeSet<_>>());
+        *place = entry;
         name
     }
 }

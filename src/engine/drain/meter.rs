@@ -2,6 +2,7 @@
 //! A counter that jumps does so in one slot, so no rate ever rests on the largest slot alone.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use crate::engine::{Flow, Time};
 
@@ -16,6 +17,10 @@ const RISE: f64 = 1.1;
 const FALL: f64 = 1.2;
 /// Consumers take messages in batches, so one that is less than this far behind may still be idle at times.
 const BEHIND_SECONDS: f64 = 0.5;
+/// A pod with no readiness probe is Ready at once, and may take this long to get to its first message.
+const SETTLING: Duration = Duration::from_secs(30);
+/// A full queue's length still wavers by this share of the arrivals, since Redis trims a stream a block at a time.
+const WAVERING: f64 = 0.15;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Slot {
@@ -32,10 +37,14 @@ pub struct Slot {
     pub is_rebalancing: bool,
     /// Whether some partitions had no backlog.
     pub is_uneven: bool,
+    /// Whether some pods were so new that they may not have begun to work.
+    pub is_settling: bool,
+    /// Whether the queue was full and lost messages unread, which `finished` then includes.
+    pub is_overflowing: bool,
 }
 
 impl Slot {
-    /// Adds the counts of the slot that follows. The sum is rebalancing or uneven if either slot was.
+    /// Adds the counts of the slot that follows. The sum is rebalancing, uneven or settling if either slot was.
     pub fn extend(&mut self, next: Self) {
         self.seconds += next.seconds;
         self.arrived += next.arrived;
@@ -43,6 +52,7 @@ impl Slot {
         self.pod_seconds += next.pod_seconds;
         self.is_rebalancing |= next.is_rebalancing;
         self.is_uneven |= next.is_uneven;
+        self.is_settling |= next.is_settling;
     }
 
     fn arrival_rate(&self) -> f64 {
@@ -69,6 +79,8 @@ pub struct Meter {
     slots: VecDeque<Slot>,
     /// How many of those have come since arrivals last fell.
     slots_since_fall: usize,
+    /// When the newest pods have surely begun to work.
+    settles: Time,
     /// When the newest slot ended.
     pub slot_ended: Time,
 }
@@ -78,6 +90,10 @@ impl Meter {
     pub fn take(&mut self, look: Look, longest_gap: f64) -> Option<Slot> {
         if self.last.is_some_and(|last| last.time == look.time) {
             return None;
+        }
+        // Those that the first reading finds may be new too.
+        if self.last.is_none_or(|last| look.ready > last.ready) {
+            self.settles = look.time + SETTLING;
         }
         let last = self.last.replace(look)?;
         let seconds = look.time.since(last.time).as_secs_f64();
@@ -101,6 +117,8 @@ impl Meter {
         slot.is_changing |= look.ready != last.ready;
         slot.is_rebalancing = slot.is_changing && look.partitions.is_some();
         slot.is_uneven |= look.flow.is_uneven;
+        slot.is_settling |= look.time < self.settles;
+        slot.is_overflowing |= look.flow.has_overflowed;
 
         // In a backlog, a slot waits for a commit, or pods would seem slow in one slot and fast in the next.
         let awaits_commit = finished == 0.0 && look.flow.backlog > 0.0 && look.ready > 0;
@@ -108,6 +126,9 @@ impl Meter {
         let (mut slot, lowest) = self.open.take_if(|(slot, _)| slot.seconds >= length)?;
         slot.finished = slot.finished.max(0.0);
         slot.is_saturated = lowest >= (slot.finished / slot.seconds * BEHIND_SECONDS).max(1.0);
+        // Consumers that trim what they finish look the same, but their backlog does not stay level.
+        let is_level = (slot.arrived - slot.finished).abs() < WAVERING * slot.arrived;
+        slot.is_overflowing |= look.flow.may_overflow && is_level && lowest > 0.0;
         self.slots.truncate(SLOTS_KEPT - 1);
         self.slots.push_front(slot);
         self.slots_since_fall =
@@ -127,6 +148,17 @@ impl Meter {
         self.slots.len() >= FEWEST_SLOTS
     }
 
+    /// Returns true if the present pods have had their chance to stop an overflow.
+    pub fn keeps_overflowing(&self) -> bool {
+        let is_unchanged = self.open.is_none_or(|(slot, _)| !slot.is_changing);
+        let mut newest = self.slots.iter().take(FEWEST_SLOTS);
+        self.is_ready() && is_unchanged && newest.all(|slot| slot.is_overflowing && !slot.is_changing)
+    }
+
+    pub fn is_overflowing(&self) -> bool {
+        self.slots.front().is_some_and(|slot| slot.is_overflowing)
+    }
+
     pub fn saw_arrivals(&self) -> bool {
         self.slots.iter().chain(self.open.as_ref().map(|(slot, _)| slot)).any(|slot| slot.arrived > 0.0)
     }
@@ -141,7 +173,8 @@ impl Meter {
 
     /// What a pod has finished a second, over a whole minute with no backlog. It could have done at least that.
     pub fn kept_up_at(&self) -> Option<f64> {
-        let is_calm = |slot: &Slot| !slot.is_saturated && !slot.is_changing && slot.pod_seconds > 0.0;
+        let is_calm =
+            |slot: &Slot| !(slot.is_saturated || slot.is_overflowing || slot.is_changing) && slot.pod_seconds > 0.0;
         let rate = (self.slots.len() >= FEWEST_SLOTS && self.slots.iter().all(is_calm))
             .then(|| self.steady(SLOTS_KEPT, |slot| slot.finished, |slot| slot.pod_seconds));
         rate.filter(|rate| *rate > 0.0)

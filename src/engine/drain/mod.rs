@@ -46,6 +46,8 @@ pub struct Draining {
     /// The count that those figures call for.
     pub pods: i32,
     pub is_probing: bool,
+    /// Whether the queue is full, and loses messages unread.
+    pub is_overflowing: bool,
     pub stall: Option<Stall>,
 }
 
@@ -62,6 +64,9 @@ impl Drain {
         let poll = metric.first_hand.unwrap_or_default().as_secs_f64();
         if let Some(slot) = self.meter.take(look, LONGEST_GAP.max(3.0 * poll)) {
             self.throughput.take(slot, seen.current);
+            // A rate by which these pods should keep up is wrong.
+            let should_keep_up = |rate: Rate| rate.each() * f64::from(look.ready) >= self.meter.arrival_rate();
+            self.throughput.rate.take_if(|rate| self.meter.keeps_overflowing() && should_keep_up(*rate));
             // What could not be read may have a backlog.
             if let Some(each) = self.meter.kept_up_at().filter(|_| !look.is_partial) {
                 self.throughput.note_kept_up(each);
@@ -78,8 +83,9 @@ pub fn propose(inputs: Inputs, queue: &Queue, target: DrainTarget, drain: &mut D
     if let Some(max_age) = inputs.metric.max_age.filter(|_| inputs.is_too_old(queue.time)) {
         return Err(Failure::TooOld(max_age));
     }
-    let ready = seen.pods.iter().filter(|pod| pod.is_ready() && !pod.deleting).count() as u32;
-    drain.throughput.rate = drain.throughput.rate.or(target.pod_rate.map(Rate::Known));
+    let ready = seen.live_pods().filter(|pod| has_started(inputs, pod)).count() as u32;
+    let guess = target.pod_rate.filter(|_| !drain.meter.is_overflowing());
+    drain.throughput.rate = drain.throughput.rate.or(guess.map(Rate::Known));
     let (time, partitions, is_partial) = (queue.time, queue.partitions, queue.partial.is_some());
     match queue.flow {
         Some(flow) => drain.take(inputs, Look { time, flow, ready, partitions, is_partial }),
@@ -103,7 +109,7 @@ pub fn propose(inputs: Inputs, queue: &Queue, target: DrainTarget, drain: &mut D
     figures.stall = figures.stall.filter(|stall| wanted >= stall.replicas);
     wanted = wanted.min(most_pods.unwrap_or(i32::MAX));
 
-    let caveat = queue.partial.map(|why| Caveat::Partial(why.into()));
+    let caveat = queue.partial.as_deref().map(|why| Caveat::Partial(why.into()));
     let caveat = caveat.or((!drain.meter.is_ready()).then_some(Caveat::StillAveraging));
     let load =
         figures.pod_rate.filter(|_| inputs.rules.forecast.is_some() && drain.meter.is_ready()).map(|rate| Load {
@@ -115,6 +121,7 @@ pub fn propose(inputs: Inputs, queue: &Queue, target: DrainTarget, drain: &mut D
         });
     let measured = Measured::Total((queue.messages(inputs.metric.queue) * 1000.0).round() as i64);
     Ok(Proposal {
+        is_held: caveat.is_some() && wanted == current,
         caveat,
         load,
         most_pods,
@@ -141,6 +148,7 @@ fn need(inputs: Inputs, target: DrainTarget, drain: &Drain, backlog: f64, ready:
         wait: pod_rate.map(|rate| backlog / (rate.each() * f64::from(ready.max(1)))),
         pods: current.max((backlog > 0.0).into()),
         is_probing: false,
+        is_overflowing: drain.meter.is_overflowing(),
         stall,
     };
     let exact = match pod_rate {
@@ -155,7 +163,8 @@ fn need(inputs: Inputs, target: DrainTarget, drain: &Drain, backlog: f64, ready:
                 (figures.expected_backlog / (each * target.within.as_secs_f64())).min(figures.expected_backlog);
             // Pods that are getting through a backlog stay until they have, and then go in one step. The few seconds of
             // backlog that a rebalance leaves do not count, or each scale-down would start the window again.
-            let staying = if backlog > 0.0 && drain.throughput.is_measuring() { current } else { 0 };
+            let staying =
+                if backlog > 0.0 && (drain.throughput.is_measuring() || figures.is_overflowing) { current } else { 0 };
             let clearing = (arrival_rate / each + for_backlog).max(staying.into());
             if figures.is_probing { keeping_up } else { keeping_up.max(clearing) }
         }
@@ -164,6 +173,10 @@ fn need(inputs: Inputs, target: DrainTarget, drain: &Drain, backlog: f64, ready:
             // With no backlog, the pods that there are keep up, so a probe never asks for more.
             (arrival_rate / (each * FIRST_PROBE)).floor().min(current.into()).max(1.0)
         }
+        // What pods finish cannot be told from what is lost, so only more pods can show how many it takes.
+        Some(Rate::AtLeast(_)) | None if drain.meter.keeps_overflowing() => {
+            (2.0 * f64::from(ready)).max(current.into()).max(1.0)
+        }
         Some(Rate::AtLeast(_)) | None => return (figures, None),
     };
     figures.pods = replicas(exact - 1e-9);
@@ -171,20 +184,25 @@ fn need(inputs: Inputs, target: DrainTarget, drain: &Drain, backlog: f64, ready:
 }
 
 /// The backlog at the time when a pod that is asked for now could be Ready. Pods that are starting count from when they will be.
-fn expected_backlog(Inputs { seen, now, .. }: Inputs, backlog: f64, arrival_rate: f64, each: f64) -> f64 {
+fn expected_backlog(inputs @ Inputs { seen, now, .. }: Inputs, backlog: f64, arrival_rate: f64, each: f64) -> f64 {
     if backlog == 0.0 {
         return 0.0;
     }
     let startup = seen.startup().unwrap_or_default();
-    let serves_for = |pod: &Pod| if pod.is_ready() { startup } else { now.since(pod.created).min(startup) };
+    let serves_for = |pod: &Pod| if has_started(inputs, pod) { startup } else { now.since(pod.created).min(startup) };
     let pod_seconds: f64 = seen.live_pods().map(|pod| serves_for(pod).as_secs_f64()).sum();
     (backlog + arrival_rate * startup.as_secs_f64() - each * pod_seconds).max(0.0)
 }
 
+/// Readiness steers only a Service's traffic, so a consumer that has lost it under load still takes messages.
+fn has_started(inputs: Inputs, pod: &Pod) -> bool {
+    pod.is_ready() || pod.has_lost_readiness(inputs.rules.pods.startup)
+}
+
 /// Returns true if most pods should long have been Ready. More would only join them.
-fn is_stuck_starting(Inputs { seen, now, .. }: Inputs) -> bool {
+fn is_stuck_starting(inputs @ Inputs { seen, now, .. }: Inputs) -> bool {
     let (all, mut unready) =
-        (seen.live_pods().count(), seen.live_pods().filter(|pod| !pod.is_ready()).collect::<Vec<_>>());
+        (seen.live_pods().count(), seen.live_pods().filter(|pod| !has_started(inputs, pod)).collect::<Vec<_>>());
     if 2 * unready.len() > all {
         let patience = 2 * seen.startup().unwrap_or(OVERDUE) + OVERDUE;
         unready.retain(|pod| now.since(pod.created) > patience);

@@ -184,27 +184,32 @@ impl Throughput {
         let is_high = expected(&slot).is_some_and(|expected| slot.finished > TRIAL_MESSAGES.max(expected * JUMP));
         let is_jump = is_high && !self.was_jump;
         self.was_jump = is_high;
-        if !slot.is_saturated {
+        if !slot.is_saturated || slot.is_overflowing {
             (self.backlog, self.stall) = (None, None);
         }
         if let Some(backlog) = self.backlog.as_mut().filter(|_| self.stall.is_some()) {
             backlog.stalled_seconds += slot.seconds;
         }
-        if !slot.is_saturated || is_jump || slot.pod_seconds == 0.0 {
+        if !slot.is_saturated || slot.is_overflowing || is_jump || slot.pod_seconds == 0.0 {
             self.trial = Slot::default();
             return;
         }
+        // The first measurement starts over for as long as new pods are still getting up to speed.
+        let is_faster = slot.finished / slot.pod_seconds > SAME * self.trial.finished / self.trial.pod_seconds;
+        if self.known().is_none() && slot.is_settling && is_faster {
+            self.trial = Slot::default();
+        }
         self.trial.extend(slot);
 
-        let Slot { seconds, arrived, finished, pod_seconds, is_rebalancing, is_uneven, .. } = self.trial;
+        let Slot { seconds, arrived, finished, pod_seconds, is_rebalancing, is_uneven, is_settling, .. } = self.trial;
         let has_enough = finished.max(self.known().unwrap_or(0.0) * pod_seconds) >= TRIAL_MESSAGES;
         let may_be_slow = finished == 0.0 && self.known().is_some() && !has_enough;
         if (seconds >= TRIAL_SECONDS && has_enough) || (seconds >= LONGEST_TRIAL_SECONDS && !may_be_slow) {
             self.trial = Slot::default();
             let trial = Trial { pods: pod_seconds / seconds, throughput: finished / seconds };
-            // Pods are idle, and not slow, in a rebalance and when their own partitions have caught up. But if the others
-            // fall further behind meanwhile, the low rate is learned, since such a split does need more pods.
-            let had_idle_pods = is_rebalancing || (is_uneven && finished >= arrived);
+            // Pods are idle, and not slow, while they are new, in a rebalance, and when their own partitions have caught
+            // up. But if the others fall further behind meanwhile, the low rate is learned: such a split needs more pods.
+            let had_idle_pods = is_settling || is_rebalancing || (is_uneven && finished >= arrived);
             self.judge(trial, current, had_idle_pods && self.known() > Some(trial.each()));
         }
     }

@@ -21,10 +21,7 @@ impl Rig {
         let answers = self.pods.iter().zip(work.chars()).filter(|(_, work)| *work != '?');
         let sample = |work| Sample { value: i64::from(work == 'b'), time: self.now };
         let samples = answers.map(|(pod, work)| (pod.name.clone(), sample(work))).collect();
-        self.look = Some(Reading {
-            fetched: self.now,
-            samples: Ok(Samples::Scraped(Scraped { samples, ..Scraped::default() })),
-        });
+        self.look = Some(Reading::new(self.now, Ok(Samples::Scraped(Scraped { samples, ..Scraped::default() }))));
         self
     }
 
@@ -176,7 +173,7 @@ fn marks_that_never_take_hold_are_waited_for_no_longer_than_busy_pods() {
 
 #[test]
 fn a_shadow_keeps_its_count_between_looks() {
-    let mut rig = shrinking(RemovalOrder::DeletionCost, 0, json!({"mode": "Shadow"}));
+    let mut rig = shrinking(RemovalOrder::DeletionCost, 1, json!({"mode": "Shadow"}));
     assert_eq!(rig.look("bbiiii").later(4).decide().desired, 2);
 }
 

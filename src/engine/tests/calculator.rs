@@ -105,7 +105,7 @@ fn every_proposal_matches() {
         let behavior = json!({"scaleUp": {"tolerance": case["tolerance"]["up"]}, "scaleDown": {"tolerance": case["tolerance"]["down"]}});
         let spec = json!({"metrics": [metric_of(&case["metric"])], "behavior": behavior});
         let pods: Vec<_> = list(&case["pods"]).iter().map(pod_of).collect();
-        let reading = Reading { fetched: START, samples: Ok(samples_of(&case)) };
+        let reading = Reading::new(START, Ok(samples_of(&case)));
         let current = case["currentReplicas"].as_i64().unwrap() as i32;
         let observed = case["statusReplicas"].as_i64().map_or(current, |observed| observed as i32);
         let seen = Observation {

@@ -11,6 +11,12 @@ struct Shop {
     /// The most that all pods can finish together.
     ceiling: f64,
     partial: Option<&'static str>,
+    /// In seconds: from a pod's creation to Ready, and from then to its first message.
+    startup: (u64, u64),
+    /// The queue loses what waits beyond this, and counts that as finished.
+    longest: f64,
+    /// Whether old pods fail their readiness probes, although they work.
+    is_overloaded: bool,
     pods: Vec<Pod>,
     topic: Option<Topic>,
 }
@@ -85,6 +91,9 @@ impl Shop {
             each: 10.0,
             ceiling: f64::MAX,
             partial: None,
+            startup: (30, 0),
+            longest: f64::MAX,
+            is_overloaded: false,
             pods,
             topic: None,
         }
@@ -104,10 +113,11 @@ impl Shop {
             self.pods.truncate(self.rig.current as usize);
             let new = |number| Pod { created: now, readiness: None, ..pod(number) };
             self.pods.extend((self.pods.len() as i32..self.rig.current).map(new));
-            for pod in self.pods.iter_mut().filter(|pod| now.since(pod.created).as_secs() >= 30) {
+            for pod in self.pods.iter_mut().filter(|pod| now.since(pod.created).as_secs() >= self.startup.0) {
                 pod.readiness.get_or_insert(Readiness { ready: Some(true), changed: now });
             }
-            let ready = self.pods.iter().filter(|pod| pod.is_ready()).count();
+            let works = |pod: &&Pod| now.since(pod.created).as_secs() >= self.startup.0 + self.startup.1;
+            let ready = self.pods.iter().filter(works).count();
             if let Some(topic) = &mut self.topic {
                 topic.pass_a_second(&mut self.flow, self.arrivals, ready, self.each);
             } else {
@@ -115,16 +125,22 @@ impl Shop {
                 self.flow.arrived += self.arrivals;
                 self.flow.finished += finished;
                 self.flow.backlog += self.arrivals - finished;
+                let lost = (self.flow.backlog - self.longest).max(0.0);
+                (self.flow.backlog, self.flow.finished) = (self.flow.backlog - lost, self.flow.finished + lost);
+                (self.flow.may_overflow, self.flow.has_overflowed) = (lost > 0.0, lost > 0.0);
             }
             let queue = Queue {
                 waiting: self.flow.backlog,
                 flow: Some(self.flow),
                 time: now,
-                partial: self.partial,
+                partial: self.partial.map(Into::into),
                 partitions: self.topic.is_some().then_some(96),
                 ..Queue::default()
             };
             self.rig.pods.clone_from(&self.pods);
+            for pod in self.rig.pods.iter_mut().filter(|pod| self.is_overloaded && pod.created == Time(0)) {
+                pod.readiness = Some(Readiness { ready: Some(false), changed: START });
+            }
             self.rig.read(0, Ok(Samples::Queue(queue))).wait(1);
         }
         self
@@ -171,6 +187,26 @@ fn with_nothing_learned_it_finds_the_need_from_zero_and_from_far_above() {
         shop.run(3600).assert_rests_near(20);
         assert!(!shop.rig.counts().contains(&0));
     }
+}
+
+#[test]
+fn pods_that_take_their_first_message_well_after_they_are_ready_are_not_taken_for_slow() {
+    for delay in [0, 10, 20] {
+        let mut shop = Shop { arrivals: 120.0, startup: (0, delay), ..Shop::new(drain(), 0) };
+        shop.run(780).assert_rests_near(12);
+    }
+}
+
+#[test]
+fn what_a_full_queue_loses_is_not_taken_for_finished() {
+    for start in [0, 6] {
+        Shop { longest: 1000.0, ..Shop::new(drain(), start) }.run(1800).assert_rests_near(20);
+    }
+}
+
+#[test]
+fn old_pods_that_fail_their_probes_under_load_stop_no_growth() {
+    Shop { is_overloaded: true, ..Shop::new(drain(), 8) }.run(1800).assert_rests_near(20);
 }
 
 #[test]

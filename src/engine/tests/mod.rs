@@ -11,6 +11,7 @@ mod precedence;
 mod properties;
 mod queue;
 mod restart;
+mod rules;
 mod scraped;
 mod timing;
 mod zero;
@@ -92,6 +93,7 @@ struct Rig {
     pods: Vec<Pod>,
     readings: Vec<Option<Reading>>,
     rival: Option<String>,
+    selector_fault: Option<SelectorFault>,
     rolling_out: bool,
     awaits_model: bool,
     /// The rest is for `pods.busy`.
@@ -116,6 +118,7 @@ impl Rig {
             pods,
             readings,
             rival: None,
+            selector_fault: None,
             rolling_out: false,
             awaits_model: false,
             order: None,
@@ -142,7 +145,7 @@ impl Rig {
     fn read(&mut self, metric: usize, samples: Result<Samples, String>) -> &mut Self {
         // Two readings in one instant must still differ.
         let fetched = self.readings[metric].as_ref().map_or(self.now, |old| self.now.max(Time(old.fetched.0 + 1)));
-        self.readings[metric] = Some(Reading { fetched, samples });
+        self.readings[metric] = Some(Reading::new(fetched, samples));
         self
     }
 
@@ -188,6 +191,8 @@ impl Rig {
             observed: self.pods.len() as i32,
             pods: self.pods.iter().collect(),
             readings: self.readings.iter().map(Option::as_ref).collect(),
+            created: START,
+            selector_fault: self.selector_fault.clone(),
             rival: self.rival.clone(),
             rolling_out: self.rolling_out,
             awaits_model: self.awaits_model,

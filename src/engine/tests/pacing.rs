@@ -29,16 +29,27 @@ fn a_new_autoscaler_shrinks_nothing_for_one_window() {
 }
 
 #[test]
-fn a_past_spike_keeps_driving_growth_only_without_behavior() {
-    for (behavior, expected) in [(Value::Null, 8), (json!({"scaleUp": {"policies": [policy("Pods", 2, 15)]}}), 4)] {
-        let mut rig = Rig::new(json!({"metrics": [latency(), queue()], "behavior": behavior}), 2);
-        rig.total(0, 100).total(1, 20).wait(14);
-        rig.total(1, 2).decide();
+fn a_spike_that_has_ended_drives_no_growth() {
+    let mut rig = Rig::new(json!({"maxReplicas": 50, "metrics": [cpu(50)]}), 3);
+    rig.each_pod(0, 4000).wait(14);
+    for _ in 0..10 {
+        rig.each_pod(0, 160).wait(15);
+    }
+    assert_eq!(rig.counts(), [6]);
+}
+
+#[test]
+fn without_behavior_a_step_that_was_cut_short_is_finished_as_far_as_the_load_still_needs() {
+    let limited = json!({"scaleUp": {"policies": [policy("Pods", 10, 15)]}});
+    for (behavior, lasting, expected) in [(Value::Null, 21, 21), (Value::Null, 20, 20), (limited, 21, 20)] {
+        let mut rig = Rig::new(json!({"maxReplicas": 50, "metrics": [latency(), queue()], "behavior": behavior}), 10);
+        rig.total(0, 100).total(1, 40).wait(14);
+        rig.total(1, lasting).decide();
         rig.now = START + Duration::from_secs(15);
         let decision = rig.decide();
         assert_eq!(decision.desired, expected);
-        // The reason names the metric that made the spike, not the one that is highest now.
-        assert_eq!(decision.cause, (expected == 8).then_some(Cause::AboveTarget(1)));
+        // The reason names the metric that needs the pods, not the first of those within their tolerance.
+        assert_eq!(decision.cause, (expected > 20).then_some(Cause::AboveTarget(1)));
     }
 }
 
@@ -104,8 +115,8 @@ fn a_partial_failure_allows_growth_and_no_shrink() {
 }
 
 #[test]
-fn recommendations_age_through_an_outage() {
+fn an_outage_stops_the_clock_of_a_window_and_does_not_restart_it() {
     let mut rig = Rig::new(json!({"metrics": [queue()]}), 10);
-    rig.hold(10, 60).fail(0).wait(400);
-    assert_eq!(rig.total(0, 2).pass().desired, 2);
+    rig.hold(10, 60).hold(2, 210).fail(0).wait(400);
+    assert_eq!(rig.hold(2, 120).writes, [(60 + 400 + 300, 2)]);
 }

@@ -47,23 +47,18 @@ fn sidecars_count_and_other_init_containers_do_not() {
 }
 
 #[test]
-fn pod_level_requests_replace_the_containers_and_add_the_overhead() {
+fn pod_level_requests_replace_the_containers() {
     use ContainerKind::*;
     let amounts = |cpu, memory| Amounts { cpu, memory };
     let containers = vec![
         container("app", Ordinary, None),
         container("mesh", Sidecar, Some(100)),
-        container("setup", Init, Some(300)),
+        container("setup", Init, Some(400)),
     ];
-    let shape = |pod_requests| Shape {
-        containers: containers.clone(),
-        pod_requests,
-        pod_limits: None,
-        overhead: amounts(Some(100), None),
-    };
-    assert_eq!(utilization(shape(Some(amounts(Some(900), None))), json!({})), Ok(100));
+    let shape = |pod_requests| Shape { containers: containers.clone(), pod_requests, pod_limits: None };
+    assert_eq!(utilization(shape(Some(amounts(Some(1000), None))), json!({})), Ok(100));
     assert_eq!(utilization(shape(Some(amounts(None, Some(1)))), json!({})), Ok(200), "the peak during initialisation");
-    assert_eq!(utilization(shape(Some(amounts(Some(500), None))), json!({"excludeContainers": ["mesh"]})), Ok(200));
+    assert_eq!(utilization(shape(Some(amounts(Some(600), None))), json!({"excludeContainers": ["mesh"]})), Ok(200));
     assert!(
         utilization(shape(None), json!({}))
             .unwrap_err()

@@ -16,7 +16,8 @@ fn sleepy(metric: Value, current: i32) -> Rig {
 
 impl Rig {
     fn queue(&mut self, queue: Queue, seconds: u64) -> &mut Self {
-        (0..seconds).for_each(|_| _ = self.read(0, Ok(Samples::Queue(Queue { time: self.now, ..queue }))).wait(1));
+        (0..seconds)
+            .for_each(|_| _ = self.read(0, Ok(Samples::Queue(Queue { time: self.now, ..queue.clone() }))).wait(1));
         self
     }
 
@@ -49,9 +50,9 @@ fn nor_does_it_with_no_cooldown() {
 #[test]
 fn work_in_hand_counts_and_even_where_it_does_not_it_keeps_the_last_pod() {
     let in_hand = Queue { in_hand: Some(30), ..Queue::default() };
-    assert_eq!(sleepy(redis("All", 1), 5).queue(in_hand, 60).counts(), [3]);
-    assert_eq!(sleepy(redis("Waiting", 1), 5).queue(in_hand, 60).counts(), [1]);
-    assert_eq!(sleepy(with(redis("All", 1), "activation", json!(50)), 5).queue(in_hand, 60).counts(), [3]);
+    assert_eq!(sleepy(redis("All", 1), 5).queue(in_hand.clone(), 60).counts(), [3]);
+    assert_eq!(sleepy(redis("Waiting", 1), 5).queue(in_hand.clone(), 60).counts(), [1]);
+    assert_eq!(sleepy(with(redis("All", 1), "activation", json!(50)), 5).queue(in_hand.clone(), 60).counts(), [3]);
 }
 
 #[test]
@@ -63,9 +64,9 @@ fn the_cooldown_runs_from_the_last_message_and_not_from_its_mean() {
 
 #[test]
 fn a_count_that_is_only_a_lower_bound_may_grow_it_and_shrinks_nothing() {
-    let at_least = Queue { waiting: 1000.0, partial: Some("more wait"), ..Queue::default() };
+    let at_least = Queue { waiting: 1000.0, partial: Some("more wait".into()), ..Queue::default() };
     assert_eq!(
-        [50, 500].map(|current| sleepy(redis("All", 1), current).queue(at_least, 40).counts()),
+        [50, 500].map(|current| sleepy(redis("All", 1), current).queue(at_least.clone(), 40).counts()),
         [vec![100], vec![]]
     );
 }
@@ -122,16 +123,30 @@ fn spreading_evenly_rounds_up_to_a_divisor_of_the_partitions() {
 
 #[test]
 fn a_stuck_partition_or_one_with_no_commit_keeps_one_pod() {
-    for queue in [Queue { stuck: 900, ..lag(0.0, 12) }, Queue { needs_a_pod: Some("no commit"), ..lag(0.0, 12) }] {
-        assert_eq!([0, 5].map(|current| kafka(json!({}), current).queue(queue, 60).counts()), [[1], [1]]);
+    for queue in [Queue { stuck: 900, ..lag(0.0, 12) }, Queue { needs_a_pod: Some("no commit".into()), ..lag(0.0, 12) }]
+    {
+        assert_eq!([0, 5].map(|current| kafka(json!({}), current).queue(queue.clone(), 60).counts()), [[1], [1]]);
     }
+}
+
+#[test]
+fn a_group_that_does_not_exist_gets_one_pod_and_takes_none_away() {
+    let absent = Queue { absent_group: Some("there is only g".into()), ..lag(5000.0, 12) };
+    assert_eq!([0, 1, 5].map(|current| kafka(json!({}), current).queue(absent.clone(), 600).current), [1, 1, 5]);
+}
+
+#[test]
+fn where_work_in_hand_is_hidden_the_last_pod_stays_unless_only_what_waits_counts() {
+    let hidden = Queue { hides_in_hand: Some("AMQP cannot tell".into()), ..Queue::default() };
+    let count = |counted, current| sleepy(redis(counted, 1), current).queue(hidden.clone(), 600).current;
+    assert_eq!([count("All", 4), count("All", 0), count("Waiting", 4)], [1, 0, 0]);
 }
 
 #[test]
 fn partial_readings_do_not_live_on_in_the_mean() {
     let mut rig = kafka(json!({}), 10);
     rig.queue(lag(100.0, 12), 20)
-        .queue(Queue { partial: Some("no leader"), ..lag(80.0, 12) }, 40)
+        .queue(Queue { partial: Some("no leader".into()), ..lag(80.0, 12) }, 40)
         .queue(lag(100.0, 12), 40);
     assert_eq!(rig.counts(), [0; 0]);
 }

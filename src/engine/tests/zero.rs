@@ -51,19 +51,19 @@ fn until_then_one_pod_stays_and_other_shrinks_do_not_wait() {
 }
 
 #[test]
-fn work_a_failure_or_a_partial_reading_starts_the_idle_time_anew() {
+fn work_starts_the_idle_time_anew_and_a_failure_or_a_partial_reading_stops_it() {
     let partial =
         Samples::Series { items: vec![Sample { value: 0, time: START }], partial: Some("a store is down".into()) };
     let work = Samples::Series { items: vec![Sample { value: 1, time: START }], partial: None };
-    for interruption in [Ok(work), Ok(partial), Err("down".to_owned())] {
+    for (interruption, sleeps_at) in [(Ok(work), 225), (Ok(partial), 135), (Err("down".to_owned()), 135)] {
         let mut rig = sleepy(json!([queue()]), 1);
-        assert_eq!(rig.hold(0, 90).read(0, interruption).wait(15).hold(0, 300).writes, [(225, 0)]);
+        assert_eq!(rig.hold(0, 90).read(0, interruption).wait(15).hold(0, 300).writes, [(sleeps_at, 0)]);
     }
 }
 
 #[test]
 fn the_idle_time_survives_a_failover_but_not_a_long_outage() {
-    for (outage, sleeps_at) in [(10, 120), (200, 380)] {
+    for (outage, sleeps_at) in [(10, 130), (200, 380)] {
         let mut rig = sleepy(json!([queue()]), 1);
         rig.hold(0, 60);
         let record = rig.memory.encode("uid", rig.now);
@@ -95,6 +95,21 @@ fn the_only_pod_stays_until_it_is_warm() {
             (rig.pods[0].created, rig.pods[0].started) = (START, started);
             assert_eq!(rig.hold(0, 900).writes, [(600, 0)]);
         }
+    }
+}
+
+#[test]
+fn a_new_autoscaler_keeps_a_pod_for_its_initial_delay_and_wakes_none_for_it() {
+    let spec = json!({"minReplicas": 0, "metrics": [queue()], "zero": {"idleSeconds": 5, "initialDelaySeconds": 900}});
+    assert_eq!(Rig::new(spec.clone(), 3).hold(0, 1200).writes, [(300, 1), (900, 0)]);
+    assert_eq!(Rig::new(spec, 0).hold(0, 1200).writes, []);
+}
+
+#[test]
+fn a_target_with_no_selector_is_scaled_unless_a_metric_needs_its_pods() {
+    for (metrics, expected) in [(json!([queue()]), 4), (json!([queue(), cpu(50)]), 0), (json!([latency()]), 0)] {
+        let rig = Rig::new(json!({"minReplicas": 0, "metrics": metrics}), 0);
+        assert_eq!(Rig { selector_fault: Some(SelectorFault::Missing), ..rig }.hold(4, 60).current, expected);
     }
 }
 

@@ -26,7 +26,8 @@ const STALLED: Duration = Duration::from_secs(8);
 
 /// What the routes ask the controller's loop.
 pub enum Question {
-    Ready(oneshot::Sender<bool>),
+    /// The answer says why not.
+    Ready(oneshot::Sender<Result<(), &'static str>>),
     Snapshot(oneshot::Sender<Snapshot>),
 }
 
@@ -81,7 +82,7 @@ async fn metrics(State(endpoints): State<Endpoints>) -> Result<Response, Respons
 
 /// An unreachable API server is no reason to restart, so only our own tasks count here.
 async fn health(State(endpoints): State<Endpoints>) -> Result<&'static str, Response> {
-    endpoints.ask(Question::Ready).await?;
+    let _ = endpoints.ask(Question::Ready).await?;
     if endpoints.mandate.election_has_stalled() {
         Err(unavailable("the leader election has stalled\n"))
     } else {
@@ -90,11 +91,7 @@ async fn health(State(endpoints): State<Endpoints>) -> Result<&'static str, Resp
 }
 
 async fn readiness(State(endpoints): State<Endpoints>) -> Result<&'static str, Response> {
-    if endpoints.ask(Question::Ready).await? {
-        Ok("ok\n")
-    } else {
-        Err(unavailable("the watches are not in sync; see the log\n"))
-    }
+    endpoints.ask(Question::Ready).await?.map(|()| "ok\n").map_err(unavailable)
 }
 
 #[cfg(test)]
@@ -107,7 +104,7 @@ mod tests {
         let endpoints = Endpoints { questions, mandate: Mandate::unconditional(), requests: RequestCounts::default() };
         let answer_once = async {
             let Some(Question::Ready(reply)) = inbox.recv().await else { panic!("no ping") };
-            reply.send(false).unwrap();
+            reply.send(Err("not yet")).unwrap();
         };
         assert!(tokio::join!(health(State(endpoints.clone())), answer_once).0.is_ok());
         assert_eq!(health(State(endpoints)).await.unwrap_err().status(), StatusCode::SERVICE_UNAVAILABLE);

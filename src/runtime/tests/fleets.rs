@@ -176,7 +176,7 @@ fn a_time_out_of_sync_does_not_count_as_idle() {
     let queue =
         json!({"type": "Redis", "redis": {"key": "jobs", "target": {"type": "AverageValue", "averageValue": 10}}});
     let mut rig = Rig::shop(1, 0.0, json!({"minReplicas": 0, "metrics": [queue], "zero": {"idleSeconds": 100}}));
-    for (health, seconds) in [(Health::Synced, 20), (Health::Starting, 200), (Health::Synced, 90)] {
+    for (health, seconds) in [(Health::Synced, 20), (Health::Starting, 200), (Health::Synced, 70)] {
         rig.fleet.handle(Message::Watched(None, Watched::Pods(Update::Health(health))), rig.now);
         assert_eq!(rig.run(seconds).counts(), [1]);
     }

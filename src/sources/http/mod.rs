@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use reqwest::{Client, Url};
+use reqwest::Url;
 use serde_json::Value;
 
 use super::access::{self, Certificates, CommonKeys, read_secret, server_config};
-use super::broker::SingleBroker;
+use super::broker::{Asker, SingleBroker};
 use super::fault::{Fault, in_time};
 use super::link::{Link, Recent};
-use super::{servers, web};
+use super::web::{self, Client, Response};
+use super::{limits, servers};
 use crate::api::quantity::parse_milli;
 use crate::api::{JsonPlace, QueueName};
 use crate::engine::Queue;
@@ -41,7 +42,7 @@ pub struct Server {
     client: Client,
     lanes: Lanes,
     /// By path.
-    replies: Recent<String, Link<Bytes>>,
+    replies: Recent<String, Link<Arc<Response>>>,
 }
 
 impl servers::Server for Server {
@@ -56,7 +57,7 @@ impl servers::Server for Server {
         }
         let address =
             access::url(&config.address, &["http", "https"], "an http or https URL, such as http://stats.shop")?;
-        let client = web::client(&address, certificates, &config.headers)?;
+        let client = Client::new(&address, certificates, &config.headers, LARGEST_REPLY)?;
         Ok(Self {
             config: config.clone(),
             address,
@@ -68,8 +69,8 @@ impl servers::Server for Server {
 
     /// The address alone may well have no page, so most refusals show only that the server is there.
     async fn check(&self) -> Result<(), String> {
-        match in_time(self.config.timeout(), self.send("")).await? {
-            (status @ (401 | 500..), _) => Err(web::refusal(status).into()),
+        match in_time(self.config.timeout(), self.send("")).await?.status {
+            status @ (401 | 500..) => Err(web::refusal(status).into()),
             _ => Ok(()),
         }
     }
@@ -82,33 +83,33 @@ impl SingleBroker for Server {
         if let QueueName::Http(place) = name { Some(place) } else { None }
     }
 
-    async fn read(&self, place: &JsonPlace, is_retry: bool) -> Result<Queue, Fault> {
+    async fn read(&self, place: &JsonPlace, asker: Asker<'_>) -> Result<Queue, Fault> {
         let shared = self.replies.get(place.path.clone());
         let get = || shared.get(|_, age| age < REPLY_LASTS, self.get(&place.path));
-        let (_, body) = self.lanes.run(is_retry, self.config.timeout(), get).await??;
-        Ok(Queue { waiting: number_at(&body, &place.steps)?, ..Queue::default() })
+        let (_, reply) = self.lanes.run(asker.is_retry, self.config.timeout(), get).await??;
+        let steps = place.steps.clone();
+        let waiting = limits::parse(reply.body.len(), move || number_at(&reply.body, &steps)).await??;
+        Ok(Queue { waiting, ..Queue::default() })
     }
 }
 
 impl Server {
-    async fn get(&self, path: &str) -> Result<Bytes, Fault> {
-        match self.send(path).await? {
-            (200, body) => Ok(body),
-            (404, _) => Err(Fault::Queue("it has no such page (HTTP 404); check the path")),
-            (status, _) => Err(web::refusal(status)),
+    async fn get(&self, path: &str) -> Result<Arc<Response>, Fault> {
+        let reply = self.send(path).await?;
+        match reply.status {
+            200 => Ok(reply.into()),
+            404 => Err(Fault::Queue("it has no such page (HTTP 404); check the path")),
+            status => Err(web::refusal(status)),
         }
     }
 
-    async fn send(&self, path: &str) -> Result<(u16, Bytes), Fault> {
-        let mut request = self.client.get(below(&self.address, path)).header("accept", "application/json");
+    async fn send(&self, path: &str) -> Result<Response, Fault> {
+        let mut request = self.client.requests.get(below(&self.address, path)).header("accept", "application/json");
         for (name, file) in &self.config.header_files {
             request = request.header(name, read_secret(file).await?);
         }
-        web::send(
-            web::with_login(request, &self.config.basic_auth, &self.config.bearer_token_file).await?.0,
-            LARGEST_REPLY,
-        )
-        .await
+        let (request, _) = web::with_login(request, &self.config.basic_auth, &self.config.bearer_token_file).await?;
+        self.client.send(request).await
     }
 }
 

@@ -4,23 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use futures_util::future::join_all;
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
-use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseGroup;
-use kafka_protocol::messages::{
-    BrokerId, FindCoordinatorRequest, GroupId, ListOffsetsRequest, MetadataRequest, OffsetFetchRequest, TopicName,
-};
+use kafka_protocol::messages::{BrokerId, ListGroupsRequest, ListOffsetsRequest, MetadataRequest, TopicName};
 use kafka_protocol::protocol::StrBytes;
 
 use super::cluster::Cluster;
 use super::connection::Address;
-use super::fault::{NO_LEADER, UNANSWERED, checked};
+use super::fault::{NO_LEADER, SHARE_GROUP, UNANSWERED, checked};
+use super::replies::GroupOffsets;
+use super::requests::{FetchCommits, FindCoordinators};
 use crate::sources::fault::Fault;
 
 /// In place of a time, these ask for a log's end and its start.
 pub const LATEST: i64 = -1;
 pub const EARLIEST: i64 = -2;
+const MOST_BROKERS: usize = 2000;
 
 /// A topic and a number.
 pub type Partition = (StrBytes, i32);
@@ -29,13 +29,15 @@ pub type Offsets = HashMap<Partition, Result<i64, Fault>>;
 
 #[derive(Default)]
 pub struct Layout {
-    brokers: BTreeMap<BrokerId, Address>,
+    brokers: BTreeMap<i32, Address>,
     /// The leader of each partition, by topic and then by number.
-    topics: HashMap<StrBytes, Result<BTreeMap<i32, BrokerId>, Fault>>,
+    topics: HashMap<StrBytes, Result<BTreeMap<i32, i32>, Fault>>,
 }
 
-fn address(host: &StrBytes, port: i32) -> Address {
-    (host.to_string(), u16::try_from(port).unwrap_or(0))
+pub struct Group {
+    pub commits: Commits,
+    /// False if it has neither a commit nor a member.
+    pub exists: bool,
 }
 
 /// A broker's address came from the cluster, so one that cannot be reached may be advertised wrongly.
@@ -43,49 +45,77 @@ fn of_broker(fault: Fault) -> Fault {
     format!("a broker that it advertises cannot be used: {}", String::from(fault)).into()
 }
 
-/// By group.
-pub async fn commits(
-    cluster: &Cluster,
-    groups: BTreeSet<&str>,
-) -> Result<HashMap<String, Result<Commits, Fault>>, Fault> {
-    let keys = groups.into_iter().map(|group| StrBytes::from_string(group.into())).collect();
-    let found = cluster.ask_any(&FindCoordinatorRequest::default().with_coordinator_keys(keys)).await?;
-    let (mut commits, mut by_broker) = (HashMap::default(), BTreeMap::<_, Vec<_>>::new());
-    for coordinator in found.coordinators {
-        match checked(coordinator.error_code) {
-            Ok(()) => by_broker.entry(address(&coordinator.host, coordinator.port)).or_default().push(coordinator.key),
-            Err(fault) => drop(commits.insert(coordinator.key.to_string(), Err(fault))),
+/// By name.
+pub async fn groups(cluster: &Cluster, names: BTreeSet<&str>) -> Result<HashMap<String, Result<Group, Fault>>, Fault> {
+    let names: Vec<_> = names.into_iter().map(|group| StrBytes::from_string(group.into())).collect();
+    let (mut groups, mut by_broker) = (HashMap::default(), BTreeMap::<_, Vec<_>>::new());
+    for (at, first) in names.iter().enumerate() {
+        let found = cluster.ask_any(&FindCoordinators(&names[at..])).await?.0;
+        let has_all = found.iter().all(|one| one.group.is_some());
+        // A reply must not be able to make us ask about more groups, or more brokers, than we named.
+        for coordinator in found.into_iter().take(names.len()) {
+            let name = coordinator.group.unwrap_or_else(|| first.to_string());
+            match checked(coordinator.error) {
+                Ok(()) => by_broker.entry(coordinator.address).or_default().push(StrBytes::from_string(name)),
+                Err(fault) => drop(groups.insert(name, Err(fault))),
+            }
+        }
+        if has_all {
+            break;
         }
     }
-    let fetch = async |(broker, groups): (Address, Vec<StrBytes>)| -> Vec<_> {
-        let all_topics = |group: &StrBytes| {
-            OffsetFetchRequestGroup::default().with_group_id(GroupId(group.clone())).with_topics(None)
-        };
-        match cluster
-            .ask(&broker, &OffsetFetchRequest::default().with_groups(groups.iter().map(all_topics).collect()))
-            .await
-        {
-            Ok(reply) => {
-                reply.groups.into_iter().map(|group| (group.group_id.to_string(), commits_in(group))).collect()
-            }
-            Err(fault) => groups.iter().map(|group| (group.to_string(), Err(of_broker(fault.clone())))).collect(),
-        }
+    let fetch = async |(broker, names): (Address, Vec<StrBytes>)| match coordinated_by(cluster, &broker, &names).await {
+        Ok(groups) => groups,
+        Err(fault) => names.iter().map(|name| (name.to_string(), Err(of_broker(fault.clone())))).collect(),
     };
-    commits.extend(join_all(by_broker.into_iter().map(fetch)).await.into_iter().flatten());
-    Ok(commits)
+    groups.extend(join_all(by_broker.into_iter().map(fetch)).await.into_iter().flatten());
+    Ok(groups)
 }
 
-fn commits_in(group: OffsetFetchResponseGroup) -> Result<Commits, Fault> {
-    checked(group.error_code)?;
-    let mut commits = Commits::default();
-    for topic in group.topics {
-        for partition in topic.partitions {
-            checked(partition.error_code)?;
-            let offset = partition.committed_offset;
-            commits.extend((offset >= 0).then(|| ((topic.name.0.clone(), partition.partition_index), offset)));
+async fn coordinated_by(
+    cluster: &Cluster,
+    broker: &Address,
+    names: &[StrBytes],
+) -> Result<HashMap<String, Result<Group, Fault>>, Fault> {
+    let mut groups = HashMap::default();
+    for (at, first) in names.iter().enumerate() {
+        let found = cluster.ask(broker, &FetchCommits(&names[at..])).await?.0;
+        let has_all = found.iter().all(|one| one.group.is_some());
+        groups.extend(
+            found.into_iter().map(|mut one| (one.group.take().unwrap_or_else(|| first.to_string()), group_of(one))),
+        );
+        if has_all {
+            break;
         }
     }
-    Ok(commits)
+    let is_unknown = |group: &Result<Group, Fault>| group.as_ref().is_ok_and(|group| !group.exists);
+    if groups.values().any(is_unknown) {
+        // If the list cannot be had, such a group gets its one pod, and exists from its first commit.
+        let listed = cluster.ask_if_offered(broker, &ListGroupsRequest::default()).await;
+        for one in listed.into_iter().flat_map(|listed| listed.0) {
+            if let Some(group) = groups.get_mut(&one.name).filter(|group| is_unknown(group)) {
+                let known = Group { commits: Commits::default(), exists: !one.is_empty };
+                *group = if one.is_share_group { Err(SHARE_GROUP) } else { Ok(known) };
+            }
+        }
+    }
+    Ok(groups)
+}
+
+fn group_of(group: GroupOffsets) -> Result<Group, Fault> {
+    // This is how some versions answer for a group that is no consumer group, or no group at all.
+    if group.error != ResponseError::GroupIdNotFound.code() {
+        checked(group.error)?;
+    }
+    let mut commits = Commits::default();
+    for (topic, partitions) in group.topics {
+        let topic = StrBytes::from_string(topic);
+        for one in partitions {
+            checked(one.error)?;
+            commits.extend((one.offset >= 0).then(|| ((topic.clone(), one.partition), one.offset)));
+        }
+    }
+    Ok(Group { exists: !commits.is_empty(), commits })
 }
 
 pub async fn layout(cluster: &Cluster, topics: BTreeSet<StrBytes>) -> Result<Layout, Fault> {
@@ -93,22 +123,19 @@ pub async fn layout(cluster: &Cluster, topics: BTreeSet<StrBytes>) -> Result<Lay
     // By default, asking about a topic creates it.
     let request = MetadataRequest::default().with_topics(Some(topics.collect())).with_allow_auto_topic_creation(false);
     let reply = cluster.ask_any(&request).await?;
-    let brokers = reply.brokers.iter().map(|broker| (broker.node_id, address(&broker.host, broker.port)));
-    let topics = reply.topics.into_iter().filter_map(|topic| {
-        let leaders = topic.partitions.iter().map(|partition| (partition.partition_index, partition.leader_id));
-        Some((topic.name?.0, checked(topic.error_code).map(|()| leaders.collect())))
+    let topics = reply.topics.into_iter().map(|topic| {
+        (StrBytes::from_string(topic.name), checked(topic.error).map(|()| topic.leaders.into_iter().collect()))
     });
-    let layout = Layout { brokers: brokers.collect(), topics: topics.collect() };
+    let layout = Layout { brokers: reply.brokers.into_iter().take(MOST_BROKERS).collect(), topics: topics.collect() };
     cluster.remember(layout.brokers.values().cloned().collect());
     Ok(layout)
 }
 
 pub async fn reach_every_broker(cluster: &Cluster) -> Result<(), String> {
-    let request = FindCoordinatorRequest::default();
+    let request = MetadataRequest::default().with_topics(Some(Vec::new())).with_allow_auto_topic_creation(false);
     for (id, address) in layout(cluster, BTreeSet::new()).await?.brokers {
-        let remedy = |fault| {
-            format!("broker {} cannot be used at the address that it advertises: {}", id.0, String::from(fault))
-        };
+        let remedy =
+            |fault| format!("broker {id} cannot be used at the address that it advertises: {}", String::from(fault));
         cluster.ask(&address, &request).await.map_err(remedy)?;
     }
     Ok(())
@@ -159,11 +186,11 @@ pub async fn offsets(cluster: &Cluster, layout: &Layout, partitions: &BTreeSet<&
     let mut offsets: Offsets = partitions.iter().map(|partition| ((*partition).clone(), Err(NO_LEADER))).collect();
     for (reply, request) in join_all(calls).await {
         match reply {
-            Ok(reply) => offsets.extend(reply.topics.iter().flat_map(|topic| {
-                topic.partitions.iter().map(|one| {
-                    let offset =
-                        checked(one.error_code).and(if one.offset < 0 { Err(UNANSWERED) } else { Ok(one.offset) });
-                    ((topic.name.0.clone(), one.partition_index), offset)
+            Ok(reply) => offsets.extend(reply.0.into_iter().flat_map(|(topic, partitions)| {
+                let topic = StrBytes::from_string(topic);
+                partitions.into_iter().map(move |one| {
+                    let offset = checked(one.error).and(if one.offset < 0 { Err(UNANSWERED) } else { Ok(one.offset) });
+                    ((topic.clone(), one.partition), offset)
                 })
             })),
             Err(fault) => offsets.extend(request.topics.iter().flat_map(|topic| {

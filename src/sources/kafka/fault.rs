@@ -6,6 +6,9 @@ use crate::sources::fault::Fault;
 
 pub const NOT_KAFKA: &str = "its reply was not what Kafka would send; check the address, tls and sasl";
 pub const UNANSWERED: Fault = Fault::Queue("a broker left it out of its reply; check the cluster's health");
+pub const SHARE_GROUP: Fault = Fault::Queue(
+    "it is a share group, and only consumer groups have commits to read; scale on its lag with a Prometheus metric",
+);
 pub const NO_LEADER: Fault = Fault::Queue("its partitions have no leader at the moment; check the cluster's health");
 
 pub fn checked(code: i16) -> Result<(), Fault> {

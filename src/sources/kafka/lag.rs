@@ -68,7 +68,7 @@ struct Position {
 impl Position {
     fn lag(&self) -> u64 {
         let skipped = self.examined.filter(|(end, _)| *end <= self.unread.end).map_or(0, |(_, skipped)| skipped);
-        u64::try_from(self.unread.end - self.unread.from - skipped).unwrap_or(0)
+        u64::try_from((self.unread.end - self.unread.from).saturating_sub(skipped)).unwrap_or(0)
     }
 
     /// Between two commits the lag grows even if the consumer keeps up, so that part is left out.
@@ -131,8 +131,8 @@ pub fn of(
 ) -> Result<Queue, Fault> {
     // It may be new, misspelt, or so long asleep that its commits have expired. Only a consumer can make the first one.
     if partitions.is_empty() {
-        let needs_a_pod = Some("one pod stays, so that the group can make its first commit");
-        return Ok(Queue { partial: Some(UNKNOWN_GROUP), needs_a_pod, ..Queue::default() });
+        let needs_a_pod = Some("one pod stays, so that the group can make its first commit".into());
+        return Ok(Queue { partial: Some(UNKNOWN_GROUP.into()), needs_a_pod, ..Queue::default() });
     }
     let (mut queue, mut faults) =
         (Queue { partitions: u32::try_from(partitions.len()).ok(), ..Queue::default() }, Vec::new());
@@ -148,7 +148,7 @@ pub fn of(
         let Unread { from, end, has_commit } = position.unread;
         // A partition that is left out stays in both counters, so that they do not jump when it counts again.
         let (arrived, finished) = if !has_commit && !group.starts_at_earliest {
-            queue.needs_a_pod = Some(NO_COMMIT);
+            queue.needs_a_pod = Some(NO_COMMIT.into());
             (end, end)
         } else if group.ignores_stuck && now.since(position.since) >= STUCK_AFTER {
             queue.stuck = queue.stuck.saturating_add(position.lag());
@@ -166,8 +166,10 @@ pub fn of(
     flow.note_partitions(behind, partitions.len());
     queue.flow = Some(flow);
     let is_unknown = !group.starts_at_earliest && !partitions.iter().any(|partition| commits.contains_key(partition));
-    queue.partial = (!faults.is_empty()).then_some("some partitions cannot be read; check the brokers' health");
-    queue.partial = queue.partial.or(is_unknown.then_some(UNKNOWN_GROUP));
+    let partial = (!faults.is_empty()).then_some("some partitions cannot be read; check the brokers' health");
+    queue.partial = partial.or(is_unknown.then_some(UNKNOWN_GROUP)).map(Into::into);
+    let committed = partitions.iter().filter_map(|partition| commits.get(partition));
+    queue.progress = Some(committed.fold(0, |sum: u64, offset| sum.wrapping_add_signed(*offset)));
     if faults.len() == partitions.len() { Err(faults.pop().unwrap_or(UNANSWERED)) } else { Ok(queue) }
 }
 

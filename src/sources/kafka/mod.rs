@@ -7,6 +7,7 @@ mod connection;
 mod fault;
 mod lag;
 mod login;
+mod replies;
 mod requests;
 mod tail;
 
@@ -16,14 +17,14 @@ use std::time::Duration;
 use futures_util::future::join;
 use kafka_protocol::protocol::StrBytes;
 
-use self::calls::{Commits, EARLIEST, LATEST, Partition};
+use self::calls::{Commits, EARLIEST, Group, LATEST, Partition};
 use self::cluster::Cluster;
 use self::connection::Dialer;
 use self::lag::{Facts, Progress};
 use self::login::Login;
 use super::access::{self, Certificates, CommonKeys, server_config};
 use super::aws::Aws;
-use super::broker::{BulkBroker, Pace};
+use super::broker::{BulkBroker, Found, Pace};
 use super::fault::Fault;
 use super::link::Recent;
 use super::servers;
@@ -80,18 +81,20 @@ impl BulkBroker for Server {
         if let QueueName::Kafka(group) = name { Some(group) } else { None }
     }
 
-    async fn read(&self, groups: &[&KafkaGroup]) -> Vec<Result<Queue, Fault>> {
+    async fn read(&self, groups: &[&KafkaGroup], found: Found<'_>) -> Result<(), Fault> {
         self.pace.wait_for(groups.len()).await;
-        self.lags(groups).await.unwrap_or_else(|fault| vec![Err(fault); groups.len()])
+        self.lags(groups).await?.into_iter().enumerate().for_each(|(at, lag)| found(at, lag));
+        Ok(())
     }
 }
 
 impl Server {
     async fn lags(&self, groups: &[&KafkaGroup]) -> Result<Vec<Result<Queue, Fault>>, Fault> {
         // Commits come first, so that none can be ahead of the end that is read after it.
-        let commits = calls::commits(&self.cluster, groups.iter().map(|one| one.group.as_str()).collect()).await?;
+        let known = calls::groups(&self.cluster, groups.iter().map(|one| one.group.as_str()).collect()).await?;
         let unanswered = Err(fault::UNANSWERED);
-        let commits_of = |group: &KafkaGroup| commits.get(group.group.as_str()).unwrap_or(&unanswered).as_ref();
+        let state_of = |group: &KafkaGroup| known.get(group.group.as_str()).unwrap_or(&unanswered).as_ref();
+        let commits_of = |group: &KafkaGroup| state_of(group).map(|Group { commits, .. }| commits);
         let topics = groups.iter().filter_map(|group| Some(topics_of(group, commits_of(group).ok()?))).flatten();
         let layout = calls::layout(&self.cluster, topics.collect()).await?;
         let partitions_of = |group: &&KafkaGroup| {
@@ -116,7 +119,10 @@ impl Server {
         let lags = groups.iter().zip(plans).zip(&progress).map(|((group, plan), progress)| {
             let ((partitions, commits), mut progress) = (plan?, lock(progress));
             progress.learn(&partitions, &skipped);
-            lag::of(group, &partitions, commits, &facts, &progress, now)
+            let absent_group = state_of(group).is_ok_and(|state| !state.exists).then(|| {
+                format!("there is no group {:?}, so its lag is unknown; if this lasts, check group", group.group).into()
+            });
+            Ok(Queue { absent_group, ..lag::of(group, &partitions, commits, &facts, &progress, now)? })
         });
         Ok(lags.collect())
     }

@@ -4,21 +4,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use bytes::{Buf, Bytes};
 use futures_util::future::join_all;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::fetch_response::PartitionData;
-use kafka_protocol::records::{BatchDecodeInfo, RecordBatchDecoder};
+use kafka_protocol::protocol::StrBytes;
 
 use super::calls::{Layout, Partition};
 use super::cluster::Cluster;
 use super::fault::{NO_LEADER, checked};
+use super::replies::Records;
 
 const BYTES_OF_A_TAIL: i32 = 16 << 10;
 const TAILS_AT_ONCE: usize = 2000;
-/// A batch starts with its offset and then its length.
-const BEFORE_LENGTH: usize = 8;
 const READ_COMMITTED: i8 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,14 +43,15 @@ pub async fn skipped_records(cluster: &Cluster, layout: &Layout, tails: BTreeSet
         let topics = topics.into_iter().map(|(name, all)| FetchTopic::default().with_topic(name).with_partitions(all));
         let request = FetchRequest::default().with_isolation_level(READ_COMMITTED).with_topics(topics.collect());
         calls.push(async move {
-            cluster.ask(broker, &request.with_max_bytes(BYTES_OF_A_TAIL * TAILS_AT_ONCE as i32)).await
+            cluster.ask_if_offered(broker, &request.with_max_bytes(BYTES_OF_A_TAIL * TAILS_AT_ONCE as i32)).await
         });
     }
     let mut read = BTreeMap::new();
-    for topic in join_all(calls).await.into_iter().flatten().flat_map(|reply| reply.responses) {
+    for (topic, partitions) in join_all(calls).await.into_iter().flatten().flat_map(|reply| reply.0) {
+        let topic = StrBytes::from_string(topic);
         // A refusal is an answer too: without the right to read, every record counts as work.
-        for data in topic.partitions.iter().filter(|data| checked(data.error_code) != Err(NO_LEADER)) {
-            read.insert((topic.topic.0.clone(), data.partition_index), Log::of(data));
+        for data in partitions.iter().filter(|data| checked(data.error) != Err(NO_LEADER)) {
+            read.insert((topic.clone(), data.partition), Log::of(data));
         }
     }
     let count = |tail: &Tail| {
@@ -76,27 +74,22 @@ struct Log {
 }
 
 impl Log {
-    fn of(data: &PartitionData) -> Self {
-        let mut aborted: Vec<_> = data.aborted_transactions.iter().flatten().collect();
-        let (mut log, mut aborting, mut records) =
-            (Self::default(), BTreeSet::new(), data.records.clone().unwrap_or_default());
-        while let Some(batch) = next_batch(&mut records) {
-            log.end = batch.min_offset.saturating_add(batch.record_count.into());
-            aborting.extend(aborted.extract_if(.., |one| one.first_offset < log.end).map(|one| one.producer_id.0));
-            if batch.control || (batch.transactional && aborting.contains(&batch.producer_id)) {
-                log.skipped.push(batch.min_offset..log.end);
+    fn of(data: &Records) -> Self {
+        let mut aborted = data.aborted.clone();
+        aborted.sort_by_key(|(_, first)| *first);
+        let (mut log, mut aborting, mut aborted) = (Self::default(), BTreeSet::new(), aborted.into_iter().peekable());
+        for batch in data.batches() {
+            log.end = batch.offsets.end;
+            while let Some((producer, _)) = aborted.next_if(|(_, first)| *first < log.end) {
+                aborting.insert(producer);
             }
-            if batch.control {
-                aborting.remove(&batch.producer_id);
+            if batch.is_control || (batch.is_transactional && aborting.contains(&batch.producer)) {
+                log.skipped.push(batch.offsets);
+            }
+            if batch.is_control {
+                aborting.remove(&batch.producer);
             }
         }
         log
     }
-}
-
-/// The last batch of a reply may be cut short.
-fn next_batch(records: &mut Bytes) -> Option<BatchDecodeInfo> {
-    let length = records.get(BEFORE_LENGTH..)?.try_get_u32().ok()? as usize + BEFORE_LENGTH + 4;
-    let mut batch = (length <= records.len()).then(|| records.split_to(length))?;
-    RecordBatchDecoder::decode_batch_info(&mut batch).ok()?.pop()
 }

@@ -1,7 +1,9 @@
 //! JetStream consumers in NATS, through the client port or the monitoring port, as the address says.
 
 mod client;
+mod connection;
 mod monitoring;
+mod protocol;
 
 use std::path::PathBuf;
 
@@ -10,7 +12,7 @@ use serde::Deserialize;
 use self::client::ClientPort;
 use self::monitoring::Monitoring;
 use super::access::{self, Certificates, server_config};
-use super::broker::{BulkBroker, Pace};
+use super::broker::{BulkBroker, Found, Pace};
 use super::fault::Fault;
 use super::servers;
 use crate::api::{NatsConsumer, QueueName};
@@ -49,7 +51,7 @@ struct Counts {
     delivered: Option<Delivered>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 struct Delivered {
     /// It counts this consumer's deliveries, whatever subjects it filters.
     consumer_seq: u64,
@@ -60,7 +62,8 @@ impl From<&Counts> for Queue {
         let (waiting, in_hand) = (counts.num_pending as f64, counts.num_ack_pending);
         let delivered = counts.delivered.as_ref().map(|delivered| delivered.consumer_seq as f64);
         let flow = delivered.map(|sent| Flow::shared(sent + waiting, sent - in_hand as f64, waiting));
-        Self { waiting, in_hand: Some(in_hand), flow, ..Self::default() }
+        let progress = counts.delivered.as_ref().map(|delivered| delivered.consumer_seq);
+        Self { waiting, in_hand: Some(in_hand), progress, flow, ..Self::default() }
     }
 }
 
@@ -101,12 +104,12 @@ impl BulkBroker for Server {
         if let QueueName::Nats(consumer) = name { Some(consumer) } else { None }
     }
 
-    async fn read(&self, names: &[&NatsConsumer]) -> Vec<Result<Queue, Fault>> {
+    async fn read(&self, names: &[&NatsConsumer], found: Found<'_>) -> Result<(), Fault> {
         self.pace.wait_for(names.len()).await;
-        let results = match &self.port {
-            Port::Client(port) => port.read(names).await,
-            Port::Monitoring(port) => port.read(names).await,
-        };
-        results.unwrap_or_else(|fault| vec![Err(fault); names.len()])
+        match &self.port {
+            Port::Client(port) => port.read(names, found).await,
+            Port::Monitoring(port) => port.read(names, found).await,
+        }
+        Ok(())
     }
 }

@@ -1,41 +1,85 @@
 //! The monitoring port. One reply covers an account, but is right only about the consumers that this server leads.
+//!
+//! One address may stand for a whole cluster, as a Service does. So when no known server leads a consumer, the others are
+//! looked for: by connecting anew, and at the hosts that the cluster names.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
+use futures_util::StreamExt;
 use futures_util::future::join_all;
-use reqwest::{Client, Url};
+use futures_util::stream::FuturesUnordered;
+use reqwest::Url;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::{Counts, NO_CONSUMER, NO_STREAM, NOT_NATS, ServerConfig};
+use super::{Counts, Delivered, NO_CONSUMER, NO_STREAM, NOT_NATS, ServerConfig};
 use crate::api::NatsConsumer;
 use crate::engine::Queue;
 use crate::lock::lock;
-use crate::sources::access::{Certificates, CommonKeys, refuse};
-use crate::sources::fault::{Fault, HANG_LASTS, in_time};
-use crate::sources::web;
+use crate::sources::access::{self, Certificates, CommonKeys, refuse};
+use crate::sources::broker::Found;
+use crate::sources::fault::{Fault, in_time};
+use crate::sources::outside;
+use crate::sources::web::{self, Client};
 
 /// In MiB. A consumer takes about 1 kB.
 const LARGEST_REPLY: usize = 32;
 const GLOBAL_ACCOUNT: &str = "$G";
 const NOT_LEADER: Fault = Fault::Queue(
-    "no server in its address leads this consumer; check the names, and list every server or use a nats:// address",
+    "no server that can be reached leads this consumer; check the names, or list every server, or use a nats:// address",
 );
+/// With three servers behind one address, this many new connections miss one of them once in 130 times.
+const NEW_CONNECTIONS: usize = 12;
+const MOST_DISCOVERED: usize = 16;
+const SEARCH_TAKES: Duration = Duration::from_secs(2);
+const SEARCH_PERIOD: Duration = Duration::from_secs(10);
 
 pub struct Monitoring {
     config: ServerConfig,
+    certificates: Certificates,
     account: String,
-    pages: Vec<(Url, Mutex<Option<Hang>>)>,
+    given: Vec<Arc<Port>>,
+    discovered: Mutex<Vec<Arc<Port>>>,
+    searched: Mutex<Option<Instant>>,
+}
+
+/// It has a client of its own, whose open connection keeps leading to the same server.
+struct Port {
+    address: Url,
     client: Client,
 }
 
-/// A server's last timeout, and when that was.
-type Hang = (Fault, Instant);
+/// What `/varz` says of a server and its cluster.
+#[derive(Deserialize)]
+struct Identity {
+    server_id: String,
+    #[serde(default)]
+    connect_urls: Vec<String>,
+    #[serde(default)]
+    cluster: Routes,
+}
+
+#[derive(Default, Deserialize)]
+struct Routes {
+    #[serde(default)]
+    urls: Vec<String>,
+}
+
+/// What the pages of one reading have shown so far.
+#[derive(Default)]
+struct Round<'a> {
+    /// The positions of the consumers that no page has answered for, by stream and name.
+    open: BTreeMap<(&'a str, &'a str), Vec<usize>>,
+    servers: BTreeSet<String>,
+    streams: BTreeSet<String>,
+    is_cluster: bool,
+    failure: Option<Fault>,
+}
 
 #[derive(Deserialize)]
 struct Page {
-    #[expect(dead_code, reason = "it tells this page from other JSON")]
     server_id: String,
     meta_cluster: Option<serde::de::IgnoredAny>,
     #[serde(default)]
@@ -60,8 +104,9 @@ struct Stream {
 #[derive(Deserialize)]
 struct Consumer {
     name: String,
-    #[serde(flatten)]
-    counts: Option<Counts>,
+    num_pending: Option<u64>,
+    num_ack_pending: Option<u64>,
+    delivered: Option<Delivered>,
     cluster: Option<Raft>,
 }
 
@@ -85,73 +130,145 @@ impl Raft {
     }
 }
 
+impl Port {
+    fn new(address: Url, certificates: &Certificates) -> Result<Arc<Self>, String> {
+        Ok(Arc::new(Self { client: Client::new(&address, certificates, &BTreeMap::new(), LARGEST_REPLY)?, address }))
+    }
+}
+
 impl Monitoring {
-    pub fn new(config: &ServerConfig, mut pages: Vec<Url>, certificates: &Certificates) -> Result<Self, String> {
+    pub fn new(config: &ServerConfig, addresses: Vec<Url>, certificates: &Certificates) -> Result<Self, String> {
         refuse([(config.credentials_file.is_some(), "credentialsFile needs a nats:// or tls:// address")])?;
-        let account = config.account.as_deref().unwrap_or(GLOBAL_ACCOUNT);
-        for page in &mut pages {
-            page.set_path(&format!("{}/jsz", page.path().trim_end_matches('/')));
-            page.query_pairs_mut().extend_pairs([("acc", account), ("consumers", "true")]);
-        }
-        let client = web::client(pages.first().ok_or("address must be set")?, certificates, &BTreeMap::new())?;
-        let pages = pages.into_iter().map(|page| (page, Mutex::default())).collect();
-        Ok(Self { config: config.clone(), account: account.into(), pages, client })
+        Ok(Self {
+            config: config.clone(),
+            certificates: certificates.clone(),
+            account: config.account.as_deref().unwrap_or(GLOBAL_ACCOUNT).into(),
+            given: addresses.into_iter().map(|address| Port::new(address, certificates)).collect::<Result<_, _>>()?,
+            discovered: Mutex::default(),
+            searched: Mutex::default(),
+        })
     }
 
     pub async fn check(&self) -> Result<(), Fault> {
-        let pages = self.get_all().await.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let has_account = pages.iter().any(|page| !page.account_details.is_empty());
+        let pages = join_all(self.given.iter().map(|port| self.page(port))).await;
+        let has_account =
+            pages.into_iter().collect::<Result<Vec<_>, _>>()?.iter().any(|page| !page.account_details.is_empty());
         has_account.then_some(()).ok_or("it has no such account with JetStream on; check account".into())
     }
 
-    pub async fn read(&self, names: &[&NatsConsumer]) -> Result<Vec<Result<Queue, Fault>>, Fault> {
-        let pages = self.get_all().await;
-        let (mut streams, mut led) = (BTreeSet::new(), BTreeMap::new());
-        for stream in pages.iter().flatten().flat_map(|page| &page.account_details).flat_map(|one| &one.stream_detail) {
-            streams.insert(stream.name.as_str());
+    pub async fn read(&self, names: &[&NatsConsumer], found: Found<'_>) {
+        let mut round = Round::default();
+        for (at, name) in names.iter().enumerate() {
+            round.open.entry((&name.stream, &name.consumer)).or_default().push(at);
+        }
+        let known = [self.given.clone(), lock(&self.discovered).clone()].concat();
+        self.ask(known, &mut round, found).await;
+        let may_search = !round.open.is_empty() && round.is_cluster;
+        if may_search && lock(&self.searched).is_none_or(|at| at.elapsed() > SEARCH_PERIOD) {
+            *lock(&self.searched) = Some(Instant::now());
+            let new = self.search(round.servers.clone()).await;
+            lock(&self.discovered).extend(new.iter().cloned());
+            self.ask(new, &mut round, found).await;
+        }
+        for ((stream, _), positions) in round.open {
+            let fault = match &round.failure {
+                Some(fault) => fault.clone(),
+                None if round.is_cluster => NOT_LEADER,
+                None if round.streams.contains(stream) => NO_CONSUMER,
+                None => NO_STREAM,
+            };
+            positions.into_iter().for_each(|at| found(at, Err(fault.clone())));
+        }
+    }
+
+    /// Answers for each consumer as soon as its leader's page has come.
+    async fn ask(&self, ports: Vec<Arc<Port>>, round: &mut Round<'_>, found: Found<'_>) {
+        let mut pages: FuturesUnordered<_> =
+            ports.into_iter().map(|port| async move { (self.page(&port).await, port) }).collect();
+        while let Some((page, port)) = pages.next().await {
+            // One that fails, or that now leads to a server which has answered already, can be found again.
+            if !page.as_ref().is_ok_and(|page| round.servers.insert(page.server_id.clone())) {
+                lock(&self.discovered).retain(|other| !Arc::ptr_eq(other, &port));
+            }
+            match page {
+                Ok(page) => round.take(page, found),
+                Err(fault) => round.failure = Some(fault),
+            }
+        }
+    }
+
+    /// Returns a port of each server that it finds, other than those.
+    async fn search(&self, mut servers: BTreeSet<String>) -> Vec<Arc<Port>> {
+        let Some(first) = self.given.first() else { return Vec::new() };
+        let identify = async |address: Url| {
+            let port = Port::new(address, &self.certificates).ok()?;
+            let identity: Identity = in_time(SEARCH_TAKES, self.get(&port, "varz", &[])).await.ok()?;
+            Some((identity, port))
+        };
+        let mut answers = join_all(vec![first.address.clone(); NEW_CONNECTIONS].into_iter().map(identify)).await;
+        let named = answers.iter().flatten().flat_map(|(one, _)| one.connect_urls.iter().chain(&one.cluster.urls));
+        let hosts: BTreeSet<_> = named.filter_map(|one| Some(one.rsplit_once(':')?.0)).collect();
+        let at_host = |host: &str| {
+            let mut address = first.address.clone();
+            address.set_host(Some(host)).ok()?;
+            outside::check_host(&access::host(&address)).ok().map(|()| address)
+        };
+        let addresses: Vec<_> = hosts.into_iter().take(MOST_DISCOVERED).filter_map(at_host).collect();
+        // These come first, since each leads to one server for good.
+        answers.splice(..0, join_all(addresses.into_iter().map(identify)).await);
+        let new = answers.into_iter().flatten().filter(|(identity, _)| servers.insert(identity.server_id.clone()));
+        new.map(|(_, port)| port).take(MOST_DISCOVERED.saturating_sub(lock(&self.discovered).len())).collect()
+    }
+
+    async fn page(&self, port: &Port) -> Result<Page, Fault> {
+        let query = [("acc", self.account.as_str()), ("consumers", "true")];
+        let mut page: Page = in_time(self.config.timeout() / 2, self.get(port, "jsz", &query)).await?;
+        // Asked for an account that it lacks, a server answers with all of them.
+        page.account_details.retain(|account| [&account.name, &account.id].contains(&&self.account));
+        Ok(page)
+    }
+
+    async fn get<T: DeserializeOwned + Send + 'static>(
+        &self,
+        port: &Port,
+        page: &str,
+        query: &[(&str, &str)],
+    ) -> Result<T, Fault> {
+        let mut url = port.address.clone();
+        url.set_path(&format!("{}/{page}", port.address.path().trim_end_matches('/')));
+        url.query_pairs_mut().extend_pairs(query);
+        let request =
+            web::with_login(port.client.requests.get(url), &self.config.basic_auth, &self.config.bearer_token_file);
+        let reply = port.client.send(request.await?.0).await?;
+        match reply.status {
+            200 => Ok(reply.json().await?.ok_or(NOT_NATS)?),
+            status => Err(web::refusal(status)),
+        }
+    }
+}
+
+impl Round<'_> {
+    fn take(&mut self, page: Page, found: Found) {
+        self.is_cluster |= page.meta_cluster.is_some();
+        let mut led = BTreeMap::new();
+        for stream in page.account_details.iter().flat_map(|account| &account.stream_detail) {
+            self.streams.insert(stream.name.clone());
             let here = stream
                 .consumer_detail
                 .iter()
                 .flatten()
                 .filter(|one| one.cluster.as_ref().is_none_or(Raft::is_led_here));
-            led.extend(here.filter_map(|one| Some(((stream.name.as_str(), one.name.as_str()), one.counts.as_ref()?))));
+            led.extend(here.filter_map(|one| {
+                let (num_pending, num_ack_pending) = one.num_pending.zip(one.num_ack_pending)?;
+                Some((
+                    (stream.name.as_str(), one.name.as_str()),
+                    Counts { num_pending, num_ack_pending, delivered: one.delivered },
+                ))
+            }));
         }
-        let failure = pages.iter().find_map(|page| page.as_ref().err());
-        let is_cluster = pages.iter().flatten().any(|page| page.meta_cluster.is_some());
-        let count = |name: &&NatsConsumer| match (led.get(&(name.stream.as_str(), name.consumer.as_str())), failure) {
-            (Some(counts), _) => Ok(Queue::from(*counts)),
-            (None, Some(fault)) => Err(fault.clone()),
-            _ if is_cluster => Err(NOT_LEADER),
-            _ => Err(if streams.contains(name.stream.as_str()) { NO_CONSUMER } else { NO_STREAM }),
-        };
-        Ok(names.iter().map(count).collect())
-    }
-
-    async fn get_all(&self) -> Vec<Result<Page, Fault>> {
-        join_all(self.pages.iter().map(|(page, hang)| async move {
-            if let Some((fault, _)) = lock(hang).clone().filter(|(_, since)| since.elapsed() < HANG_LASTS) {
-                return Err(fault);
-            }
-            let result = in_time(self.config.timeout() / 2, self.get(page)).await;
-            if let Err(fault @ Fault::Late(_)) = &result {
-                *lock(hang) = Some((fault.clone(), Instant::now()));
-            }
-            result
-        }))
-        .await
-    }
-
-    async fn get(&self, page: &Url) -> Result<Page, Fault> {
-        let request =
-            web::with_login(self.client.get(page.clone()), &self.config.basic_auth, &self.config.bearer_token_file);
-        match web::send(request.await?.0, LARGEST_REPLY).await? {
-            (200, body) => {
-                let mut page: Page = serde_json::from_slice(&body).map_err(|_| NOT_NATS)?;
-                // Asked for an account that it lacks, a server answers with all of them.
-                page.account_details.retain(|account| [&account.name, &account.id].contains(&&self.account));
-                Ok(page)
-            }
-            (status, _) => Err(web::refusal(status)),
-        }
+        self.open.retain(|name, positions| {
+            let counts = led.get(name);
+            counts.inspect(|counts| positions.iter().for_each(|at| found(*at, Ok(Queue::from(*counts))))).is_none()
+        });
     }
 }

@@ -45,7 +45,9 @@ pub fn of_query(error: Error) -> Fault {
         Some("42P01" | "42703" | "42883" | "3F000") => {
             Fault::Queue("the query names a table, column or function that does not exist; check it")
         }
+        None | Some("08P01" | "42P02") => {
+            Fault::Queue("the query cannot be sent; it must have no parameters such as $1")
+        }
         Some(code) => format!("the query failed with SQLSTATE {code}; try it in psql").into(),
-        None => Fault::Queue("the query cannot be sent; it must have no parameters such as $1"),
     }
 }

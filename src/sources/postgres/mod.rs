@@ -1,32 +1,36 @@
 //! One number from a query to PostgreSQL, which can change nothing.
 
 mod fault;
+mod pool;
 
 use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
-use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::tls::MakeTlsConnect;
-use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
+use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage, SimpleQueryRow};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use self::pool::Places;
 use super::access::{self, BasicAuth, Certificates, CommonKeys, refuse, server_config};
-use super::broker::{SingleBroker, amount};
+use super::broker::{Asker, SingleBroker, amount};
 use super::fault::{Fault, in_time};
+use super::trust::Hosts;
 use super::{outside, servers};
 use crate::api::QueueName;
 use crate::engine::Queue;
 use crate::lanes::Missed;
 use crate::lock::lock;
 
-const CONNECTIONS: usize = 4;
-/// Queries that have failed slowly may take only this many of them.
-const CONNECTIONS_FOR_RETRIES: usize = 2;
+/// Behind PgBouncer, the session may hold another client's locks.
+const OWN_LOCKS: &str = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()";
+/// A standby has a receiver only while it hears from its primary.
+const IS_CUT_OFF: &str = "SELECT pg_is_in_recovery() AND NOT EXISTS (SELECT FROM pg_stat_wal_receiver)";
+const CUT_OFF: &str = "it is a standby that does not hear from its primary; mend that, or name the primary";
 /// A connection ends when it has carried this many bytes, so that no query can fill the operator's memory.
 const MOST_READ: u64 = 16 << 20;
 /// The server cancels a query at the timeout, and gets this much longer to say so.
@@ -37,6 +41,7 @@ server_config! {
         address: String,
         #[serde(default)]
         tls: bool,
+        verify_host: Option<bool>,
     }
 }
 
@@ -46,16 +51,20 @@ pub struct Server {
     database: String,
     tls: Option<MakeRustlsConnect>,
     idle: Mutex<Vec<Session>>,
-    places: Semaphore,
-    places_for_retries: Semaphore,
+    places: Places,
 }
 
-/// A connection, and the task that drives it.
-struct Session(Client, JoinHandle<()>);
+struct Session {
+    client: Client,
+    driver: JoinHandle<()>,
+    /// Some servers that speak this protocol, such as Aurora's readers, refuse the questions around the query.
+    knows_locks: bool,
+    knows_replication: bool,
+}
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.1.abort();
+        self.driver.abort();
     }
 }
 
@@ -75,21 +84,22 @@ impl servers::Server for Server {
                 config.basic_auth.is_none(),
                 "basicAuth must be set; with a client certificate, its passwordFile may be /dev/null",
             ),
-            (config.namespaces.is_none(), "namespaces must be set, since those can run any SELECT as this user"),
+            (certificates.are_given() && !config.tls, "certificates need tls: true"),
+            (config.verify_host == Some(false) && certificates.authority.is_none(), "verifyHost: false needs caFile"),
         ])?;
+        let hosts = if config.verify_host == Some(false) { Hosts::Any } else { Hosts::DialledOrNone };
         Ok(Self {
             config: config.clone(),
             address: (access::host(&url), url.port().unwrap_or(5432)),
             database: database.into_owned(),
-            tls: certificates.client_config_if(config.tls)?.map(MakeRustlsConnect::new),
+            tls: config.tls.then(|| certificates.client_config_for(hosts)).transpose()?.map(MakeRustlsConnect::new),
             idle: Mutex::default(),
-            places: Semaphore::new(CONNECTIONS),
-            places_for_retries: Semaphore::new(CONNECTIONS_FOR_RETRIES),
+            places: Places::default(),
         })
     }
 
     async fn check(&self) -> Result<(), String> {
-        Ok(self.read(&"SELECT 1".into(), false).await.map(drop)?)
+        Ok(self.read(&"SELECT 1".into(), Asker { namespace: "", is_retry: false }).await.map(drop)?)
     }
 }
 
@@ -100,10 +110,14 @@ impl SingleBroker for Server {
         if let QueueName::Postgres(query) = name { Some(query) } else { None }
     }
 
-    async fn read(&self, query: &String, is_retry: bool) -> Result<Queue, Fault> {
+    async fn read(&self, query: &String, asker: Asker<'_>) -> Result<Queue, Fault> {
+        self.places.run((asker.namespace, query), self.config.timeout() * 3, self.ask(query)).await
+    }
+}
+
+impl Server {
+    async fn ask(&self, query: &str) -> Result<Queue, Fault> {
         let limit = self.config.timeout();
-        let _aside = if is_retry { self.places_for_retries.acquire().await.ok() } else { None };
-        let _place = timeout(limit * 3, self.places.acquire()).await.map_err(|_| Missed::Turn(limit * 3))?;
         loop {
             let old = lock(&self.idle).pop();
             let is_old = old.is_some();
@@ -111,11 +125,11 @@ impl SingleBroker for Server {
                 Some(session) => session,
                 None => in_time(limit, self.connect()).await?,
             };
-            let run = timeout(limit + GRACE, self.run(&session.0, query)).await;
+            let run = timeout(limit + GRACE, self.run(&session, query)).await;
             match run.map_err(|_| Missed::Deadline(limit))? {
-                Ok(number) => {
+                Ok(queue) => {
                     lock(&self.idle).push(session);
-                    return Ok(Queue { waiting: number?, ..Queue::default() });
+                    return queue;
                 }
                 // The server may merely have closed an old connection, so a new one gets a try before anyone is told.
                 Err(_) if is_old => {}
@@ -123,9 +137,7 @@ impl SingleBroker for Server {
             }
         }
     }
-}
 
-impl Server {
     async fn connect(&self) -> Result<Session, Fault> {
         let mut config = Config::new();
         if let Some(auth) = &self.config.basic_auth {
@@ -137,44 +149,64 @@ impl Server {
             outside::connect(&self.address.0, self.address.1).await.map_err(|error| Fault::of_network(&error))?;
         let (reader, writer) = socket.into_split();
         let socket = tokio::io::join(reader.take(MOST_READ), writer);
-        Ok(match self.tls.clone() {
+        let (client, driver) = match self.tls.clone() {
             Some(mut tls) => {
                 let Ok(tls) = MakeTlsConnect::<TcpStream>::make_tls_connect(&mut tls, &self.address.0);
                 let (client, connection) = config.ssl_mode(SslMode::Require).connect_raw(socket, tls).await?;
-                Session(client, tokio::spawn(async { _ = connection.await }))
+                (client, tokio::spawn(async { _ = connection.await }))
             }
             None => {
                 let (client, connection) = config.ssl_mode(SslMode::Disable).connect_raw(socket, NoTls).await?;
-                Session(client, tokio::spawn(async { _ = connection.await }))
+                (client, tokio::spawn(async { _ = connection.await }))
             }
-        })
+        };
+        let mut session = Session { client, driver, knows_locks: false, knows_replication: false };
+        let knows = async |question| match session.client.simple_query(question).await {
+            Err(error) if error.code().is_none() => Err(error),
+            answer => Ok(answer.is_ok()),
+        };
+        (session.knows_locks, session.knows_replication) = (knows(OWN_LOCKS).await?, knows(IS_CUT_OFF).await?);
+        Ok(session)
     }
 
     /// After an outer error the connection is of no further use.
-    async fn run(&self, client: &Client, query: &str) -> Result<Result<f64, Fault>, Fault> {
-        let limit = self.config.timeout().as_millis();
-        client.batch_execute(&format!("START TRANSACTION READ ONLY; SET LOCAL statement_timeout = {limit}")).await?;
+    async fn run(&self, session: &Session, query: &str) -> Result<Result<Queue, Fault>, Fault> {
+        let (client, limit) = (&session.client, self.config.timeout().as_millis());
+        let locks = if session.knows_locks { OWN_LOCKS } else { "SELECT -1" };
+        let is_cut_off = if session.knows_replication { IS_CUT_OFF } else { "SELECT false" };
+        let start = format!(
+            "START TRANSACTION READ ONLY; SET LOCAL statement_timeout = {limit}; SELECT ({locks}), ({is_cut_off})"
+        );
+        let state = client.simple_query(&start).await?;
+        let says =
+            |column: usize, word| first_row(&state).is_some_and(|row| row.try_get(column).ok().flatten() == Some(word));
         let result = first_rows(client, query).await;
-        // Advisory locks would outlive the transaction.
-        let end = client.batch_execute("ROLLBACK; SELECT pg_advisory_unlock_all()").await;
+        // The query's advisory locks would outlive the transaction. They can only be freed along with any others.
+        let end = client
+            .batch_execute(if says(0, "0") { "ROLLBACK; SELECT pg_advisory_unlock_all()" } else { "ROLLBACK" })
+            .await;
         end.map_err(
             |_| "the connection broke during the query; check the server's health, and that the result is small",
         )?;
-        Ok(result.map_err(fault::of_query).and_then(|rows| number(&rows)))
+        let waiting = result.map_err(fault::of_query).and_then(|rows| number(&rows));
+        Ok(waiting.map(|waiting| Queue { waiting, partial: says(1, "t").then(|| CUT_OFF.into()), ..Queue::default() }))
     }
 }
 
-/// A cursor takes only a SELECT, and gives rows as text and a few at a time. `execute` takes only one statement.
+/// A cursor takes only a SELECT, and gives rows as text and a few at a time. `execute_typed` takes only one statement,
+/// and gives it no name, which another client of a shared session could have.
 async fn first_rows(client: &Client, query: &str) -> Result<Vec<SimpleQueryMessage>, tokio_postgres::Error> {
-    client.execute(&format!("DECLARE result NO SCROLL CURSOR FOR {query}"), &[]).await?;
+    client.execute_typed(&format!("DECLARE result NO SCROLL CURSOR FOR {query}"), &[]).await?;
     client.simple_query("FETCH 1 FROM result").await
 }
 
+fn first_row(reply: &[SimpleQueryMessage]) -> Option<&SimpleQueryRow> {
+    reply.iter().find_map(|message| if let SimpleQueryMessage::Row(row) = message { Some(row) } else { None })
+}
+
 fn number(reply: &[SimpleQueryMessage]) -> Result<f64, Fault> {
-    let row =
-        reply.iter().find_map(|message| if let SimpleQueryMessage::Row(row) = message { Some(row) } else { None });
-    let row =
-        row.ok_or(Fault::Queue("the query gave no row, and unknown is not zero; use an aggregate such as count(*)"))?;
+    let row = first_row(reply)
+        .ok_or(Fault::Queue("the query gave no row, and unknown is not zero; use an aggregate such as count(*)"))?;
     let text =
         row.try_get(0).ok().filter(|_| row.len() == 1).ok_or(Fault::Queue("the query must give exactly one column"))?;
     let text = text

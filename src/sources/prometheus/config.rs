@@ -12,6 +12,8 @@ use crate::sources::{outside, web};
 
 /// Proxies commonly refuse a request line of 8 kB.
 const LONGEST_URL: usize = 7000;
+/// In MiB. One series needs a few hundred bytes; the rest is room to count the series of a query that lacks its `sum`.
+const LARGEST_REPLY: usize = 4;
 
 server_config! {
     pub struct ServerConfig {
@@ -28,14 +30,14 @@ server_config! {
 }
 
 impl ServerConfig {
-    pub(super) fn client(&self, certificates: &Certificates) -> Result<Client, String> {
+    pub(super) fn client(&self, certificates: &Certificates) -> Result<web::Client, String> {
         web::check_login(&self.basic_auth, &self.bearer_token_file)?;
         let is_label = |label: &String| {
             label.starts_with(|one: char| !one.is_ascii_digit())
                 && label.chars().all(|one| one.is_ascii_alphanumeric() || one == '_')
         };
         refuse([(!self.enforce_namespace_label.iter().all(is_label), "enforceNamespaceLabel must be a label's name")])?;
-        web::client(&self.url("query")?, certificates, &self.headers)
+        web::Client::new(&self.url("query")?, certificates, &self.headers, LARGEST_REPLY)
     }
 
     pub(super) fn signer(&self) -> Result<Option<Signer>, String> {
@@ -105,8 +107,13 @@ mod tests {
         let config = ServerConfig::deserialize(config).unwrap();
         let client = config.client(&config.certificates().unwrap()).unwrap();
         let sent = async |query: &str| {
-            let request =
-                config.request((&client, None), "query", &[("query", query)]).await.unwrap().0.build().unwrap();
+            let request = config
+                .request((&client.requests, None), "query", &[("query", query)])
+                .await
+                .unwrap()
+                .0
+                .build()
+                .unwrap();
             let body = request.body().and_then(|body| body.as_bytes()).unwrap_or_default();
             format!("{} {} {}", request.method(), request.url(), String::from_utf8_lossy(body))
         };

@@ -18,18 +18,13 @@ use self::confiner::Confiner;
 use super::access::{Certificates, CommonKeys};
 use super::aws::Signer;
 use super::error::FetchError;
-use super::outside::refusal_in;
-use super::servers;
 use super::source::{Answer, Request, SingleCalls, Subject};
+use super::{limits, servers, web};
 use crate::api::Query;
-use crate::cluster::retry_after;
 use crate::engine::Samples;
 use crate::lanes::{Lanes, Missed};
 use crate::lock::lock;
-use crate::text::{clipped, with_causes};
-
-/// One series needs a few hundred bytes; the rest is room to count the series of a query that lacks its `sum`.
-const LARGEST_REPLY: usize = 4 << 20;
+use crate::text::clipped;
 
 pub type Servers = servers::Servers<Server>;
 
@@ -58,7 +53,7 @@ impl SingleCalls for Prometheus {
 
 pub struct Server {
     config: ServerConfig,
-    client: reqwest::Client,
+    client: web::Client,
     signer: Option<Signer>,
     lanes: Lanes,
     /// Set by `Retry-After` alone. Any other refusal may be the fault of one heavy query, and must not silence the rest.
@@ -66,11 +61,8 @@ pub struct Server {
     confiner: Option<Confiner>,
 }
 
-#[derive(Default)]
 struct Response {
-    status: u16,
-    asked_wait: Option<Duration>,
-    body: Vec<u8>,
+    reply: web::Response,
     secrets: Vec<String>,
 }
 
@@ -93,6 +85,10 @@ impl servers::Server for Server {
         Ok(Self { config: config.clone(), client, signer, lanes, held_until: Mutex::default(), confiner })
     }
 
+    fn keeps_namespaces_apart(&self) -> bool {
+        self.confiner.is_some()
+    }
+
     /// Tries a query that needs no data.
     async fn check(&self) -> Result<(), String> {
         let deadline = self.config.timeout();
@@ -112,34 +108,28 @@ impl Server {
         }
         // No `time` is sent, so that clock skew cannot matter.
         let answer = self.ask("query", &[("query", query)]).await?;
-        let Response { status, asked_wait, .. } = answer;
-        reply::read(status, &answer.body, empty_is_zero, crate::clock::now(), &|text| answer.redact(text)).map_err(
-            |message| {
-                // A query that does not parse will not parse a second later either.
-                let retry_after = asked_wait.or((status == 400).then_some(Duration::from_secs(30)));
-                FetchError {
-                    message,
-                    timed_out: false,
-                    retry_after,
-                    answered: matches!(status, 200 | 422),
-                    ask_again: false,
-                }
-            },
-        )
+        let (status, asked_wait, length) = (answer.reply.status, answer.reply.retry_after, answer.reply.body.len());
+        let read = move || {
+            reply::read(status, &answer.reply.body, empty_is_zero, crate::clock::now(), &|text| answer.redact(text))
+        };
+        limits::parse(length, read).await.map_err(String::from)?.map_err(|message| {
+            // A query that does not parse will not parse a second later either.
+            let retry_after = asked_wait.or((status == 400).then_some(Duration::from_secs(30)));
+            FetchError {
+                message,
+                timed_out: false,
+                retry_after,
+                answered: matches!(status, 200 | 422),
+                ask_again: false,
+            }
+        })
     }
 
     async fn ask(&self, endpoint: &str, form: &[(&str, &str)]) -> Result<Response, String> {
-        let (request, secrets) = self.config.request((&self.client, self.signer.as_ref()), endpoint, form).await?;
-        let mut answer = Response { secrets, ..Response::default() };
-        let unreachable = |answer: &Response, error: reqwest::Error| {
-            let text = with_causes(&error.without_url());
-            refusal_in(&text)
-                .unwrap_or_else(|| format!("{}; check its address and that it is running", answer.redact(&text)))
-        };
-
-        let mut response = request.send().await.map_err(|error| unreachable(&answer, error))?;
-        (answer.status, answer.asked_wait) = (response.status().as_u16(), retry_after(response.headers()));
-        if let Some(signer) = self.signer.as_ref().filter(|_| answer.status == 403) {
+        let (request, secrets) =
+            self.config.request((&self.client.requests, self.signer.as_ref()), endpoint, form).await?;
+        let reply = self.client.send(request).await?;
+        if let Some(signer) = self.signer.as_ref().filter(|_| reply.status == 403) {
             signer.doubt();
             // AWS's reply repeats the whole signed request.
             return Err(
@@ -147,18 +137,9 @@ impl Server {
                     .into(),
             );
         }
-        if let Some(wait) = answer.asked_wait.filter(|_| matches!(answer.status, 429 | 502..=504)) {
+        if let Some(wait) = reply.retry_after.filter(|_| matches!(reply.status, 429 | 502..=504)) {
             *lock(&self.held_until) = Some(Instant::now() + wait);
         }
-        while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&answer, error))? {
-            if answer.body.len() + chunk.len() > LARGEST_REPLY {
-                return Err(format!(
-                    "the reply is larger than the limit of {} MiB; aggregate the query",
-                    LARGEST_REPLY >> 20
-                ));
-            }
-            answer.body.extend_from_slice(&chunk);
-        }
-        Ok(answer)
+        Ok(Response { reply, secrets })
     }
 }

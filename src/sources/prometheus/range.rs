@@ -82,7 +82,7 @@ impl Servers {
             let form = [("query", query), ("start", &from), ("end", &to), ("step", &step)];
             let answer = tokio::time::timeout(server.config.timeout(), server.ask("query_range", &form)).await;
             let answer = answer.unwrap_or_else(|_| Err("it timed out; raise --step, or simplify the query".into()));
-            match answer.and_then(|answer| read(answer.status, &answer.body, &|text| answer.redact(text))) {
+            match answer.and_then(|answer| read(answer.reply.status, &answer.reply.body, &|text| answer.redact(text))) {
                 Ok((series, warnings)) => {
                     all.extend(merge(series)?);
                     remarks.extend(warnings);

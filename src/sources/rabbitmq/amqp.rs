@@ -1,7 +1,9 @@
 //! AMQP, with a connection for each virtual host. A passive declare creates nothing, and tells only what waits.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
 
 use lapin::options::QueueDeclareOptions;
 use lapin::protocol::{AMQPErrorKind, AMQPHardError, AMQPSoftError};
@@ -10,17 +12,26 @@ use lapin::tcp::{OwnedIdentity, OwnedTLSConfig};
 use lapin::uri::{AMQPScheme, AMQPUri, AMQPUserInfo, SASLMechanism};
 use lapin::{AsyncTcpStream, Channel, Connection, ConnectionProperties, ErrorKind};
 use reqwest::Url;
-use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use super::{NO_QUEUE, NO_VHOST};
 use crate::api::RabbitQueues;
 use crate::engine::Queue;
+use crate::lanes::Missed;
+use crate::lock::lock;
 use crate::sources::access::{BasicAuth, Certificates, refuse};
+use crate::sources::broker::Found;
 use crate::sources::fault::{Fault, WRONG_LOGIN, in_time};
 use crate::sources::link::{Link, Recent};
 use crate::sources::outside;
 
 const UNUSED_LASTS: Duration = Duration::from_secs(300);
+/// Each has a channel of its own, since a queue that hangs blocks its channel.
+const QUEUES_AT_ONCE: usize = 16;
+/// RabbitMQ's own default. It bounds what a frame can make the library reserve.
+const LARGEST_FRAME: u32 = 128 << 10;
+const HIDES_IN_HAND: &str = "AMQP cannot tell what is in hand, so the last pod stays; give the source the management \
+                             API's address, or set count: Waiting to let it go regardless";
 
 pub struct Amqp {
     uri: AMQPUri,
@@ -32,8 +43,8 @@ pub struct Amqp {
 
 struct Session {
     connection: Connection,
-    /// The broker closes it at each refusal.
-    channel: Mutex<Option<Channel>>,
+    /// Those that are not in use. The broker closes one at each refusal.
+    channels: Mutex<Vec<Channel>>,
 }
 
 impl Amqp {
@@ -57,6 +68,7 @@ impl Amqp {
         let mut uri: AMQPUri =
             address.as_str().parse().map_err(|_| "address must be amqp://HOST:PORT or amqps://HOST:PORT")?;
         uri.query.connection_timeout = u64::try_from(timeout.as_millis()).ok();
+        uri.query.frame_max = Some(LARGEST_FRAME);
         uri.query.auth_mechanism = login.is_none().then_some(SASLMechanism::External);
         let identity =
             certificates.identity.clone().map(|pem| OwnedIdentity::PKCS8 { pem: pem.clone().into(), key: pem.into() });
@@ -69,26 +81,24 @@ impl Amqp {
         in_time(self.timeout, self.connect("/")).await.err().filter(|fault| *fault != NO_VHOST).map_or(Ok(()), Err)
     }
 
-    pub async fn read(&self, vhost: &str, names: &[&RabbitQueues]) -> Result<Vec<Result<Queue, Fault>>, Fault> {
-        let link = self.vhosts.get(vhost.to_owned());
+    pub async fn read(&self, vhost: &str, names: &[(usize, &RabbitQueues)], found: Found<'_>) {
+        let (link, deadline) = (self.vhosts.get(vhost.to_owned()), Instant::now() + self.timeout);
         let is_open = |session: &Arc<Session>, _| session.connection.status().connected();
-        let mut results = Vec::new();
-        for name in names {
-            let (since, session) = match link.get(is_open, in_time(self.timeout, self.connect(vhost))).await {
-                Ok(link) => link,
-                Err(fault) => {
-                    results.resize(names.len(), Err(fault));
-                    break;
-                }
-            };
-            let result = in_time(self.timeout, session.count(name)).await;
-            // One queue that hangs blocks its channel, so the others go on with a new connection.
-            if matches!(result, Err(Fault::Server(_) | Fault::Late(_))) {
-                link.discard(since);
-            }
-            results.push(result);
-        }
-        Ok(results)
+        let connect = || in_time(self.timeout, self.connect(vhost));
+        let read = async |position: usize| {
+            let (at, name) = names[position];
+            let count = |session: Arc<Session>| async move { in_time(self.timeout, session.count(name)).await };
+            let is_late = Instant::now() >= deadline;
+            found(
+                at,
+                if is_late {
+                    Err(Missed::Deadline(self.timeout).into())
+                } else {
+                    link.call(is_open, connect, count).await
+                },
+            );
+        };
+        stream::iter(0..names.len()).for_each_concurrent(QUEUES_AT_ONCE, read).await;
     }
 
     async fn connect(&self, vhost: &str) -> Result<Arc<Session>, Fault> {
@@ -112,7 +122,7 @@ impl Amqp {
                 _ => Fault::from(error),
             }
         })?;
-        Ok(Arc::new(Session { connection, channel: Mutex::default() }))
+        Ok(Arc::new(Session { connection, channels: Mutex::default() }))
     }
 }
 
@@ -123,15 +133,19 @@ impl Session {
                 "AMQP cannot list queues; for queuePattern, give the source the management API's address",
             ));
         }
-        let mut place = self.channel.lock().await;
-        let channel = match place.take() {
+        let idle = lock(&self.channels).pop();
+        let channel = match idle {
             Some(channel) => channel,
             None => self.connection.create_channel().await?,
         };
         let passive = QueueDeclareOptions { passive: true, ..QueueDeclareOptions::default() };
         let queue = channel.queue_declare(wanted.name.as_str().into(), passive, Default::default()).await?;
-        *place = Some(channel);
-        Ok(Queue { waiting: queue.message_count().into(), ..Queue::default() })
+        lock(&self.channels).push(channel);
+        Ok(Queue {
+            waiting: queue.message_count().into(),
+            hides_in_hand: Some(HIDES_IN_HAND.into()),
+            ..Queue::default()
+        })
     }
 }
 
@@ -146,9 +160,9 @@ impl From<lapin::Error> for Fault {
             Some(AMQPErrorKind::Soft(AMQPSoftError::RESOURCELOCKED)) => {
                 Self::Queue("the queue is exclusive to one consumer; give the source the management API's address")
             }
-            Some(AMQPErrorKind::Soft(_)) => {
-                Self::Queue("its user may not see this queue; give it a permission on the queue")
-            }
+            Some(AMQPErrorKind::Soft(_)) => Self::Queue(
+                "its user may not see this queue; give it the read permission on it, or where that is refused, configure",
+            ),
             Some(AMQPErrorKind::Hard(_)) => "it closed the connection; check its health and its logs".into(),
             None => Self::of_network(&error),
         }

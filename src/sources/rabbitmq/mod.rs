@@ -1,24 +1,22 @@
 //! Queues in RabbitMQ, through its management API or over AMQP, as the address says.
 
 mod amqp;
+mod listed;
 mod management;
 
 use std::collections::BTreeMap;
 
-use futures_util::StreamExt;
-use futures_util::stream;
+use futures_util::future::join_all;
 
 use self::amqp::Amqp;
 use self::management::Management;
 use super::access::{self, BasicAuth, Certificates, CommonKeys, server_config};
-use super::broker::{BulkBroker, Pace};
+use super::broker::{BulkBroker, Found, Pace};
 use super::fault::Fault;
 use super::servers;
 use crate::api::{QueueName, RabbitQueues};
-use crate::engine::Queue;
 
 const QUEUES_PER_SECOND: f64 = 1000.0;
-const VHOSTS_AT_ONCE: usize = 8;
 const NO_QUEUE: Fault = Fault::Queue("there is no such queue; check its name and vhost");
 const NO_VHOST: Fault =
     Fault::Queue("there is no such virtual host, or its user may not use it; check vhost and the user's permissions");
@@ -71,23 +69,20 @@ impl BulkBroker for Server {
         if let QueueName::Rabbit(queues) = name { Some(queues) } else { None }
     }
 
-    async fn read(&self, names: &[&RabbitQueues]) -> Vec<Result<Queue, Fault>> {
+    async fn read(&self, names: &[&RabbitQueues], found: Found<'_>) -> Result<(), Fault> {
         self.pace.wait_for(names.len()).await;
-        let mut by_vhost = BTreeMap::<&str, (Vec<usize>, Vec<&RabbitQueues>)>::new();
-        for (at, name) in names.iter().enumerate() {
-            by_vhost.entry(&name.vhost).or_default().extend([(at, *name)]);
-        }
+        let mut by_vhost = BTreeMap::<&str, Vec<(usize, &RabbitQueues)>>::new();
+        names.iter().enumerate().for_each(|(at, name)| by_vhost.entry(&name.vhost).or_default().push((at, name)));
         let mut reads = Vec::new();
-        for (vhost, (places, names)) in by_vhost {
+        for (vhost, names) in &by_vhost {
             reads.push(async move {
-                let results = match &self.protocol {
-                    Protocol::Management(management) => management.read(vhost, &names).await,
-                    Protocol::Amqp(amqp) => amqp.read(vhost, &names).await,
-                };
-                stream::iter(places.into_iter().zip(results.unwrap_or_else(|fault| vec![Err(fault); names.len()])))
+                match &self.protocol {
+                    Protocol::Management(management) => management.read(vhost, names, found).await,
+                    Protocol::Amqp(amqp) => amqp.read(vhost, names, found).await,
+                }
             });
         }
-        let results: BTreeMap<_, _> = stream::iter(reads).buffer_unordered(VHOSTS_AT_ONCE).flatten().collect().await;
-        results.into_values().collect()
+        join_all(reads).await;
+        Ok(())
     }
 }

@@ -1,37 +1,43 @@
-//! Queues in Redis or Valkey. Each server has one connection, on which the commands for all queues that are due go out
-//! together.
+//! Queues in Redis or Valkey, by plain commands that change nothing. Scripts are not used, since hosted servers ban them.
+//! The commands for all queues that are due go out together, on one connection to each node.
 
 mod config;
+mod connection;
 mod fault;
-mod length;
+mod meter;
+mod nodes;
+mod replica;
+mod stream;
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use config::ServerConfig;
-use futures_util::{FutureExt, StreamExt, stream};
-use tokio::time::{Instant, timeout_at};
+use futures_util::StreamExt;
+use redis::cmd;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
 
-use self::config::{Connection, Dialer};
-use self::fault::{NOT_ALLOWED, while_connecting};
+use self::config::Dialer;
+use self::fault::NOT_ALLOWED;
+use self::nodes::{Nodes, Session};
+use self::stream::Earlier;
 use super::access::Certificates;
-use super::broker::{BulkBroker, Pace};
+use super::broker::{BulkBroker, Found, Pace, read_one};
 use super::fault::Fault;
-use super::link::Link;
+use super::link::Recent;
 use super::servers;
 use crate::api::{QueueName, RedisKey};
 use crate::engine::Queue;
-use crate::lanes::Missed;
 
 const QUEUES_PER_SECOND: f64 = 5000.0;
 const QUEUES_AT_ONCE: usize = 256;
-/// A master that is cut off from its sentinels never hears that it was replaced, so they are asked again this often.
-const MASTER_LASTS: Duration = Duration::from_secs(15);
+const MEMORY_LASTS: Duration = Duration::from_secs(900);
 
 pub struct Server {
-    dialer: Dialer,
-    link: Link<Connection>,
+    nodes: Nodes,
     pace: Pace,
+    /// By stream and group.
+    groups: Recent<(String, String), Mutex<Earlier>>,
 }
 
 impl servers::Server for Server {
@@ -40,17 +46,14 @@ impl servers::Server for Server {
     const TITLE: &str = "Redis";
 
     fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
-        Ok(Self {
-            dialer: Dialer::new(config, certificates)?,
-            link: Link::default(),
-            pace: Pace::new(QUEUES_PER_SECOND),
-        })
+        let nodes = Nodes::new(Dialer::new(config, certificates)?);
+        Ok(Self { nodes, pace: Pace::new(QUEUES_PER_SECOND), groups: Recent::new(MEMORY_LASTS) })
     }
 
     /// Asks for a key that nobody has. Being refused that key still shows that the login works.
     async fn check(&self) -> Result<(), String> {
-        match self.read(&[&RedisKey { key: "trimtab:check".into(), group: None, counts_flow: false }]).await.pop() {
-            Some(Err(fault)) if fault != NOT_ALLOWED => Err(fault.into()),
+        match read_one(self, &RedisKey { key: "trimtab:check".into(), group: None, counts_flow: false }).await {
+            Err(fault) if fault != NOT_ALLOWED => Err(fault.into()),
             _ => Ok(()),
         }
     }
@@ -63,45 +66,44 @@ impl BulkBroker for Server {
         if let QueueName::Redis(key) = name { Some(key) } else { None }
     }
 
-    async fn read(&self, names: &[&RedisKey]) -> Vec<Result<Queue, Fault>> {
+    async fn read(&self, names: &[&RedisKey], found: Found<'_>) -> Result<(), Fault> {
         self.pace.wait_for(names.len()).await;
-        let (began, deadline) = (Instant::now(), Instant::now() + self.dialer.timeout());
-        loop {
-            let is_current = |_: &Connection, age| !self.dialer.has_sentinels() || age <= MASTER_LASTS;
-            let connect = self.dialer.connect().map(|attempt| attempt.map_err(while_connecting));
-            let (since, connection) = match self.in_time(deadline, self.link.get(is_current, connect)).await {
-                Ok(link) => link,
-                Err(fault) => return vec![Err(fault); names.len()],
-            };
-            // Each starts only at its turn, since thousands of waiting calls would take much memory.
-            let read = |at: usize| {
-                let (mut connection, name) = (connection.clone(), names[at]);
-                let read = async move { length::read(&mut connection, name).await };
-                self.in_time(deadline, read)
-                    .map(move |result| (at, result.map_err(|fault| self.dialer.explained(fault))))
-            };
-            // In any order, so that keys on a node that hangs keep no other key from being asked for.
-            let reads = stream::iter(0..names.len()).map(read).buffer_unordered(QUEUES_AT_ONCE);
-            let results: Vec<_> = reads.collect::<BTreeMap<_, _>>().await.into_values().collect();
-            // A cluster's client mends its own connections, and one node that is down says nothing of the others.
-            let is_broken = |result: &Result<_, _>| matches!(result, Err(Fault::Server(_) | Fault::Late(_)));
-            let is_useless = match connection {
-                Connection::Single(_) => results.iter().any(is_broken),
-                Connection::Cluster(_) => results.iter().all(is_broken),
-            };
-            if is_useless {
-                self.link.discard(since);
-            }
-            // The server may merely have closed an old connection, so a new one gets a try before anyone is told.
-            if !is_useless || since >= began || Instant::now() >= deadline {
-                return results;
-            }
-        }
+        let session = Session { nodes: &self.nodes, key: "", deadline: Instant::now() + self.nodes.dialer.timeout() };
+        // A cluster and sentinels lead only to masters.
+        let is_alone = !self.nodes.dialer.is_cluster() && !self.nodes.dialer.has_sentinels();
+        let doubt = if is_alone { replica::check(session).await? } else { None };
+        let read = async |at: usize| {
+            let result = self.count(Session { key: &names[at].key, ..session }, names[at]).await;
+            found(at, result.map(|queue| Queue { partial: doubt.map(Into::into).or(queue.partial), ..queue }));
+        };
+        // Each starts only at its turn, since thousands of waiting calls would take much memory.
+        futures_util::stream::iter(0..names.len()).for_each_concurrent(QUEUES_AT_ONCE, read).await;
+        Ok(())
     }
 }
 
 impl Server {
-    async fn in_time<T>(&self, deadline: Instant, call: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-        timeout_at(deadline, call).await.map_err(|_| Missed::Deadline(self.dialer.timeout()))?
+    async fn count(&self, session: Session<'_>, name: &RedisKey) -> Result<Queue, Fault> {
+        let kind: String = session.ask(cmd("TYPE").arg(session.key)).await?;
+        let command = match (kind.as_str(), &name.group) {
+            ("stream", Some(group)) => {
+                let earlier = self.groups.get((name.key.clone(), group.clone()));
+                return Box::pin(stream::of_group(session, group, name.counts_flow, &mut *earlier.lock().await)).await;
+            }
+            ("stream", None) => return Box::pin(stream::whole(session)).await,
+            // A stream stays when it is empty, so this is no empty queue.
+            ("none", Some(_)) => {
+                return Err(Fault::Queue("there is no such stream; check the key and the database, or create it"));
+            }
+            (_, Some(_)) => return Err(Fault::Queue("the key is not a stream; remove group, or correct the key")),
+            // Redis removes any other collection with its last item.
+            ("none", None) => return Ok(Queue::default()),
+            ("list", None) => "LLEN",
+            ("set", None) => "SCARD",
+            ("zset", None) => "ZCARD",
+            ("hash", None) => "HLEN",
+            _ => return Err(Fault::Queue("the key is not a list, set, sorted set, hash or stream; correct it")),
+        };
+        Ok(Queue { waiting: session.ask::<u64>(cmd(command).arg(session.key)).await? as f64, ..Queue::default() })
     }
 }

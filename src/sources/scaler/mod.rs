@@ -17,21 +17,21 @@ use self::push::Listener;
 use super::access::{self, Certificates, CommonKeys, refuse, server_config};
 use super::broker::{amount, answer};
 use super::error::FetchError;
-use super::fault::{Fault, in_time};
+use super::fault::{BROKEN, Fault, in_time};
 use super::link::Recent;
 use super::outside;
 use super::servers::{self, Servers};
 use super::source::{Answer, Request, SingleCalls};
 use crate::api::{QueueName, ScaledObject};
 use crate::engine::Queue;
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, Missed};
 use crate::lock::lock;
 
 const TARGETS_LAST: Duration = Duration::from_secs(60);
 const MOST_METRICS: usize = 16;
 const UNUSED_LASTS: Duration = Duration::from_secs(900);
-/// A connection with an open call is pinged when it has been silent for this long, so that a dead one is replaced.
-const PING_PERIOD: Duration = Duration::from_secs(20);
+/// gRPC servers hang up on a client that pings more than once in five minutes. TCP notices a dead peer sooner.
+const PING_PERIOD: Duration = Duration::from_secs(330);
 
 server_config! {
     pub struct ServerConfig {
@@ -51,8 +51,8 @@ pub struct Scalers {
 pub struct Server {
     address: (String, u16),
     endpoint: Endpoint,
-    /// Made at the first call, since that needs the runtime.
-    client: OnceLock<Client>,
+    /// Made at the first call, since that needs the runtime, and again after one that hung.
+    client: Mutex<Option<Client>>,
     /// A server limits the calls that are open on one connection, and streams must not use those up.
     client_for_streams: OnceLock<Client>,
     timeout: Duration,
@@ -87,7 +87,13 @@ impl SingleCalls for Scalers {
             let client = server.client_for_streams.get_or_init(|| server.connect());
             object.listener.follow(client, &reference, (&request.namespace, queue), &self.pushes);
         }
-        let read = server.lanes.run(is_retry, server.timeout, || object.read(&client, &reference, wanted)).await;
+        let attempts = async || match object.read(&client, &reference, wanted).await {
+            // The scaler may just have closed an idle connection.
+            Err(fault) if fault == BROKEN.into() => object.read(&client, &reference, wanted).await,
+            other => other,
+        };
+        let read = server.lanes.run(is_retry, server.timeout, attempts).await;
+        lock(&server.client).take_if(|_| matches!(read, Err(Missed::Deadline(_))));
         answer::<Server>(&queue.source, read.unwrap_or_else(|missed| Err(missed.into())))
     }
 
@@ -127,7 +133,7 @@ impl servers::Server for Server {
         Ok(Self {
             address,
             endpoint,
-            client: OnceLock::new(),
+            client: Mutex::default(),
             client_for_streams: OnceLock::new(),
             timeout: config.timeout(),
             lanes: Lanes::new(16),
@@ -151,7 +157,7 @@ impl servers::Server for Server {
 
 impl Server {
     fn client(&self) -> Client {
-        self.client.get_or_init(|| self.connect()).clone()
+        lock(&self.client).get_or_insert_with(|| self.connect()).clone()
     }
 
     /// The connection itself is made at the first call.

@@ -21,11 +21,13 @@ use kube::client::ConfigExt;
 use tokio::net::TcpStream;
 use tower::ServiceExt;
 
-use super::exposition::{Exposition, Figures};
+use super::exposition::{Exposition, Figures, Size};
 use super::fault::{Fault, LARGEST_PAGE};
 use crate::api::Page;
 
 const DEADLINE: Duration = Duration::from_secs(5);
+/// Hundreds of reads may be under way, each with a buffer of this size.
+const BUFFER: usize = 32 << 10;
 
 #[derive(Clone)]
 pub struct Client(HttpsConnector<HttpConnector>);
@@ -60,8 +62,8 @@ impl Client {
         unverified.rustls_https_connector().map(Self)
     }
 
-    pub async fn read(&self, url: &Uri, page: &Page, open: Option<Connection>) -> Fetched {
-        let mut exposition = Exposition::new(page);
+    pub async fn read(&self, url: &Uri, (page, most): (&Page, Size), open: Option<Connection>) -> Fetched {
+        let mut exposition = Exposition::new(page, most);
         let attempts = async {
             if let Some(connection) = open {
                 match exchange(connection, url, &mut exposition).await {
@@ -88,7 +90,8 @@ async fn exchange(
     url: &Uri,
     exposition: &mut Exposition<'_>,
 ) -> Result<Option<Connection>, Fault> {
-    let (mut sender, mut driver) = http1::handshake(connection).await.map_err(|_| Fault::Broken)?;
+    let (mut sender, mut driver) =
+        http1::Builder::new().max_buf_size(BUFFER).handshake(connection).await.map_err(|_| Fault::Broken)?;
     let mut reading = pin!(async {
         let request = Request::get(url.path_and_query().map_or("/", PathAndQuery::as_str))
             .header(HOST, url.authority().map_or("", Authority::as_str))

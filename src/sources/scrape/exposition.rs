@@ -21,6 +21,23 @@ pub struct Figures {
     pub found: u16,
 }
 
+/// How much of a page is read.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub bytes: usize,
+    pub counters: usize,
+}
+
+impl Size {
+    /// A page up to this is parsed in well under a millisecond, and takes little memory.
+    pub const SMALL: Self = Self { bytes: 256 << 10, counters: 1000 };
+    pub const LARGEST: Self = Self { bytes: LARGEST_PAGE, counters: MOST_COUNTERS };
+
+    pub fn fits(self, bytes: usize, figures: &Figures) -> bool {
+        bytes <= self.bytes && figures.counters.len() <= self.counters
+    }
+}
+
 /// What is known of one wanted name.
 #[derive(Clone, Copy)]
 struct Family {
@@ -31,6 +48,7 @@ struct Family {
 
 pub struct Exposition<'a> {
     page: &'a Page,
+    most: Size,
     families: Vec<Family>,
     figures: Figures,
     unfinished_line: Vec<u8>,
@@ -39,12 +57,12 @@ pub struct Exposition<'a> {
 }
 
 impl<'a> Exposition<'a> {
-    pub fn new(page: &'a Page) -> Self {
+    pub fn new(page: &'a Page, most: Size) -> Self {
         // A counter that was taken for a gauge would ask for ever more pods, so without a type the name decides.
         let family =
             |name: &String| Family { is_counter: name.ends_with("_total"), is_declared: false, has_series: false };
         let families = page.names.iter().map(family).collect();
-        Self { page, families, figures: Figures::default(), unfinished_line: Vec::new(), bytes: 0, fault: None }
+        Self { page, most, families, figures: Figures::default(), unfinished_line: Vec::new(), bytes: 0, fault: None }
     }
 
     pub fn bytes(&self) -> usize {
@@ -63,13 +81,14 @@ impl<'a> Exposition<'a> {
         for (position, family) in self.families.iter().enumerate() {
             self.figures.found |= u16::from(family.is_declared && !family.has_series) << position;
         }
+        self.figures.counters.shrink_to_fit();
         self.figures.counters.sort_unstable_by_key(|(series, _)| *series);
         if self.figures.found == 0 { Err(Fault::NoSeries) } else { Ok(self.figures) }
     }
 
     fn read(&mut self, bytes: &[u8]) -> Result<(), Fault> {
         self.bytes += bytes.len();
-        if self.bytes > LARGEST_PAGE {
+        if self.bytes > self.most.bytes {
             return Err(Fault::TooLarge);
         }
         let mut start = 0;
@@ -147,7 +166,7 @@ impl<'a> Exposition<'a> {
         let value = value.filter(|value| value.is_finite()).ok_or(Fault::BadValue)?;
         self.figures.found |= 1 << position;
         match self.families[position].is_counter {
-            true if self.figures.counters.len() == MOST_COUNTERS => return Err(Fault::TooManySeries),
+            true if self.figures.counters.len() == self.most.counters => return Err(Fault::TooManySeries),
             true => self.figures.counters.push((series, value)),
             false => self.figures.gauges += value,
         }

@@ -15,6 +15,9 @@ pub enum Fault {
     NoSeries,
     TooManySeries,
     BadValue,
+    MixedCounters,
+    OverBudget,
+    NoTurn,
 }
 
 pub const LARGEST_PAGE: usize = 16 << 20;
@@ -46,6 +49,18 @@ impl Fault {
                 format!("had no series {}{labels}; check the name against what {path} shows", page.names.join(" or "))
             }
             Self::TooManySeries => format!("had over {MOST_COUNTERS} matching counters; narrow them with labels"),
+            Self::MixedCounters => {
+                "had a counter that keeps falling, so it is not one process's; have the page add up all \
+                                    worker processes, as with PROMETHEUS_MULTIPROC_DIR"
+                    .into()
+            }
+            Self::OverBudget => {
+                "had more counters than this namespace's budget has room for; narrow them with labels".into()
+            }
+            Self::NoTurn => {
+                "got no turn within this namespace's budget; read fewer or smaller pages, or mend the pods that hang"
+                    .into()
+            }
             Self::BadValue => format!("gave no number of 0 or more; check the series on {path}"),
         }
     }

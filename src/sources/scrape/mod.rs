@@ -1,8 +1,11 @@
 //! Reads the pods' own metrics pages. An Autoscaler chooses the port and the path, and never the address.
 
 mod client;
+mod counters;
 mod exposition;
 mod fault;
+mod lanes;
+mod member;
 mod panel;
 #[cfg(test)]
 mod tests;
@@ -15,24 +18,28 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use self::client::Client;
-use self::panel::{Job, Panel};
+use self::lanes::{Lanes, Share};
+use self::member::Job;
+use self::panel::Panel;
 use super::error::FetchError;
-use super::source::{Answer, Call, Due, Reply, Request, Source, Subject};
+use super::source::{Answer, Call, Due, Request, Source, Subject, call, in_order};
 use crate::api::Page;
 use crate::clock;
 use crate::lock::lock;
-use crate::world::{PodIndex, World};
+use crate::world::World;
 
 const SWEEP_PERIOD: Duration = Duration::from_secs(10);
 
 pub struct Scraper {
-    client: Client,
+    lanes: Arc<Lanes>,
     panels: Mutex<Panels>,
 }
 
 struct Panels {
     /// By the hub's key. A panel goes when nobody holds its request any more.
     by_request: HashMap<u64, (Weak<Request>, Arc<Mutex<Panel>>)>,
+    /// By namespace, for as long as it has a panel.
+    shares: HashMap<Arc<str>, Arc<Share>>,
     swept: Instant,
 }
 
@@ -42,25 +49,26 @@ impl Source for Scraper {
     }
 
     fn calls(self: Arc<Self>, due: Vec<Due>, world: &World) -> Vec<Call> {
-        let call = |due: Due| {
+        let one = |due: Due| {
             let round = self.begin(&due, world);
             let reply = async move {
                 let answer = match round {
                     Ok(round) => round.await,
                     Err(error) => Err(error),
                 };
-                Box::new(move |_: &Request, _: &PodIndex| answer.clone()) as Reply
+                in_order(vec![answer])
             };
-            Call { due: vec![due], reply: Box::pin(reply) }
+            call(vec![due], reply)
         };
-        due.into_iter().map(call).collect()
+        due.into_iter().map(one).collect()
     }
 }
 
 impl Scraper {
     pub fn new() -> Result<Self, String> {
         let client = Client::new().map_err(|error| format!("cannot set up the client for pods' pages: {error}"))?;
-        Ok(Self { client, panels: Mutex::new(Panels { by_request: HashMap::default(), swept: Instant::now() }) })
+        let panels = Panels { by_request: HashMap::default(), shares: HashMap::default(), swept: Instant::now() };
+        Ok(Self { lanes: Lanes::new(client), panels: panels.into() })
     }
 
     fn begin(
@@ -74,30 +82,35 @@ impl Scraper {
         let (mut panels, now) = (lock(&self.panels), Instant::now());
         if now - panels.swept > SWEEP_PERIOD {
             panels.by_request.retain(|_, (request, _)| request.strong_count() > 0);
+            panels.shares.retain(|_, share| Arc::strong_count(share) > 1);
             panels.swept = now;
         }
-        let new =
-            || (Arc::downgrade(&due.request), Arc::new(Mutex::new(Panel::new(scrape.page.clone(), scrape.is_look))));
+        let share = panels.shares.entry(due.request.namespace.clone()).or_insert_with(|| self.lanes.share()).clone();
+        let new = || {
+            (
+                Arc::downgrade(&due.request),
+                Arc::new(Mutex::new(Panel::new(scrape.page.clone(), scrape.is_look, share.clone()))),
+            )
+        };
         let panel = panels.by_request.entry(due.key).or_insert_with(new).1.clone();
         let jobs =
             lock(&panel).begin(view.pods_of(&due.request.namespace, &scrape.selector, scrape.owner.as_ref()), now);
-        Ok(round(self.client.clone(), scrape.page.clone(), panel, jobs))
+        Ok(round(share, scrape.page.clone(), panel, jobs))
     }
 }
 
 async fn round(
-    client: Client,
+    share: Arc<Share>,
     page: Arc<Page>,
     panel: Arc<Mutex<Panel>>,
     jobs: Vec<Job>,
 ) -> Result<Answer, FetchError> {
     let (mut awaited, patience) = (jobs.iter().filter(|job| job.is_awaited).count(), lock(&panel).patience());
-    let client = Arc::new(client);
     let read = |mut job: Job| {
-        let (client, page, panel) = (client.clone(), page.clone(), panel.clone());
+        let (share, page, panel) = (share.clone(), page.clone(), panel.clone());
         async move {
-            let result = client.read(&job.url, &page, job.connection.take()).await;
-            lock(&panel).record(&job, result, Instant::now());
+            let outcome = share.read(&mut job, &page).await;
+            lock(&panel).record(&job, outcome, Instant::now());
             job.is_awaited
         }
     };

@@ -5,13 +5,13 @@ use std::io::Write;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::client::Fetched;
-use super::exposition::{Exposition, Figures};
+use super::exposition::{Exposition, Figures, Size};
 use super::fault::Fault;
+use super::lanes::Outcome;
 use super::*;
 use crate::api::Port;
 use crate::api::selector::Selector;
-use crate::engine::{Scraped, Settings, Time};
+use crate::engine::{Census, Scraped, Settings, Time};
 use crate::testing::seeded;
 use crate::world::{Autoscalers, PodRecord, Update, Watched};
 
@@ -22,7 +22,7 @@ fn page(names: &[&str], labels: &[(&str, &str)]) -> Page {
 }
 
 fn parse(page: &Page, text: &[u8], chunk: usize) -> Result<Figures, Fault> {
-    let mut exposition = Exposition::new(page);
+    let mut exposition = Exposition::new(page, Size::LARGEST);
     let _ = text.chunks(chunk).try_for_each(|chunk| exposition.write_all(chunk));
     exposition.fault().map_or(Ok(()), Err)?;
     exposition.finish()
@@ -120,6 +120,15 @@ proptest! {
     }
 }
 
+fn share() -> Arc<Share> {
+    crate::testing::choose_cryptography();
+    Lanes::new(Client::new().unwrap()).share()
+}
+
+fn outcome(result: Result<Figures, Fault>, bytes: usize) -> Outcome {
+    Outcome { result, bytes, connection: None, waited: Duration::ZERO }
+}
+
 struct Rig {
     world: World,
     panel: Panel,
@@ -131,8 +140,12 @@ struct Rig {
 impl Rig {
     fn new(name: &str, pods: usize, is_look: bool) -> Self {
         let world = World::new(vec![None], Autoscalers::new(Settings::STOCK, Selector::default()));
-        let mut rig =
-            Self { world, panel: Panel::new(Arc::new(page(&[name], &[])), is_look), now: Instant::now(), bytes: 0 };
+        let mut rig = Self {
+            world,
+            panel: Panel::new(Arc::new(page(&[name], &[])), is_look, share()),
+            now: Instant::now(),
+            bytes: 0,
+        };
         (0..pods).for_each(|number| rig.put(number, "Running"));
         rig
     }
@@ -157,7 +170,7 @@ impl Rig {
         for job in self.begin() {
             let figures =
                 answer(job.pod.parse().unwrap()).and_then(|text| parse(&page(&[name], &[]), text.as_bytes(), 99));
-            self.panel.record(&job, Fetched { result: figures, bytes: self.bytes, connection: None }, self.now);
+            self.panel.record(&job, outcome(figures, self.bytes), self.now);
         }
         self.panel.report(self.now, Time(0))
     }
@@ -172,10 +185,33 @@ fn a_rate_survives_resets_and_series_that_come_and_go() {
     let mut rig = Rig::new("n_total", 1, false);
     let mut rate =
         |text: &str| rig.round("n_total", |_| Ok(text.replace('n', "n_total").replace(';', "\n"))).as_ref().map(total);
-    assert_eq!(rate(r#"n{a="1",b="1"} 100;n{a="2"} 500"#), None, "one read gives no rate, and is no failure");
+    assert_eq!(rate(r#"n{a="1",b="1"} 90;n{a="2"} 497"#), None, "one read gives no rate, and is no failure");
+    assert_eq!(rate(r#"n{a="1",b="1"} 100;n{a="2"} 500"#), None, "the second may be another process's");
     assert_eq!(rate(r#"n{a="2"} 503;n{b="1",a="1"} 110"#), Some(13));
     assert_eq!(rate(r#"n{a="1",b="1"} 120;n{a="3"} 9000"#), Some(10));
-    assert_eq!(rate(r#"n{a="1",b="1"} 4;n{a="3"} 2"#), Some(6));
+    assert_eq!([4, 10, 16].map(|count| rate(&format!(r#"n{{a="3"}} {count}"#))), [None, None, Some(6)]);
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    /// Each process counts 5 a second, and one is far ahead of the other.
+    #[test]
+    fn a_counter_that_comes_from_either_of_two_processes_never_reads_high_and_is_named(
+        turns in prop::collection::vec(any::<bool>(), 60),
+    ) {
+        let (mut rig, mut is_named) = (Rig::new("n_total", 1, false), false);
+        for (second, is_ahead) in [true, false].iter().chain(&turns).enumerate() {
+            let count = 5 * second + if *is_ahead { 10_000 } else { 0 };
+            if let Some(scraped) = rig.round("n_total", |_| Ok(format!("n_total {count}"))) {
+                // After 8 steady reads, a leap cannot be told from a surge. The smoother then waits for a second one.
+                prop_assume!(turns.chunk_by(|a, b| a == b).all(|run| run.len() < 8));
+                prop_assert!(total(&scraped) <= 5, "{} at {second}", total(&scraped));
+                is_named |= scraped.summary.contains("process");
+            }
+        }
+        prop_assert!(is_named);
+    }
 }
 
 #[test]
@@ -199,7 +235,7 @@ fn a_slow_pod_is_neither_asked_twice_at_once_nor_waited_for_again() {
     let mut rig = Rig::new("n", 1, false);
     let first = rig.begin();
     assert!(first[0].is_awaited && rig.begin().is_empty());
-    rig.panel.record(&first[0], Fetched { result: Err(Fault::TimedOut), bytes: 0, connection: None }, rig.now);
+    rig.panel.record(&first[0], outcome(Err(Fault::TimedOut), 0), rig.now);
     assert!(!rig.begin()[0].is_awaited);
 }
 
@@ -217,11 +253,31 @@ fn a_look_asks_every_running_pod_and_keeps_no_earlier_answer() {
 fn a_large_workload_is_sampled_so_that_old_pods_do_not_stand_for_new_ones() {
     let mut rig = Rig::new("n", 320, false);
     let old_ones_work = |pod| Ok(format!("n {}", u8::from(pod < 320)));
-    assert_eq!(rig.round("n", old_ones_work).map(|one| (one.cost, total(&one))), Some((32, 320)));
+    assert_eq!(rig.round("n", old_ones_work).map(|one| (one.cost, total(&one))), Some((50, 320)));
     (320..640).for_each(|number| rig.put(number, "Running"));
     let scraped = rig.round("n", old_ones_work).unwrap();
     assert_eq!((scraped.samples.len(), total(&scraped)), (640, 320));
-    assert_eq!(&*scraped.summary, "32 of 32 pods answered, as a sample of 640");
+    assert_eq!(&*scraped.summary, "32 of 32 pods answered, and 608 more are asked in turn");
+}
+
+#[test]
+fn every_pod_is_asked_before_a_shrink_even_if_every_second_one_has_the_load() {
+    for pods in [40, 128, 640] {
+        let mut rig = Rig::new("n", pods, false);
+        let mut round = || rig.round("n", |pod| Ok(format!("n {}", pod % 2 * 10))).unwrap();
+        let whole = std::iter::repeat_with(&mut round).take(40).find(|one| one.census != Some(Census::UnderWay));
+        assert_eq!(whole.as_ref().map(total), Some(5 * pods as i64));
+    }
+}
+
+#[test]
+fn a_page_without_the_family_is_idle_if_another_pod_of_the_workload_has_it() {
+    for (with_family, idle) in [(1, 2), (0, 0)] {
+        let mut rig = Rig::new("jobs", 3, true);
+        let scraped =
+            rig.round("jobs", |pod| Ok(if pod < with_family { "jobs{kind=\"a\"} 1" } else { "other 1" }.into()));
+        assert_eq!(scraped.unwrap().samples.iter().filter(|(_, sample)| sample.value == 0).count(), idle);
+    }
 }
 
 #[test]
@@ -250,7 +306,7 @@ fn after_five_minutes_silent_pods_block_a_shrink_only_if_they_are_half_of_all() 
 fn a_name_that_no_page_has_is_told_and_makes_no_pod_look_idle() {
     for (is_look, samples) in [(false, 2), (true, 0)] {
         let mut rig = Rig::new("n", 2, is_look);
-        rig.panel = Panel::new(Arc::new(page(&["n", "typo"], &[])), is_look);
+        rig.panel = Panel::new(Arc::new(page(&["n", "typo"], &[])), is_look, share());
         let scraped = rig.round("n", |_| Ok("n 0".into())).unwrap();
         assert_eq!((scraped.samples.len(), scraped.lacks_a_name), (samples, true));
         assert!(scraped.summary.ends_with("None has a series typo; check that name"));
@@ -266,11 +322,12 @@ fn a_large_page_costs_its_size_even_if_it_lacks_the_series() {
 #[test]
 fn a_reply_that_was_held_up_at_most_doubles_the_next_rate() {
     let mut rig = Rig::new("n_total", 1, false);
+    (0..2).for_each(|second| drop(rig.round("n_total", |_| Ok(format!("n_total {}", second * 100)))));
     let held_up = rig.begin().remove(0);
     rig.now += Duration::from_secs(1);
-    let result = parse(&page(&["n_total"], &[]), b"n_total 0", 99);
-    rig.panel.record(&held_up, Fetched { result, bytes: 0, connection: None }, rig.now + Duration::from_millis(990));
-    assert_eq!(rig.round("n_total", |_| Ok("n_total 200".into())).as_ref().map(total), Some(199));
+    let result = parse(&page(&["n_total"], &[]), b"n_total 200", 99);
+    rig.panel.record(&held_up, outcome(result, 0), rig.now + Duration::from_millis(990));
+    assert_eq!(rig.round("n_total", |_| Ok("n_total 400".into())).as_ref().map(total), Some(199));
 }
 
 #[tokio::test]
@@ -294,7 +351,7 @@ async fn a_connection_is_used_again_and_replaced_when_the_pod_has_closed_it_and_
     let (client, url) = (Client::new().unwrap(), client::url(&page, address.ip(), address.port()).unwrap());
     let mut connection = None;
     for expected in [Ok(1.0), Ok(2.0), Ok(3.0), Err(Fault::Broken)] {
-        let fetched = client.read(&url, &page, connection).await;
+        let fetched = client.read(&url, (&page, Size::SMALL), connection).await;
         assert_eq!(fetched.result.map(|figures| figures.gauges), expected);
         connection = fetched.connection;
     }

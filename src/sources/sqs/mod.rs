@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, RequestBuilder, Url};
+use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 
 use super::access::{self, Certificates, CommonKeys, refuse, server_config};
-use super::aws::{Aws, Signer};
-use super::broker::SingleBroker;
+use super::aws::{Aws, Signer, domain_of};
+use super::broker::{Asker, SingleBroker};
 use super::fault::{Fault, in_time};
 use super::link::{Link, Recent};
-use super::{servers, web};
+use super::servers;
+use super::web::{self, Client};
 use crate::api::{QueueName, SqsName};
 use crate::engine::Queue;
 use crate::lanes::Lanes;
@@ -20,9 +21,11 @@ use crate::lanes::Lanes;
 const WAITING: &str = "ApproximateNumberOfMessages";
 const IN_FLIGHT: &str = "ApproximateNumberOfMessagesNotVisible";
 const DELAYED: &str = "ApproximateNumberOfMessagesDelayed";
-const NO_QUEUE: Fault = Fault::Queue("there is no such queue; check its name, its account and aws.region");
-const NOT_ALLOWED: Fault =
-    Fault::Queue("its role may not read this queue; allow it sqs:GetQueueUrl and sqs:GetQueueAttributes");
+/// AWS also says this to a role that may not know of the queue.
+const NO_QUEUE: Fault = Fault::Queue(
+    "there is no such queue; check its name, its account, aws.region, and that the role has sqs:GetQueueAttributes",
+);
+const NOT_ALLOWED: Fault = Fault::Queue("its role may not read this queue; allow it sqs:GetQueueAttributes");
 const NOT_SQS: &str = "its reply was not what SQS would send; check the address";
 
 server_config! {
@@ -39,7 +42,7 @@ pub struct Server {
     timeout: Duration,
     lanes: Lanes,
     /// By account and name.
-    urls: Recent<(Option<String>, String), Link<String>>,
+    urls: Recent<String, Link<String>>,
 }
 
 impl servers::Server for Server {
@@ -50,10 +53,10 @@ impl servers::Server for Server {
     fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
         refuse([(config.basic_auth.is_some(), "SQS takes no basicAuth; its credentials are under aws")])?;
         let (signer, region) = (Signer::new(&config.aws)?, &config.aws.region);
-        let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+        let domain = domain_of(region);
         let address = config.address.clone().unwrap_or_else(|| format!("https://sqs.{region}.{domain}"));
         let address = access::url(&address, &["http", "https"], "an http or https URL")?;
-        let client = web::client(&address, certificates, &BTreeMap::new())?;
+        let client = Client::new(&address, certificates, &BTreeMap::new(), 1)?;
         let (lanes, urls) = (Lanes::new(16), Recent::new(Duration::from_secs(3600)));
         Ok(Self { address, client, signer, timeout: config.timeout(), lanes, urls })
     }
@@ -74,14 +77,14 @@ impl SingleBroker for Server {
         if let QueueName::Sqs(name) = name { Some(name) } else { None }
     }
 
-    async fn read(&self, name: &SqsName, is_retry: bool) -> Result<Queue, Fault> {
-        self.lanes.run(is_retry, self.timeout, || self.count(name)).await?
+    async fn read(&self, name: &SqsName, asker: Asker<'_>) -> Result<Queue, Fault> {
+        self.lanes.run(asker.is_retry, self.timeout, || self.count(name)).await?
     }
 }
 
 impl Server {
     async fn count(&self, name: &SqsName) -> Result<Queue, Fault> {
-        let known = self.urls.get((name.account.clone(), name.queue.clone()));
+        let known = self.urls.get(format!("{}/{}", name.account.as_deref().unwrap_or_default(), name.queue));
         let (since, url) = known.get(|_, _| true, self.url_of(name)).await?;
         // The URL is only a name in the request, which goes to the source's own address.
         let asked = json!({"QueueUrl": url, "AttributeNames": [WAITING, IN_FLIGHT, DELAYED]});
@@ -102,21 +105,27 @@ impl Server {
         })
     }
 
+    /// The policy that KEDA asks for lacks `GetQueueUrl`, so nothing depends on that.
     async fn url_of(&self, name: &SqsName) -> Result<String, Fault> {
-        let mut asked = json!({"QueueName": name.queue});
         if let Some(account) = &name.account {
-            asked["QueueOwnerAWSAccountId"] = account.as_str().into();
+            return Ok(format!("{}/{account}/{}", self.address.as_str().trim_end_matches('/'), name.queue));
         }
-        Ok(self.call("GetQueueUrl", asked).await?["QueueUrl"].as_str().ok_or(NOT_SQS)?.to_owned())
+        match self.call("GetQueueUrl", json!({"QueueName": name.queue})).await {
+            Ok(reply) => Ok(reply["QueueUrl"].as_str().ok_or(NOT_SQS)?.to_owned()),
+            // SQS takes a bare name for a queue in the caller's own account.
+            Err(Fault::Queue(_)) => Ok(name.queue.clone()),
+            Err(fault) => Err(fault),
+        }
     }
 
     async fn call(&self, action: &str, body: Value) -> Result<Value, Fault> {
-        let request = self.client.post(self.address.clone()).header(CONTENT_TYPE, "application/x-amz-json-1.0");
+        let request =
+            self.client.requests.post(self.address.clone()).header(CONTENT_TYPE, "application/x-amz-json-1.0");
         let request = request.header("x-amz-target", format!("AmazonSQS.{action}")).body(body.to_string());
         let mut request = request.build().map_err(|error| Fault::of_network(&error))?;
         self.signer.sign(&mut request, "sqs").await?;
-        let (status, body) = web::send(RequestBuilder::from_parts(self.client.clone(), request), 1).await?;
-        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let response = self.client.send(RequestBuilder::from_parts(self.client.requests.clone(), request)).await?;
+        let (status, reply): (_, Value) = (response.status, response.json().await?.unwrap_or_default());
         let says =
             |words: &[&str]| words.iter().any(|word| reply["__type"].as_str().is_some_and(|kind| kind.contains(word)));
         match status {

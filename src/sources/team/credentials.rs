@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::entry::{EMPTY, Entry, place_of};
 use super::wire::Prepared;
+use crate::api::source_spec::SecretKey;
 use crate::cluster::{Api, ApiError, calls};
 use crate::sources::aws::{check_region, credentials_of};
 use crate::sources::configured::TeamRules;
@@ -64,7 +65,14 @@ impl Place<'_> {
                 format!("Secret {} has no key {} of at most 64 KiB; add it, or correct secretKeyRef", key.name, key.key)
             };
             let value = value.ok_or_else(|| Lack::new("SecretKeyNotFound", missing()))?;
-            secrets.insert(place_of(key), String::from_utf8_lossy(&value.0).into_owned());
+            let not_text = |_| {
+                let SecretKey { name, key } = key;
+                Lack::new(
+                    "InvalidSpec",
+                    format!("key {key} of Secret {name} is not UTF-8 text; store it as text, or as PEM"),
+                )
+            };
+            secrets.insert(place_of(key), String::from_utf8(value.0.clone()).map_err(not_text)?);
         }
         if secrets.values().map(String::len).sum::<usize>() + entry.config.to_string().len() > LARGEST_SOURCE_KIB << 10
         {

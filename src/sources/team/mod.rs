@@ -21,13 +21,16 @@ pub use self::credentials::Lack;
 use self::credentials::{Assumed, Place};
 use self::entry::Entry;
 use self::link::Link;
+use self::routing::Route;
 pub use self::routing::Routed;
 use self::wire::{Prepared, Question};
 use super::allow::{AllowList, END_OF_REFUSAL};
 use super::broker::Pace;
 use super::configured::{InForce, TeamRules};
 use super::error::FetchError;
-use super::source::{Answer, Due, Request};
+use super::servers::lists;
+use super::source::{Answer, Due, Request, Subject};
+use crate::api::Query;
 use crate::cluster::Api;
 use crate::lock::lock;
 
@@ -38,11 +41,28 @@ const SECRETS_LAST: Duration = Duration::from_secs(25);
 /// After a failure, Secrets are read again unless they are younger than this.
 const SHORTEST_REREAD: Duration = Duration::from_secs(2);
 
+/// The config file's sources wait this long for the MetricSources to be listed, which may never work.
+const LISTING_TAKES: Duration = Duration::from_secs(5);
+/// The config file's keys that a MetricSource has without their ending.
+const FILE_KEYS: [&str; 10] = [
+    "ca",
+    "clientCert",
+    "clientKey",
+    "bearerToken",
+    "password",
+    "username",
+    "credentials",
+    "accessKeyId",
+    "secretAccessKey",
+    "sessionToken",
+];
+
 pub struct Teams {
     api: Api,
     config: Arc<InForce>,
     /// By namespace. `None` until the MetricSources have been listed.
     teams: Mutex<Option<BTreeMap<Arc<str>, Arc<Team>>>>,
+    cleared: Mutex<Instant>,
     news: mpsc::UnboundedSender<Request>,
     unread_news: tokio::sync::Mutex<mpsc::UnboundedReceiver<Request>>,
 }
@@ -56,6 +76,8 @@ struct Team {
 }
 
 struct TeamSource {
+    /// Known even if the entry cannot be used.
+    kinds: Vec<String>,
     entry: Result<Entry, Lack>,
     latest: tokio::sync::Mutex<Latest>,
 }
@@ -73,6 +95,7 @@ impl Teams {
             api: api.clone(),
             config: config.clone(),
             teams: Mutex::default(),
+            cleared: Instant::now().into(),
             news,
             unread_news: unread_news.into(),
         }
@@ -80,14 +103,30 @@ impl Teams {
 
     /// Returns true if this request's server is to be looked for among the `MetricSource`s.
     pub fn serves(&self, request: &Request) -> bool {
-        let (kind, name) = request.server();
-        let names_a_source = self.config.team_sources.borrow().is_some() && Question::of(request).is_some();
-        names_a_source && !self.config.has(kind, name)
+        self.route(request) == Route::Team
+    }
+
+    fn route(&self, request: &Request) -> Route {
+        let names_a_source = matches!(request.subject, Subject::Metric(Query::Queue(_) | Query::Prometheus { .. }, _));
+        if !names_a_source || self.config.team_sources.borrow().is_none() {
+            return Route::Platform;
+        }
+        let ((kind, name), teams) = (request.server(), lock(&self.teams));
+        let has_it =
+            |team: &Arc<Team>| lock(&team.sources).get(name).is_some_and(|one| one.kinds.iter().any(|own| own == kind));
+        let is_teams = teams.as_ref().map(|teams| teams.get(&request.namespace).is_some_and(has_it));
+        match (self.config.is_open_to(kind, name, &request.namespace), is_teams) {
+            (_, None) if lock(&self.cleared).elapsed() < LISTING_TAKES => Route::NotKnownYet,
+            (Some(true), Some(true)) => Route::Both,
+            (None, _) | (Some(false), Some(true)) => Route::Team,
+            (Some(_), _) => Route::Platform,
+        }
     }
 
     /// Forgets every source, and ends every reader. Call when the rules change.
     pub fn clear(&self) {
         *lock(&self.teams) = None;
+        *lock(&self.cleared) = Instant::now();
     }
 
     /// Call when the MetricSources have been listed, even if there are none.
@@ -111,7 +150,7 @@ impl Teams {
             })
         });
         let entry = match &rules.namespaces {
-            Some(allowed) if allowed.iter().all(|one| one != namespace) => {
+            Some(allowed) if !lists(allowed, namespace) => {
                 let message = format!(
                     "namespace {namespace} may have no MetricSources; ask the platform team to add it to teamSources.namespaces"
                 );
@@ -119,7 +158,8 @@ impl Teams {
             }
             _ => Entry::of(spec, namespace).map_err(|fault| Lack::new("InvalidSpec", fault)),
         };
-        lock(&team.sources).insert(name.into(), Arc::new(TeamSource { entry, latest: Default::default() }));
+        let kinds = spec.as_object().into_iter().flat_map(|spec| spec.keys().cloned()).collect();
+        lock(&team.sources).insert(name.into(), Arc::new(TeamSource { kinds, entry, latest: Default::default() }));
     }
 
     pub fn remove(&self, namespace: &str, name: &str) {
@@ -182,9 +222,9 @@ impl Teams {
     /// Tries a source, for its `Ready` condition.
     pub async fn check(&self, namespace: &str, name: &str) -> Result<(), Lack> {
         let (team, prepared) = self.prepared(namespace, name, SHORTEST_REREAD).await?;
-        if self.config.has(&prepared.kind, name) {
+        if self.config.is_open_to(&prepared.kind, name, namespace) == Some(true) {
             let message = format!(
-                "the operator's config has a {} source of this name, which comes first; rename this one",
+                "the operator's config has a {} source of this name that is open to this namespace, so metrics that name it fail; rename this one",
                 prepared.kind
             );
             return Err(Lack::new("NameTaken", message));
@@ -229,5 +269,6 @@ impl Teams {
 
 /// The sources' messages speak of the config file's keys.
 fn in_teams_terms(message: &str) -> String {
-    message.replace("File", "").replace("its files", "its Secret").replace("their files", "their Secret")
+    let message = FILE_KEYS.iter().fold(message.to_owned(), |text, key| text.replace(&format!("{key}File"), key));
+    message.replace("headerFiles", "headers").replace("its files", "its Secret").replace("their files", "their Secret")
 }

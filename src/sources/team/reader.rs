@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{self, UnboundedSender};
@@ -14,24 +14,19 @@ use tokio::task::JoinSet;
 use super::wire::{Finding, Order, Prepared, Question, Word, line};
 use crate::api::selector::Selector;
 use crate::engine::Settings;
-use crate::lock::lock;
 use crate::sources::allow::AllowList;
 use crate::sources::configured::{Configured, InForce};
 use crate::sources::error::FetchError;
 use crate::sources::link::Recent;
-use crate::sources::source::{Call, Due, Request, Source};
+use crate::sources::source::{Due, Request, Source};
 use crate::sources::{child, outside};
 use crate::world::{Autoscalers, World};
 
 pub const COMMAND: &str = "read-for-team";
-/// Every source that exists is tried far more often than this.
-const UNUSED_LASTS: Duration = Duration::from_secs(120);
 const REQUEST_LASTS: Duration = Duration::from_secs(900);
 
 struct Reader {
     namespace: Arc<str>,
-    /// By name.
-    sources: Recent<String, std::sync::Mutex<Option<Arc<Opened>>>>,
     /// A scaler's stream stays open for as long as its request is kept.
     requests: Recent<Question, OnceLock<Arc<Request>>>,
     /// No source here needs one, so it stays empty.
@@ -55,7 +50,6 @@ pub async fn serve() -> Result<(), String> {
     let (out, mut words) = mpsc::unbounded_channel();
     let reader = Reader {
         namespace: allow_list.namespace.as_str().into(),
-        sources: Recent::new(UNUSED_LASTS),
         requests: Recent::new(REQUEST_LASTS),
         world: World::new(Vec::new(), Autoscalers::new(Settings::STOCK, Selector::default())),
         out,
@@ -67,12 +61,18 @@ pub async fn serve() -> Result<(), String> {
             let _ = (stdout.write_all(&line(&word)).await, stdout.flush().await);
         }
     });
-    let mut known = BTreeMap::new();
+    let mut known = BTreeMap::<String, Arc<Opened>>::new();
     while let Ok(Some(text)) = lines.next_line().await {
         const MISMATCH: &str = "the operator is of another version";
         let Order { id, source, gone, prepared, questions } = serde_json::from_str(&text).map_err(|_| MISMATCH)?;
         known.retain(|name, _| !gone.contains(name));
-        known.extend(prepared.map(|prepared| (source.clone(), prepared)));
+        let (new, old) =
+            (prepared.as_ref().map(|one| one.secrets.clone()), prepared.as_ref().and_then(|_| known.remove(&source)));
+        if new.is_some() || !gone.is_empty() {
+            let in_use = || known.values().map(|opened| &opened.prepared).chain(&prepared);
+            outside::hand_over(new.unwrap_or_default(), |name| in_use().any(|one| one.secrets.contains_key(name)));
+        }
+        known.extend(prepared.map(|prepared| (source.clone(), reader.open(prepared, old.as_deref()))));
         let (reader, source) = (reader.clone(), known.get(&source).ok_or(MISMATCH)?.clone());
         tokio::spawn(
             async move { reader.out.send(Word::Results(id, reader.carry_out(source, questions).await)).is_ok() },
@@ -84,10 +84,9 @@ pub async fn serve() -> Result<(), String> {
 impl Reader {
     async fn carry_out(
         &self,
-        source: Arc<Prepared>,
+        opened: Arc<Opened>,
         questions: Vec<(Question, bool)>,
     ) -> Vec<Result<Finding, FetchError>> {
-        let opened = self.open(source);
         let (configured, source) = match &opened.servers {
             Ok(servers) => servers,
             Err(fault) => return (0..questions.len().max(1)).map(|_| Err(fault.clone().into())).collect(),
@@ -105,41 +104,37 @@ impl Reader {
             }
         };
         let calls = source.clone().calls((0..).zip(questions).map(due).collect(), &self.world);
-        let mut results = Vec::new();
-        for (due, mut reply) in join_all(calls.into_iter().map(async |Call { due, reply }| (due, reply.await))).await {
+        let (mut results, mut replies) = (Vec::new(), stream::select_all(calls));
+        while let Some((due, mut reply)) = replies.next().await {
             results.extend(due.iter().map(|due| (due.key, reply(&due.request, self.world.pods()).map(Finding::of))));
         }
         results.sort_by_key(|(key, _)| *key);
         results.into_iter().map(|(_, result)| result).collect()
     }
 
-    /// A source whose spec or secrets have changed starts afresh, with new connections.
-    fn open(&self, prepared: Arc<Prepared>) -> Arc<Opened> {
-        let place = self.sources.get(prepared.name.clone());
-        let mut place = lock(&place);
-        place.take_if(|opened| opened.prepared != prepared);
-        let opened = place.get_or_insert_with(|| {
-            let (servers, mut listening) = (servers_of(&prepared), JoinSet::new());
-            if let Ok((_, source)) = &servers {
-                let (source, out) = (source.clone(), self.out.clone());
-                listening.spawn(async move {
-                    while let Some(question) = source.news().await.as_ref().and_then(Question::of) {
-                        let _ = out.send(Word::News(question));
-                    }
-                });
-            }
-            Arc::new(Opened { prepared, servers, _listening: listening })
-        });
-        opened.clone()
+    /// As in the config file, a new password or key replaces no server, and so loses nothing that it has learned.
+    fn open(&self, prepared: Arc<Prepared>, old: Option<&Opened>) -> Arc<Opened> {
+        let old = old.and_then(|old| Some(old.servers.as_ref().ok()?.0.clone())).unwrap_or_default();
+        let (servers, mut listening) = (servers_of(&prepared, &old), JoinSet::new());
+        if let Ok((_, source)) = &servers {
+            let (source, out) = (source.clone(), self.out.clone());
+            listening.spawn(async move {
+                while let Some(question) = source.news().await.as_ref().and_then(Question::of) {
+                    let _ = out.send(Word::News(question));
+                }
+            });
+        }
+        Arc::new(Opened { prepared, servers, _listening: listening })
     }
 }
 
-fn servers_of(Prepared { kind, name, config, secrets }: &Prepared) -> Result<(Configured, Arc<dyn Source>), String> {
-    outside::hand_over(secrets.clone());
+fn servers_of(
+    Prepared { kind, name, config, .. }: &Prepared,
+    old: &Configured,
+) -> Result<(Configured, Arc<dyn Source>), String> {
     let config =
         serde_json::from_value(json!({kind: {name: config}})).map_err(|error| format!("spec.{kind}: {error}"))?;
-    let configured =
-        Configured::default().updated(config).map_err(|fault| fault.replacen(&format!("{kind}.{name}: "), "", 1))?;
+    let configured = old.updated(config).map_err(|fault| fault.replacen(&format!("{kind}.{name}: "), "", 1))?;
     let in_force = InForce::default();
     in_force.set(configured.clone());
     let source =

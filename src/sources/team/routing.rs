@@ -1,4 +1,4 @@
-//! A name that the config file does not have is looked for among the `MetricSource`s of the Autoscaler's namespace.
+//! A name is looked for in the config file, and among the `MetricSource`s of the Autoscaler's namespace.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,8 +6,23 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::Teams;
-use crate::sources::source::{Call, Due, Reply, Request, Source};
-use crate::world::{PodIndex, World};
+use crate::sources::error::FetchError;
+use crate::sources::source::{Call, Due, Request, Source, call, in_order};
+use crate::world::World;
+
+/// Whose server a request is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    Platform,
+    Team,
+    /// Both have one of that name. To read the wrong one would find an empty queue.
+    Both,
+    /// The MetricSources are about to be listed.
+    NotKnownYet,
+}
+
+const BOTH: &str = "both the operator's config and this namespace have a source of this kind and name, and the wrong one \
+                    would read as no work; rename or delete the MetricSource";
 
 pub struct Routed {
     pub configured: Arc<dyn Source>,
@@ -16,27 +31,29 @@ pub struct Routed {
 
 impl Source for Routed {
     fn calls(self: Arc<Self>, due: Vec<Due>, world: &World) -> Vec<Call> {
-        if due.first().is_none_or(|due| !self.teams.serves(&due.request)) {
-            return self.configured.clone().calls(due, world);
-        }
         // Calls end apart, so that nobody waits for another's slow server or query.
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for due in due {
-            groups.entry((due.request.namespace.clone(), (!self.is_bulk()).then_some(due.key))).or_default().push(due);
+            let route = self.teams.route(&due.request);
+            let apart = (route == Route::Team)
+                .then(|| (due.request.namespace.clone(), due.is_retry, (!self.is_bulk()).then_some(due.key)));
+            groups.entry((route, apart)).or_default().push(due);
         }
-        let call = |due: Vec<Due>| {
+        let failing = |due: &[Due], error: FetchError| in_order(vec![Err(error); due.len()]);
+        let calls = |((route, _), due): ((Route, _), Vec<Due>)| {
             let (teams, asked) = (self.teams.clone(), due.clone());
             let reply = async move {
-                let mut results = teams.read(&asked).await.map(Vec::into_iter);
-                // Replies are taken in the order of their requests.
-                Box::new(move |request: &Request, _: &PodIndex| match &mut results {
-                    Ok(results) => results.next().unwrap_or_else(|| Err(request.misrouted())),
-                    Err(fault) => Err(fault.clone().into()),
-                }) as Reply
+                match route {
+                    Route::Team => {
+                        teams.read(&asked).await.map_or_else(|fault| failing(&asked, fault.into()), in_order)
+                    }
+                    Route::Both => failing(&asked, FetchError { answered: true, ..BOTH.to_owned().into() }),
+                    _ => failing(&asked, FetchError { ask_again: true, ..FetchError::default() }),
+                }
             };
-            Call { due, reply: Box::pin(reply) }
+            if route == Route::Platform { self.configured.clone().calls(due, world) } else { vec![call(due, reply)] }
         };
-        groups.into_values().map(call).collect()
+        groups.into_iter().flat_map(calls).collect()
     }
 
     fn is_bulk(&self) -> bool {

@@ -1,14 +1,13 @@
 //! What the operator and a team's reader say to each other, as one line of JSON each.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{Query, QueueQuery};
-use crate::engine::{Flow, Queue, Sample, Samples, Time};
-use crate::lock::lock;
+use crate::engine::{Queue, Sample, Samples, Time};
 use crate::sources::error::FetchError;
 use crate::sources::source::{Answer, Request, Subject};
 
@@ -51,17 +50,7 @@ pub enum Word {
 pub enum Finding {
     Works,
     Series(Vec<(i64, i64)>, Option<String>),
-    Queue {
-        waiting: f64,
-        in_hand: Option<u64>,
-        stuck: u64,
-        partial: Option<String>,
-        needs_a_pod: Option<String>,
-        is_active: Option<bool>,
-        partitions: Option<u32>,
-        flow: Option<Flow>,
-        time: i64,
-    },
+    Queue(Box<Queue>),
 }
 
 impl Question {
@@ -90,17 +79,7 @@ impl Finding {
             Answer::Samples(Samples::Series { items, partial }) => {
                 Self::Series(items.iter().map(|item| (item.value, item.time.0)).collect(), partial)
             }
-            Answer::Samples(Samples::Queue(queue)) => Self::Queue {
-                waiting: queue.waiting,
-                in_hand: queue.in_hand,
-                stuck: queue.stuck,
-                partial: queue.partial.map(String::from),
-                needs_a_pod: queue.needs_a_pod.map(String::from),
-                is_active: queue.is_active,
-                partitions: queue.partitions,
-                flow: queue.flow,
-                time: queue.time.0,
-            },
+            Answer::Samples(Samples::Queue(queue)) => Self::Queue(queue.into()),
             _ => Self::Works,
         }
     }
@@ -112,31 +91,9 @@ impl Finding {
                 items: items.into_iter().map(|(value, time)| Sample { value, time: Time(time) }).collect(),
                 partial,
             },
-            Self::Queue { waiting, in_hand, stuck, partial, needs_a_pod, is_active, partitions, flow, time } => {
-                let [partial, needs_a_pod] = [partial, needs_a_pod].map(|words| words.map(constant));
-                Samples::Queue(Queue {
-                    waiting,
-                    in_hand,
-                    stuck,
-                    partial,
-                    needs_a_pod,
-                    is_active,
-                    partitions,
-                    flow,
-                    time: Time(time),
-                })
-            }
+            Self::Queue(queue) => Samples::Queue(*queue),
         }))
     }
-}
-
-/// The reader is this same program, so these are a handful of its own constants, and each is kept once.
-fn constant(words: String) -> &'static str {
-    static KNOWN: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-    let mut known = lock(&KNOWN);
-    let words = known.get(words.as_str()).copied().unwrap_or_else(|| words.leak());
-    known.insert(words);
-    words
 }
 
 pub fn line(message: &impl Serialize) -> Vec<u8> {

@@ -3,7 +3,7 @@
 use e2e::Site;
 use e2e::apps::Apps;
 use e2e::brokers::{Kafka, Valkey};
-use e2e::fixtures::{average, cpu, deployment, scrape};
+use e2e::fixtures::{average, cpu, deployment, granted, scrape};
 use serde_json::{Value, json};
 
 pub const MIN: i64 = 2;
@@ -67,7 +67,8 @@ impl<'a> Fleet<'a> {
 
     /// The operator's config file.
     pub fn config(&self) -> Value {
-        json!({"redis": {"default": {"address": self.valkey.url()}}, "kafka": {"default": {"address": self.kafka.address()}}})
+        let (redis, kafka) = (json!({"address": self.valkey.url()}), json!({"address": self.kafka.address()}));
+        granted(&json!({"redis": {"default": redis}, "kafka": {"default": kafka}}), &self.site.namespace)
     }
 
     pub fn set_load(&self, number: usize, load: u32) {

@@ -116,10 +116,7 @@ const FAULTS: [Mishap; 12] = [
         soak.stir();
         soak.cluster.metrics.set_down(false);
     }),
-    ("Valkey restarts", |soak| {
-        soak.fleet.valkey.restart();
-        soak.fleet.valkey.await_reply(&["PING"], "PONG");
-    }),
+    ("Valkey restarts", |soak| soak.fleet.valkey.restart()),
     ("a Kafka broker restarts", |soak| soak.fleet.kafka.restart(soak.rng.usize(..3))),
     ("the token rotates", |soak| drop(soak.cluster.rotate_token("soak", &soak.proxy.url()))),
     ("writes land, but their replies are lost", |soak| soak.spoil_writes(&[Fault::FailAfter(504), Fault::LoseReply])),
