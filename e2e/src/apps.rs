@@ -74,7 +74,7 @@ impl Site<'_> {
                 let servers = match &app.line {
                     Some(line) => {
                         let server = Server::http(routes);
-                        vec![line.on(listener, server.port), server]
+                        vec![line.on(listener, vec![server.port]), server]
                     }
                     None => vec![Server::on(listener, routes)],
                 };

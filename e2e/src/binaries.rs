@@ -127,6 +127,21 @@ pub fn conda_programs(package: &str) -> PathBuf {
     folder.join("bin")
 }
 
+/// A program from the system's packages, and the folder of those of its libraries that this machine lacks.
+pub(crate) fn debian_program(package: &str) -> (PathBuf, PathBuf) {
+    const SCRIPT: &str = r#"set -e; mkdir -p work/lists/partial work/archives/partial bin lib; cd work
+        apt() { apt-get -qy -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=1 "$@"; }
+        apt update || true; apt install --download-only --reinstall --no-install-recommends "$1"
+        for package in archives/*.deb; do dpkg-deb -x "$package" .; done
+        cp usr/*bin/"$1" ../bin/; find usr/lib -name 'lib*.so.*' -exec cp -a {} ../lib/ \; ; cd ..; rm -rf work"#;
+    let folder = installed(package, |folder| {
+        fs::create_dir_all(folder)?;
+        let mut shell = Command::new("sh");
+        with_spinner(&format!("unpacking {package}"), shell.args(["-c", SCRIPT, "sh", package]).current_dir(folder))
+    });
+    (folder.join("bin").join(package), folder.join("lib"))
+}
+
 /// The folder of the jars of Apache Kafka, from Maven Central.
 pub fn kafka_jars() -> PathBuf {
     const PROJECT: &str = "<project><modelVersion>4.0.0</modelVersion><groupId>e2e</groupId><artifactId>e2e</artifactId>\

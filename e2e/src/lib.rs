@@ -21,6 +21,7 @@ pub mod kubelet;
 pub mod line;
 pub mod metrics;
 mod metrics_server;
+pub mod neighbours;
 mod node;
 mod operator;
 pub mod playground;

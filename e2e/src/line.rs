@@ -45,20 +45,27 @@ struct Shared {
 struct Tally {
     readings: usize,
     last_request: Option<Instant>,
+    was_reused: bool,
     faults_dealt: usize,
 }
 
 impl Line {
     /// Leads to a port on loopback for as long as the result is kept.
     pub fn to(&self, port: u16) -> Server {
-        self.on(TcpListener::bind("127.0.0.1:0").expect("a free port"), port)
+        self.to_each(vec![port])
     }
 
-    pub fn on(&self, listener: TcpListener, port: u16) -> Server {
+    /// Like a Service, it leads each connection to the next of these.
+    pub fn to_each(&self, ports: Vec<u16>) -> Server {
+        self.on(TcpListener::bind("127.0.0.1:0").expect("a free port"), ports)
+    }
+
+    pub fn on(&self, listener: TcpListener, ports: Vec<u16>) -> Server {
         let shared = self.0.clone();
         Server::start("http", listener, move |listener| async move {
             let mut connections = tokio::task::JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
+            for port in ports.into_iter().cycle() {
+                let Ok((client, _)) = listener.accept().await else { continue };
                 let shared = shared.clone();
                 connections.spawn(async move {
                     let mut cuts = shared.cuts.subscribe();
@@ -89,7 +96,12 @@ impl Line {
         self.0.tally.lock().readings
     }
 
-    /// How often an idle connection was closed, or a reading was made to fail.
+    /// Returns true if some connection has carried a second reading.
+    pub fn was_reused(&self) -> bool {
+        self.0.tally.lock().was_reused
+    }
+
+    /// How often a request was refused.
     pub fn faults_dealt(&self) -> usize {
         self.0.tally.lock().faults_dealt
     }
@@ -143,6 +155,7 @@ impl Shared {
         let mut tally = self.tally.lock();
         let is_next = tally.last_request.replace(Instant::now()).is_none_or(|last| last.elapsed() > BETWEEN_READINGS);
         tally.readings += usize::from(is_next);
+        tally.was_reused |= is_next && replied.is_some();
         let is_refused = match fault {
             Some(Fault::ClosesIdle(limit)) => replied.is_some_and(|at| at.elapsed() > limit),
             Some(Fault::FailsOneIn(count)) => tally.readings.is_multiple_of(count),

@@ -100,10 +100,25 @@ impl Process {
 
     /// A figure in kiB from `/proc/PID/status`, such as `VmRSS`.
     pub fn memory_kib(&self, field: &str) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).expect("the process runs");
-        let line = status.lines().find(|line| line.starts_with(field));
-        line.and_then(|line| line.split_whitespace().nth(1)?.parse().ok()).expect("the kernel reports that field")
+        memory_kib(&self.id().to_string(), field).expect("the process runs, and the kernel reports that field")
     }
+
+    /// Their ids.
+    pub fn children(&self) -> Vec<String> {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).into_iter().flatten().flatten();
+        let ids: String = threads.filter_map(|one| std::fs::read_to_string(one.path().join("children")).ok()).collect();
+        ids.split_whitespace().map(String::from).collect()
+    }
+
+    /// The peaks of this process and of its children, which a container's limit would count together.
+    pub fn peak_mib_with_children(&self) -> u64 {
+        (self.memory_kib("VmHWM") + self.children().iter().filter_map(|id| memory_kib(id, "VmHWM")).sum::<u64>()) >> 10
+    }
+}
+
+fn memory_kib(id: &str, field: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    status.lines().find(|line| line.starts_with(field))?.split_whitespace().nth(1)?.parse().ok()
 }
 
 impl Drop for Process {

@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::image::static_binary_in;
 use crate::{Scratch, binaries, download, output, repository, try_output};
 
-const COMMIT: &str = "2cb42af";
+const COMMIT: &str = "4639689";
 
 /// `E2E_RELEASED_TRIMTAB` names a binary to use in place of one built from git.
 pub fn released_binary() -> PathBuf {

@@ -24,6 +24,16 @@ pub struct Credentials {
     pub key: String,
 }
 
+impl Credentials {
+    /// Marked as an authority, as OpenSSL makes it.
+    pub fn self_signed(host: &str) -> Self {
+        let (key, mut params) =
+            (KeyPair::generate().expect("a key"), CertificateParams::new([host.into()]).expect("a name"));
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        Self { certificate: params.self_signed(&key).expect("a certificate").pem(), key: key.serialize_pem() }
+    }
+}
+
 impl Default for Authority {
     fn default() -> Self {
         let mut params = CertificateParams::default();
@@ -40,8 +50,13 @@ impl Authority {
 
     /// For a server or a client on loopback.
     pub fn issue(&self) -> Credentials {
-        let key = KeyPair::generate().expect("a key");
-        let params = CertificateParams::new(["localhost".into(), "127.0.0.1".into()]).expect("valid names");
+        self.issue_for("e2e server", &["localhost", "127.0.0.1"])
+    }
+
+    pub fn issue_for(&self, common_name: &str, hosts: &[&str]) -> Credentials {
+        let (key, hosts) = (KeyPair::generate().expect("a key"), hosts.iter().map(|host| host.to_string()));
+        let mut params = CertificateParams::new(hosts.collect::<Vec<_>>()).expect("valid names");
+        params.distinguished_name.push(DnType::CommonName, common_name);
         Credentials {
             certificate: params.signed_by(&key, &self.0).expect("a certificate").pem(),
             key: key.serialize_pem(),
@@ -68,25 +83,24 @@ impl Server {
 
     /// With `clients`, only those that show a certificate of that authority are served.
     pub fn https(routes: Router, authority: &Authority, clients: Option<&Authority>) -> Self {
-        let provider = crate::choose_cryptography();
-        let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).expect("a certificate");
-        let verifier = clients.map_or_else(rustls::server::WebPkiClientVerifier::no_client_auth, |clients| {
-            let mut roots = rustls::RootCertStore::empty();
-            roots.add(der(&clients.certificate())).expect("a root");
-            rustls::server::WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
-                .build()
-                .expect("a verifier")
-        });
-        let own = authority.issue();
-        let key = PrivateKeyDer::from_pem_slice(own.key.as_bytes()).expect("a key");
-        let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let config = config.expect("ring has every protocol version").with_client_cert_verifier(verifier);
-        let mut config = config.with_single_cert(vec![der(&own.certificate)], key).expect("a TLS config");
-        // Only gRPC clients insist on the second.
-        config.alpn_protocols = vec![b"http/1.1".into(), b"h2".into()];
-        let acceptor = Arc::new(config).into();
+        let acceptor = acceptor(authority, clients);
         Self::start("https", free_listener(), |listener| async {
             drop(axum::serve(Tls { listener, acceptor, handshakes: JoinSet::new() }, routes).await)
+        })
+    }
+
+    /// Ends TLS, and passes the bytes on to a port on loopback.
+    pub fn tls_before(port: u16, authority: &Authority) -> Self {
+        let acceptor = acceptor(authority, None);
+        Self::start("tls", free_listener(), move |listener| async move {
+            let mut listener = Tls { listener, acceptor, handshakes: JoinSet::new() };
+            loop {
+                let (mut client, _) = axum::serve::Listener::accept(&mut listener).await;
+                tokio::spawn(async move {
+                    tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(("127.0.0.1", port)).await?)
+                        .await
+                });
+            }
         })
     }
 
@@ -105,6 +119,26 @@ impl Server {
     pub fn url(&self) -> String {
         format!("{}://127.0.0.1:{}", self.scheme, self.port)
     }
+}
+
+fn acceptor(authority: &Authority, clients: Option<&Authority>) -> TlsAcceptor {
+    let provider = crate::choose_cryptography();
+    let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).expect("a certificate");
+    let verifier = clients.map_or_else(rustls::server::WebPkiClientVerifier::no_client_auth, |clients| {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(der(&clients.certificate())).expect("a root");
+        rustls::server::WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
+            .build()
+            .expect("a verifier")
+    });
+    let own = authority.issue();
+    let key = PrivateKeyDer::from_pem_slice(own.key.as_bytes()).expect("a key");
+    let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.expect("ring has every protocol version").with_client_cert_verifier(verifier);
+    let mut config = config.with_single_cert(vec![der(&own.certificate)], key).expect("a TLS config");
+    // Only gRPC clients insist on the second.
+    config.alpn_protocols = vec![b"http/1.1".into(), b"h2".into()];
+    Arc::new(config).into()
 }
 
 fn free_listener() -> TcpListener {

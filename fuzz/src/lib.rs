@@ -26,3 +26,10 @@ pub mod scrape {
     pub mod exposition;
     pub mod fault;
 }
+
+#[path = "../../src/sources/kafka/replies.rs"]
+pub mod kafka;
+#[path = "../../src/sources/nats/protocol.rs"]
+pub mod nats;
+#[path = "../../src/sources/prometheus/reply.rs"]
+pub mod prometheus;

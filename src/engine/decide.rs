@@ -1,6 +1,8 @@
 //! One pass, in the order of precedence: shadow and conflict, pause, invalid spec or someone else's zero, bounds,
 //! restoring, proposals, windows, rate limits, guards, the bounds again, and busy pods.
 
+use std::time::Duration;
+
 use super::busy;
 use super::combine::{combine, verdict};
 use super::gap::{is_held_by_unknowns, lost_readiness};
@@ -11,9 +13,12 @@ use super::time::Alarm;
 use super::window::Advice;
 use super::zero::{idle_time, is_idle, is_proven, reprieve, work_in};
 use super::{
-    Basis, Bounds, Cause, Decision, Direction, Limit, Measure, Memory, Metric, Observation, Outlook, Pause, PauseKind,
-    Policy, Recommendation, Restraint, Rules, SelectorFault, TRAINING, Time, Verdict,
+    Basis, Bounds, Cause, Decision, Direction, Failure, Limit, Measure, Memory, Metric, Observation, Outlook, Pause,
+    PauseKind, Policy, Recommendation, Restraint, Rules, SelectorFault, TRAINING, Time, Verdict,
 };
+
+/// A first reading that is later than this has had to wait for its turn.
+const FIRST_READING_TAKES: Duration = Duration::from_secs(45);
 
 /// The caller tells the returned memory of any write that it makes: see [`Memory::intend`].
 pub fn decide(policy: &Policy, mut memory: Memory, seen: &Observation, now: Time) -> (Decision, Memory) {
@@ -267,12 +272,21 @@ impl Pass<'_> {
         let (seen, now) = (self.seen, self.now);
         let is_dormant = |metric: &Metric| seen.current == 0 && metric.is_per_pod();
         let reading = |position: usize| seen.readings.get(position).copied().flatten();
-        let (mut saw_new_reading, mut is_outdated) = (false, false);
+        let (mut saw_new_reading, mut is_outdated, mut lacks_one) = (false, false, false);
         for (position, (metric, memory)) in rules.metrics.iter().zip(&self.memory.metrics).enumerate() {
             if !is_dormant(metric) && !matches!(metric.measure, Measure::Unusable(_)) {
-                saw_new_reading |= memory.is_new(reading(position)?);
-                is_outdated |= memory.is_outdated(reading(position)?);
+                saw_new_reading |= reading(position).is_some_and(|reading| memory.is_new(reading));
+                is_outdated |= reading(position).is_some_and(|reading| memory.is_outdated(reading));
+                lacks_one |= reading(position).is_none();
             }
+        }
+        // The metrics that have been read must not wait for ever for one that gets no turn.
+        let has_some = lacks_one && seen.readings.iter().any(Option::is_some);
+        self.memory.incomplete_since = has_some.then(|| self.memory.incomplete_since.unwrap_or(now));
+        let gives_up = self.memory.incomplete_since.map(|since| since + FIRST_READING_TAKES);
+        if lacks_one && gives_up.is_none_or(|at| now < at) {
+            self.alarm.set(gives_up);
+            return None;
         }
         if let Some(until) =
             self.memory.unsettled_until.filter(|until| now < *until && (is_outdated || !saw_new_reading))
@@ -298,6 +312,9 @@ impl Pass<'_> {
             }
             let inputs = Inputs { metric, rules, seen, now, untrained };
             let drain = metric.drain_target().and_then(|_| drains.next());
+            if reading(position).is_none() && !matches!(metric.measure, Measure::Unusable(_)) {
+                return Verdict::Failed(Failure::NoTurn);
+            }
             let outcome = memory.outcome(inputs, reading(position), drain, writes, &mut self.alarm);
             verdict(inputs, outcome, memory.failing_since, bounds, &mut self.alarm)
         });

@@ -34,6 +34,8 @@ pub struct Memory {
     pub(super) idle_clock: Stopwatch,
     /// Since when the metrics have called for zero, while there are pods. Only a reading from then on is proof.
     pub(super) zero_due: Option<Time>,
+    /// Since when some metrics have had a reading and others none.
+    pub(super) incomplete_since: Option<Time>,
     /// Since when a scale-down has waited for busy pods.
     pub(super) busy_since: Option<Time>,
     pub(super) zero_is_ours: bool,
@@ -131,7 +133,7 @@ impl Memory {
         let ChangeLog { added, removed, added_classic } = &mut self.changes;
         let changes = added.iter_mut().chain(removed).chain(added_classic);
         recommendations
-            .chain(self.idle_clock.stopped_at.iter_mut().chain(&mut self.zero_due))
+            .chain(self.idle_clock.stopped_at.iter_mut().chain(&mut self.zero_due).chain(&mut self.incomplete_since))
             .chain(changes.map(|change| &mut change.at))
             .chain(self.metrics.iter_mut().flat_map(MetricMemory::times))
             .chain(self.intent.iter_mut().map(|intent| &mut intent.at))

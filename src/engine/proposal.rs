@@ -177,6 +177,8 @@ pub enum Failure {
         "Drain needs a count of arrivals, which Redis has only for a stream's group, and RabbitMQ only in its management API"
     )]
     NoFlow,
+    #[error("it is over its source's budget, and has not been read yet; read fewer metrics or quicker queries")]
+    NoTurn,
 }
 
 fn missing_allowance(of: Allowance, resource: Resource, container: Option<&str>, pod: &str) -> String {

@@ -167,7 +167,7 @@ impl Certificates {
             .map_err(|_| "clientKeyFile must hold a PEM key that has no password")?;
         builder
             .with_client_auth_cert(chain(pem)?, key)
-            .map_err(|_| "clientKeyFile is not the key of clientCertFile".into())
+            .map_err(|_| "clientKeyFile must be the key of clientCertFile, and that must be of X.509 version 3".into())
     }
 
     /// For a server whose address cannot say whether to use TLS, so that it has the key `tls`.

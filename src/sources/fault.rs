@@ -21,6 +21,7 @@ pub const HANG_LASTS: Duration = Duration::from_secs(15);
 pub const NO_FILES: &str =
     "too many connections are open at once; look for a source that hangs, or raise the operator's limit on open files";
 pub const BAD_CERTIFICATE: &str = "the TLS handshake failed; check caFile, the host's name and the client certificate";
+pub const OLD_CERTIFICATE: &str = "a certificate is of X.509 version 1; issue it anew, with a subjectAltName";
 pub const BROKEN: &str = "the connection broke; check its health, its address, and whether it expects TLS";
 pub const WRONG_LOGIN: &str = "it refuses the credentials; check basicAuth and its files";
 
@@ -61,6 +62,7 @@ impl Fault {
         }
         Self::from(match () {
             () if says(&["too many open files"]) => NO_FILES,
+            () if says(&["unsupportedcertversion"]) => OLD_CERTIFICATE,
             () if says(&["certificate"]) => BAD_CERTIFICATE,
             () if says(&["failed to lookup address", "dns error"]) => {
                 "its host name does not resolve; check the address"

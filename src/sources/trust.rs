@@ -34,6 +34,18 @@ impl Verifier {
     }
 }
 
+/// As in libpq, the common name stands in where a certificate lists no hosts. Cloud SQL's is `project:instance`, and no host.
+fn names_another(own: &CertificateDer, dialled: &ServerName) -> bool {
+    const COMMON_NAME: &[u8] = &[6, 3, 0x55, 4, 3];
+    let Ok(own) = webpki::EndEntityCert::try_from(own) else { return true };
+    let text_after = |at: usize| {
+        let [_kind, length, rest @ ..] = own.subject().get(at + COMMON_NAME.len()..)? else { return None };
+        str::from_utf8(rest.get(..usize::from(*length))?).ok()
+    };
+    let mut names = memchr::memmem::find_iter(own.subject(), COMMON_NAME).filter_map(text_after);
+    names.any(|name| !name.contains([':', ' ']) && !name.eq_ignore_ascii_case(&dialled.to_str()))
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -55,7 +67,8 @@ impl ServerCertVerifier for Verifier {
         // The name is checked last, so all else is in order if that is what failed.
         match (result, self.hosts) {
             (Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. })), hosts)
-                if hosts == Hosts::Any || (hosts == Hosts::DialledOrNone && presented.is_empty()) => {}
+                if hosts == Hosts::Any
+                    || (hosts == Hosts::DialledOrNone && presented.is_empty() && !names_another(own, name)) => {}
             (other, _) => other?,
         }
         Ok(ServerCertVerified::assertion())

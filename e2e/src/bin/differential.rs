@@ -31,7 +31,11 @@ fn main() -> ExitCode {
     let count = count.unwrap_or(if stories { 30 } else { 300 });
     let disagreements = if stories { play_stories(seed, count, record) } else { decide_cases(seed, first, count) };
     disagreements.iter().for_each(|disagreement| println!("\n{disagreement}"));
-    println!("\n{} of {count} agree, on Kubernetes 1.{}", count - disagreements.len(), e2e::kubernetes_minor());
+    println!(
+        "\n{} of {count} agree or differ as the docs say, on Kubernetes 1.{}",
+        count - disagreements.len(),
+        e2e::kubernetes_minor()
+    );
     if disagreements.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
@@ -39,12 +43,14 @@ fn decide_cases(seed: u64, first: usize, count: usize) -> Vec<String> {
     let outcome = compare(seed, first..first + count, |so_far| {
         eprintln!(
             "{} of {count} done, {} disagree",
-            so_far.agreed + so_far.disagreements.len(),
+            so_far.agreed + so_far.differences.values().sum::<usize>() + so_far.disagreements.len(),
             so_far.disagreements.len()
         );
     });
     println!("What the HPA decided:");
     outcome.coverage.iter().for_each(|(what, times)| println!("{times:>6}  {what}"));
+    println!("Where Trimtab differed on purpose:");
+    outcome.differences.iter().for_each(|(name, times)| println!("{times:>6}  {name}"));
     outcome.disagreements
 }
 

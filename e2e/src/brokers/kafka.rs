@@ -67,6 +67,7 @@ impl Kafka {
                 offsets.topic.replication.factor={count}
                 transaction.state.log.num.partitions=1
                 transaction.state.log.min.isr=1
+                transaction.state.log.replication.factor={count}
                 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
                 super.users=User:ANONYMOUS
                 ssl.keystore.type=PEM

@@ -17,7 +17,10 @@ pub struct Postgres {
 
 /// PostgreSQL refuses to run as root. In a user namespace of its own it is not root, and still owns our files.
 fn program(name: &str, scratch: &Scratch) -> Command {
-    let path = conda_programs("postgresql").join(name);
+    not_as_root(conda_programs("postgresql").join(name), scratch)
+}
+
+fn not_as_root(path: PathBuf, scratch: &Scratch) -> Command {
     if scratch.path("").metadata().expect("the folder exists").uid() != 0 {
         return Command::new(path);
     }
@@ -54,6 +57,23 @@ impl Postgres {
         format!("postgres://127.0.0.1:{}/postgres", self.port)
     }
 
+    /// PgBouncer, in transaction mode and with one session for all of `reader`'s clients. Also returns its URL.
+    pub fn pooler(&self) -> (Process, String) {
+        let (port, users) = (free_port(), self.scratch.write("users.txt", "\"reader\" \"hunter2\"\n"));
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_type = trust\nauth_file = {}\npool_mode = transaction\ndefault_pool_size = 1\n",
+            self.port,
+            users.display()
+        );
+        let (path, libraries) = crate::binaries::debian_program("pgbouncer");
+        let mut command = not_as_root(path, &self.scratch);
+        command.env("LD_LIBRARY_PATH", libraries).arg(self.scratch.write("pgbouncer.ini", settings));
+        let process = Process::start(&mut command, self.scratch.path("pgbouncer.log"));
+        process.await_log("process up");
+        (process, format!("postgres://127.0.0.1:{port}/postgres"))
+    }
+
     pub fn stop(&mut self) {
         self.process.signal("INT");
         self.process.await_exit();
@@ -87,8 +107,12 @@ impl Postgres {
     }
 
     fn try_run(&self, sql: &str) -> Result<String, String> {
+        Self::run_as("admin", &self.url(), sql)
+    }
+
+    pub fn run_as(user: &str, url: &str, sql: &str) -> Result<String, String> {
         let mut psql = Command::new(conda_programs("postgresql").join("psql"));
-        try_output(psql.args(["-XAtq", "-U", "admin", "-d", &self.url(), "-c", sql]), "")
+        try_output(psql.args(["-XAtq", "-U", user, "-d", url, "-c", sql]), "")
     }
 
     #[track_caller]

@@ -18,14 +18,13 @@ pub struct RabbitMq {
     /// The authority of its certificates, and a client's certificate and key.
     pub certificates: [PathBuf; 3],
     pub process: Process,
-    _port_mapper: Process,
-    _scratch: Scratch,
+    port_mapper: (Process, u16),
+    scratch: Scratch,
 }
 
 impl Default for RabbitMq {
     fn default() -> Self {
-        let (programs, scratch, authority) =
-            (conda_programs("rabbitmq-server"), Scratch::default(), Authority::default());
+        let (scratch, authority) = (Scratch::default(), Authority::default());
         let ([amqp, amqps, management, mapper, distribution], own) = ([(); 5].map(|()| free_port()), authority.issue());
         let certificates = [("ca", authority.certificate()), ("cert", own.certificate), ("key", own.key)]
             .map(|(name, pem)| scratch.write(name, pem));
@@ -36,12 +35,7 @@ impl Default for RabbitMq {
              ssl_options.fail_if_no_peer_cert=true\nmanagement.tcp.ip=127.0.0.1\nmanagement.tcp.port={management}\n\
              distribution.listener.interface=127.0.0.1\nlog.console=true\n"
         );
-        let command = |name: &str| {
-            let (mut command, path) = (Command::new(programs.join(name)), std::env::var("PATH").unwrap_or_default());
-            command.env("PATH", format!("{}:{path}", programs.display())).env("HOME", scratch.path(""));
-            command.env("ERL_EPMD_ADDRESS", "127.0.0.1").env("ERL_EPMD_PORT", mapper.to_string());
-            command
-        };
+        let command = |name| program(name, &scratch, mapper);
         let port_mapper = Process::start(&mut command("epmd"), scratch.path("epmd.log"));
         eventually("epmd to listen", || {
             std::net::TcpStream::connect(("127.0.0.1", mapper)).map_err(|_| port_mapper.log_tail())
@@ -57,8 +51,16 @@ impl Default for RabbitMq {
         let process = Process::start(&mut server, scratch.path("rabbitmq.log"));
         await_start(&process);
         let management = format!("http://127.0.0.1:{management}");
-        Self { amqp, amqps, management, certificates, process, _port_mapper: port_mapper, _scratch: scratch }
+        Self { amqp, amqps, management, certificates, process, port_mapper: (port_mapper, mapper), scratch }
     }
+}
+
+fn program(name: &str, scratch: &Scratch, mapper: u16) -> Command {
+    let programs = conda_programs("rabbitmq-server");
+    let (mut command, path) = (Command::new(programs.join(name)), std::env::var("PATH").unwrap_or_default());
+    command.env("PATH", format!("{}:{path}", programs.display())).env("HOME", scratch.path(""));
+    command.env("ERL_EPMD_ADDRESS", "127.0.0.1").env("ERL_EPMD_PORT", mapper.to_string());
+    command
 }
 
 fn await_start(process: &Process) {
@@ -68,6 +70,22 @@ fn await_start(process: &Process) {
 }
 
 impl RabbitMq {
+    /// A classic queue stops answering, as when its disk is stuck.
+    pub fn freeze(&self, vhost: &str, queue: &str) {
+        let code = format!(
+            "{{ok, Q}} = rabbit_amqqueue:lookup(rabbit_misc:r(<<\"{vhost}\">>, queue, <<\"{queue}\">>)), sys:suspend(amqqueue:get_pid(Q))."
+        );
+        let mut control = program("rabbitmqctl", &self.scratch, self.port_mapper.1);
+        control.env("RABBITMQ_CTL_ERL_ARGS", "-kernel inet_dist_use_interface {127,0,0,1}");
+        crate::output(control.args(["-n", "e2e@localhost", "eval", &code]));
+    }
+
+    /// To the default virtual host.
+    pub fn publish(&self, queue: &str, jobs: u32) {
+        let job = json!({"routing_key": queue, "properties": {"delivery_mode": 2}, "payload": "", "payload_encoding": "string"});
+        (0..jobs).for_each(|_| drop(self.call(Method::POST, "exchanges/%2F/amq.default/publish", job.clone())));
+    }
+
     pub fn restart(&mut self) {
         self.process.restart();
         await_start(&self.process);

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::case::{CUSTOM_KIND, Case};
+use super::differences::DIFFERENCES;
 use crate::api::Seen;
 use crate::fixtures::{as_hpa, autoscaler, condition, merged, reference, scalable, scalable_crd, text, workload};
 use crate::metrics::CUSTOM_API;
@@ -29,6 +30,8 @@ const OTHER_SETTINGS: [&str; 4] = [
 #[derive(Default)]
 pub struct Outcome {
     pub agreed: usize,
+    /// How many cases differed in each of the ways that the docs list.
+    pub differences: BTreeMap<&'static str, usize>,
     pub disagreements: Vec<String>,
     /// How often the HPA gave each reason and each direction, to show what the cases reached.
     pub coverage: BTreeMap<String, usize>,
@@ -93,6 +96,8 @@ fn run_batch(seed: u64, batch: usize, numbers: Range<usize>, outcome: &mut Outco
         }
         if expected == got {
             outcome.agreed += 1;
+        } else if let Some((name, _)) = DIFFERENCES.iter().find(|(_, explains)| explains(case, &stock, &ours)) {
+            *outcome.differences.entry(name).or_default() += 1;
         } else {
             let pods: Vec<_> = case
                 .pods

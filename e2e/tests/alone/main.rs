@@ -3,5 +3,6 @@
 mod busy;
 mod deadlines;
 mod differential;
+mod neighbours;
 
 static ALONE: parking_lot::Mutex<()> = parking_lot::Mutex::new(());

@@ -92,6 +92,26 @@ fn a_queue_wakes_its_workload_and_one_that_is_gone_is_not_zero() {
 }
 
 #[test]
+#[ignore = "needs a cluster of its own: cargo test-brokers"]
+fn the_right_to_read_a_queues_attributes_is_enough() {
+    // To a role that lacks a right, AWS says that the queue does not exist.
+    let answer = async |headers: HeaderMap, body: String| {
+        let url = serde_json::from_str::<Value>(&body).unwrap()["QueueUrl"].take();
+        let is_known = url == "own" || url.as_str().is_some_and(|url| url.ends_with("/123456789012/shared"));
+        let counts = json!({"ApproximateNumberOfMessages": "3", "ApproximateNumberOfMessagesNotVisible": "1"});
+        match headers["x-amz-target"] == "AmazonSQS.GetQueueAttributes" && is_known {
+            true => (StatusCode::OK, json!({"Attributes": counts}).to_string()),
+            false => (StatusCode::BAD_REQUEST, json!({"__type": "com.amazonaws.sqs#QueueDoesNotExist"}).to_string()),
+        }
+    };
+    let sqs = Server::http(Router::new().fallback(answer));
+    let (site, _operator) =
+        site("sqs-rights", &json!({"sqs": {"default": {"address": sqs.url(), "aws": keys("rights", "AKID")}}}));
+    let shared = json!({"queue": "shared", "account": "123456789012"});
+    Watcher(&site, "SQS").expect(&[("own", json!({"queue": "own"}), "4"), ("shared", shared, "4")], &[]);
+}
+
+#[test]
 #[ignore = "needs moto: cargo test-brokers"]
 fn calls_are_signed_as_botocore_signs_them_and_a_new_key_is_picked_up() {
     let counts = json!({"ApproximateNumberOfMessages": "3", "ApproximateNumberOfMessagesNotVisible": "1"});

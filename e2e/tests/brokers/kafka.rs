@@ -8,6 +8,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use e2e::brokers::{Kafka, Moto};
 use e2e::fixtures::*;
 use e2e::free_port;
+use e2e::line::{Fault, Line};
+use e2e::server::Server;
 use parking_lot::RwLock;
 use serde_json::{Value, json};
 
@@ -43,12 +45,15 @@ fn a_group_wakes_grows_to_its_partitions_and_sleeps_once_it_has_committed_all() 
     example(&site, "kafka");
     site.await_condition("web", "ScaledToZero=True/ScaledToZero");
     kafka.produce("orders", 1, 5000);
-    site.await_history("web", &[0, 3]);
+    site.await_history("web", &[0, 1]);
+    site.await_message("web", "Ready", "there is no group \"billing\"");
+    kafka.commit("billing", "orders", &[0, 0, 0]);
+    site.await_history("web", &[0, 1, 3]);
     site.await_event("web", "New size: 3; reason: lag of kafka group billing above target");
     let answers = "a lag of 5000 in 3 partitions, which cannot feed more pods";
     site.await_status("web", answers, |status| text(status, "/decision/metrics/0/answers") == answers);
     kafka.commit("billing", "orders", &[0, 5000, 0]);
-    site.await_history("web", &[0, 3, 0]);
+    site.await_history("web", &[0, 1, 3, 0]);
 }
 
 #[test]
@@ -77,6 +82,7 @@ fn lag_is_only_what_a_consumer_would_still_be_handed() {
     kafka.commit("both", "old", &[450]);
     kafka.commit("expired", "old", &[10]);
     kafka.commit("half", "wide", &[1000]);
+    kafka.join_share_group("sharers", "wide");
     let (site, _operator) = site("kafka-lag", &open(&kafka));
     let watcher = Watcher(&site, "Kafka");
     watcher.expect(
@@ -96,6 +102,7 @@ fn lag_is_only_what_a_consumer_would_still_be_handed() {
         ],
         &[
             ("no-topic", json!({"group": "both", "topics": ["wide", "misspelt"]}), "there is no such topic"),
+            ("share", json!({"group": "sharers", "topics": ["wide"], "newGroup": "Earliest"}), "it is a share group"),
             ("no-partition", json!({"group": "both", "partitions": [7]}), "no such partition"),
         ],
     );
@@ -110,6 +117,51 @@ fn lag_is_only_what_a_consumer_would_still_be_handed() {
         text(&site.status("latest"), "/decision/metrics/0/answers").contains("a new consumer would skip what woke it")
     );
     assert!(!kafka.topics().contains(&"misspelt".into()));
+}
+
+/// The highest versions of Fetch, ListOffsets, Metadata, OffsetFetch, FindCoordinator and ListGroups: in Kafka 1.0,
+/// which Event Hubs speaks, in Redpanda 24, and in a broker that is too old.
+const OLD_BROKERS: [[u8; 6]; 3] = [[6, 2, 5, 3, 1, 1], [11, 4, 8, 7, 3, 4], [3, 1, 2, 2, 0, 0]];
+const KEYS: [u8; 6] = [1, 2, 3, 9, 10, 16];
+
+/// Makes a real broker announce no later versions, and hang up on a request that has one.
+fn as_old_as<const BROKER: usize>() -> Fault {
+    fn highest(broker: usize, key: u8) -> u8 {
+        KEYS.iter().position(|one| *one == key).map_or(u8::MAX, |at| OLD_BROKERS[broker][at])
+    }
+    let lower = |reply: &mut Vec<u8>| {
+        // Only the reply to ApiVersions, which is a connection's first, is a count and then six bytes for each.
+        if reply[4..10] == [0, 0, 0, 1, 0, 0] && reply.len() == 14 + 6 * usize::from(reply[13]) {
+            reply[14..].chunks_mut(6).for_each(|entry| entry[5] = entry[5].min(highest(BROKER, entry[1])));
+        }
+    };
+    Fault::Filters(|request| request[7] <= highest(BROKER, request[5]), lower)
+}
+
+#[test]
+#[ignore = "needs Kafka: cargo test-brokers"]
+fn older_brokers_are_asked_in_their_own_versions() {
+    let kafka = Kafka::with_brokers(1, false);
+    kafka.create_topic("jobs", &[&[1], &[1]]);
+    kafka.produce("jobs", 1, 40);
+    kafka.transact("jobs", 5, true);
+    kafka.transact("jobs", 4, false);
+    kafka.await_end("jobs", 11);
+    kafka.commit("slow", "jobs", &[0, 0]);
+    kafka.commit("quick", "jobs", &[5, 38]);
+    let [hubs, panda, ancient] = [as_old_as::<0>(), as_old_as::<1>(), as_old_as::<2>()].map(|fault| {
+        let line = Line::default();
+        line.spoil(fault);
+        line.to(kafka.brokers[0].open)
+    });
+    let entry = |relay: &Server| json!({"address": format!("127.0.0.1:{}", relay.port)});
+    let (site, _operator) = site("kafka-old", &json!({"kafka": {"hubs": entry(&hubs), "panda": entry(&panda)}}));
+    for source in ["hubs", "panda"] {
+        let (names, group) =
+            (["slow", "quick"].map(|name| format!("{source}-{name}")), |name| json!({"source": source, "group": name}));
+        Watcher(&site, "Kafka").expect(&[(&names[0], group("slow"), "45"), (&names[1], group("quick"), "2")], &[]);
+    }
+    assert_refused("kafka", &[(entry(&ancient), "Kafka 1.0 or later")]);
 }
 
 #[test]
@@ -200,6 +252,7 @@ fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let kafka = KAFKA.read();
     kafka.create_topic("mail", &ON_EACH_BROKER);
     kafka.produce("mail", 0, 15);
+    kafka.commit("senders", "mail", &[0, 0, 0]);
     converted("kafka", ("kafka.shop:9092", &kafka.address())).await_waking_to(2);
 }
 

@@ -1,9 +1,12 @@
 //! NATS JetStream, through its client port and its monitoring port.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use e2e::brokers::Nats;
 use e2e::fixtures::*;
-use e2e::server::Authority;
+use e2e::line::{Fault, Line};
+use e2e::server::{Authority, Server};
 use e2e::{eventually, free_port};
+use nkeys::KeyPair;
 use serde_json::{Value, json};
 
 use super::{Watcher, assert_refused, check, converted, example, secret, site};
@@ -84,15 +87,42 @@ fn in_a_cluster_only_the_consumers_leader_is_believed() {
     });
     let (follower, all) =
         (&servers[(leader + 1) % 3], servers.each_ref().map(|server| server.monitoring.clone()).join(","));
-    let sources = json!({"client": {"address": follower.url()}, "all": {"address": all}, "follower": {"address": follower.monitoring}});
+    let monitoring_port = |server: &Nats| server.monitoring.rsplit(':').next().unwrap().parse().unwrap();
+    let service = Line::default().to_each(servers.iter().map(monitoring_port).collect());
+    let sources = json!({"client": {"address": follower.url()}, "all": {"address": all}, "follower": {"address": follower.monitoring}, "service": {"address": service.url()}});
     let (site, _operator) = site("nats-cluster", &json!({"nats": sources}));
     let watcher = Watcher(&site, "NATS");
-    let values = ["client", "all"].map(|name| (name, block(name, "jobs"), "10"));
-    watcher.expect(&values, &[("follower", block("follower", "jobs"), "no server in its address leads this consumer")]);
+    let values = ["client", "all", "service"].map(|name| (name, block(name, "jobs"), "10"));
+    watcher.expect(
+        &values,
+        &[("follower", block("follower", "jobs"), "no server that can be reached leads this consumer")],
+    );
 
     servers[leader].process.kill();
     servers[(leader + 1) % 3].request("$JS.API.STREAM.PURGE.jobs", json!({"keep": 5}));
-    ["client", "all"].iter().for_each(|name| watcher.await_value(name, 5));
+    ["client", "all", "service"].iter().for_each(|name| watcher.await_value(name, 5));
+}
+
+#[test]
+#[ignore = "needs NATS: cargo test-brokers"]
+fn a_member_that_is_still_starting_and_answers_like_a_lone_server_is_not_believed() {
+    let ports = [(); 2].map(|()| free_port());
+    let routes = ports.map(|port| format!("nats://127.0.0.1:{port}"));
+    let servers =
+        ports.map(|port| Nats::start(&format!("cluster {{name: e2e, listen: 127.0.0.1:{port}, routes: {routes:?}}}")));
+    servers[0].fill("jobs", 1, 5, 0);
+    let (line, names) = (Line::default(), ["client", "jsz"]);
+    let monitoring = |server: &Nats| line.to(server.monitoring.rsplit(':').next().unwrap().parse().unwrap());
+    let (client, pages) = (line.to(servers[0].port), servers.each_ref().map(monitoring));
+    let sources = json!({
+        "client": {"address": format!("nats://127.0.0.1:{}", client.port)},
+        "jsz": {"address": pages.each_ref().map(Server::url).join(",")},
+    });
+    let (site, _operator) = site("nats-starting", &json!({"nats": sources}));
+    let watcher = Watcher(&site, "NATS");
+    watcher.expect(&names.map(|name| (name, block(name, "jobs"), "5")), &[]);
+    line.spoil(Fault::Filters(|_| true, |reply| e2e::line::replace(reply, b"cluster\"", b"unknown\"")));
+    names.iter().for_each(|name| watcher.await_failure(name, "lead"));
 }
 
 #[test]
@@ -109,6 +139,54 @@ fn the_client_port_takes_tls_and_a_token() {
     assert_eq!(check(&json!({"nats": {"main": entry}})), ("nats.main: ok\n".into(), true));
     let stranger = secret("nats-stranger", &Authority::default().certificate());
     assert_refused("nats", &[(merged(entry, json!({"caFile": stranger})), "the TLS handshake failed")]);
+}
+
+/// To a client, TLS in front of a server is the same as `handshake_first`, which needs NATS 2.10.
+#[test]
+#[ignore = "needs NATS: cargo test-brokers"]
+fn a_server_that_wants_tls_before_its_greeting_is_reached() {
+    let (nats, authority) = (Nats::start(""), Authority::default());
+    let front = Server::tls_before(nats.port, &authority);
+    let entry = json!({"address": front.url(), "caFile": secret("nats-first-ca", &authority.certificate())});
+    assert_eq!(check(&json!({"nats": {"main": entry}})), ("nats.main: ok\n".into(), true));
+}
+
+#[test]
+#[ignore = "needs NATS: cargo test-brokers"]
+fn it_logs_in_with_a_credentials_file() {
+    let (operator, account, user) = (KeyPair::new_operator(), KeyPair::new_account(), KeyPair::new_user());
+    let jwt = |issuer: &KeyPair, subject: &KeyPair, claims: Value| {
+        let encode = |bytes: &[u8]| BASE64_URL_SAFE_NO_PAD.encode(bytes);
+        let body = json!({"iss": issuer.public_key(), "sub": subject.public_key(), "nats": merged(claims, json!({"version": 2}))});
+        let signed = [json!({"typ": "JWT", "alg": "ed25519-nkey"}), body]
+            .map(|part| encode(part.to_string().as_bytes()))
+            .join(".");
+        format!("{signed}.{}", encode(&issuer.sign(signed.as_bytes()).unwrap()))
+    };
+    let (system, unlimited) = (KeyPair::new_account(), json!({"subs": -1, "data": -1, "payload": -1}));
+    let limits = merged(
+        unlimited.clone(),
+        json!({"conn": -1, "mem_storage": -1, "disk_storage": -1, "streams": -1, "consumer": -1}),
+    );
+    let nats = Nats::start(&format!(
+        "operator: {}\nsystem_account: {system_key}\nresolver: MEMORY\nresolver_preload: {{{}: {:?}, {system_key}: {:?}}}\n",
+        jwt(&operator, &operator, json!({"type": "operator"})),
+        account.public_key(),
+        jwt(&operator, &account, json!({"type": "account", "limits": limits})),
+        jwt(&operator, &system, json!({"type": "account"})),
+        system_key = system.public_key(),
+    ));
+    let token = jwt(&account, &user, merged(unlimited, json!({"type": "user"})));
+    let entry = |signer: &KeyPair| {
+        let text = format!(
+            "-----BEGIN NATS USER JWT-----\r\n{token}\r\n------END NATS USER JWT------\r\n\r\n\
+             -----BEGIN USER NKEY SEED-----\r\n{}\r\n------END USER NKEY SEED------\r\n",
+            signer.seed().unwrap()
+        );
+        json!({"address": nats.url(), "credentialsFile": secret(&signer.public_key(), &text)})
+    };
+    assert_eq!(check(&json!({"nats": {"main": entry(&user)}})), ("nats.main: ok\n".into(), true));
+    assert_refused("nats", &[(entry(&KeyPair::new_user()), "it refuses the credentials")]);
 }
 
 #[test]

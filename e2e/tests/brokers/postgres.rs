@@ -2,6 +2,7 @@
 
 use e2e::brokers::Postgres;
 use e2e::fixtures::*;
+use e2e::server::{Authority, Credentials};
 use serde_json::{Value, json};
 
 use super::{Watcher, assert_refused, check, converted, example, secret, site};
@@ -111,6 +112,41 @@ fn slow_queries_a_restart_and_a_new_password_are_survived_on_four_connections() 
             (merged(tls, json!({"address": postgres.url() + "-other"})), "it has no such database"),
         ],
     );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: cargo test-brokers"]
+fn a_certificate_may_be_self_signed_or_name_no_host_and_another_name_needs_a_setting() {
+    let (mut postgres, authority) = (with_jobs(), Authority::default());
+    let (own, ca) = (Credentials::self_signed("127.0.0.1"), authority.certificate());
+    let cases = [
+        (own.certificate.clone(), own, None, true),
+        (Credentials::self_signed("127.0.0.1").certificate, Credentials::self_signed("127.0.0.1"), Some(false), false),
+        (ca.clone(), authority.issue_for("project:instance", &[]), None, true),
+        (ca.clone(), authority.issue_for("127.0.0.1", &[]), None, true),
+        (ca.clone(), authority.issue_for("other-db", &[]), None, false),
+        (ca.clone(), authority.issue_for("db", &["other.example"]), None, false),
+        (ca, authority.issue_for("db", &["other.example"]), Some(false), true),
+    ];
+    for (number, (trusted, served, verifies_host, works)) in cases.into_iter().enumerate() {
+        postgres.serve_certificate(&served);
+        let tls = json!({"tls": true, "caFile": secret("postgres-trusted", &trusted), "verifyHost": verifies_host});
+        let (said, is_ok) = check(&json!({"postgres": {"main": merged(entry(&postgres, "postgres-trust"), tls)}}));
+        assert!(is_ok == works && (works || said.contains("TLS handshake")), "case {number}: {said}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: cargo test-brokers"]
+fn behind_pgbouncer_it_frees_no_other_clients_lock() {
+    let postgres = with_jobs();
+    let (_pooler, url) = postgres.pooler();
+    Postgres::run_as("reader", &url, "SELECT pg_advisory_lock(7)").unwrap();
+    let entry = merged(entry(&postgres, "postgres-pooled"), json!({"address": url}));
+    let (site, _operator) = site("postgres-pooled", &json!({"postgres": {"default": entry}}));
+    let watcher = Watcher(&site, "Postgres");
+    watcher.expect(&[("jobs", query("SELECT count(*) FROM jobs"), "35"), ("other", query("SELECT 1"), "1")], &[]);
+    assert_eq!(postgres.run("SELECT pg_try_advisory_lock(7)"), "f");
 }
 
 #[test]

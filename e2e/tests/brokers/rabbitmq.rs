@@ -89,12 +89,37 @@ fn the_last_message_in_hand_keeps_its_worker_awake() {
 
 #[test]
 #[ignore = "needs RabbitMQ: cargo test-brokers"]
+fn over_amqp_the_last_pod_stays_until_the_spec_counts_only_what_waits() {
+    let rabbit = RABBIT.read();
+    let app = App::new(&rabbit, "blind");
+    app.fill("jobs", "classic", 40, 40);
+    let (site, _operator) = site("rabbitmq-blind", &sources(&rabbit, "blind", "blind"));
+    site.create(deployment("web", 4, "100m"));
+    let metrics = |count| {
+        let block = json!({"source": "amqp", "queue": "jobs", "vhost": "blind", "count": count, "target": average(10)});
+        json!([{"type": "RabbitMQ", "rabbitmq": block}])
+    };
+    site.autoscale("web", json!({"minReplicas": 0, "metrics": metrics("All"), "behavior": at_once()}));
+    site.await_history("web", &[4, 1]);
+    site.await_status("web", "both remedies", |status| {
+        ["management API", "count: Waiting"]
+            .iter()
+            .all(|words| text(status, "/decision/metrics/0/answers").contains(words))
+    });
+    site.edit("web", json!({"metrics": metrics("Waiting")}));
+    site.await_history("web", &[4, 1, 0]);
+}
+
+#[test]
+#[ignore = "needs RabbitMQ: cargo test-brokers"]
 fn queues_are_counted_by_name_and_by_a_pattern_that_spans_pages() {
     let (rabbit, vhost, odd) = (RABBIT.read(), "a%2F..%3Fb", "../x y?#%2F");
     let app = App::new(&rabbit, vhost);
     app.fill("classic", "classic", 10, 3);
     app.fill("quorum", "quorum", 10, 3);
     app.fill(odd, "classic", 2, 0);
+    app.fill("Orders.US", "classic", 4, 0);
+    app.fill("orders.log", "stream", 9, 0);
     (0..120).for_each(|number| app.fill(&format!("shard-{number}"), "classic", 1 + number / 119, 0));
     let mut config = sources(&rabbit, "counter", vhost);
     let [ca, cert, key] = &rabbit.certificates;
@@ -112,6 +137,7 @@ fn queues_are_counted_by_name_and_by_a_pattern_that_spans_pages() {
             ("waiting", merged(queue("default", "classic"), json!({"count": "Waiting"})), "7"),
             ("odd", queue("default", odd), "2"),
             ("sum", pattern("^shard-", json!({})), "121"),
+            ("any-case", pattern("^orders", json!({})), "4"),
             ("max", pattern("^shard-", json!({"combine": "Max"})), "2"),
             ("amqp", queue("amqp", "classic"), "7"),
             ("amqp-odd", queue("amqp", odd), "2"),
@@ -119,6 +145,7 @@ fn queues_are_counted_by_name_and_by_a_pattern_that_spans_pages() {
         ],
         &[
             ("absent", queue("default", "absent"), "there is no such queue"),
+            ("stream", queue("default", "orders.log"), "it is a stream"),
             ("amqp-absent", queue("amqp", "absent"), "there is no such queue"),
             ("no-match", pattern("^absent", json!({})), "no queue matches"),
             ("amqp-pattern", pattern("^shard-", json!({"source": "amqp"})), "AMQP cannot list queues"),
@@ -127,7 +154,7 @@ fn queues_are_counted_by_name_and_by_a_pattern_that_spans_pages() {
             ("amqp-closed", elsewhere("amqp", "/"), "its user may not use it"),
         ],
     );
-    assert_eq!(rabbit.call(Method::GET, &format!("queues/{vhost}"), json!({})).as_array().unwrap().len(), 123);
+    assert_eq!(rabbit.call(Method::GET, &format!("queues/{vhost}"), json!({})).as_array().unwrap().len(), 125);
     watcher.assert_discreet(&operator);
 
     let patient =
@@ -155,6 +182,29 @@ fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     App::new(&rabbit, "post").fill("mail", "classic", 25, 0);
     rabbit.set_user("reader", "hunter2", "post");
     converted("rabbitmq", ("rabbitmq.shop:5672", &format!("127.0.0.1:{}", rabbit.amqp))).await_waking_to(3);
+}
+
+#[test]
+#[ignore = "needs RabbitMQ: cargo test-brokers"]
+fn a_stuck_queue_fails_only_its_own_metric() {
+    let rabbit = RABBIT.write();
+    let app = App::new(&rabbit, "stuck");
+    [("stuck", "classic"), ("classic", "classic"), ("quorum", "quorum")]
+        .iter()
+        .for_each(|(name, kind)| app.fill(name, kind, 3, 0));
+    rabbit.freeze("stuck", "stuck");
+    let (site, _operator) = site("rabbitmq-stuck", &sources(&rabbit, "stuck", "stuck"));
+    let queue = |source, name| json!({"source": source, "queue": name, "vhost": "stuck"});
+    let healthy = [
+        ("classic", queue("default", "classic")),
+        ("quorum", queue("default", "quorum")),
+        ("amqp", queue("amqp", "classic")),
+    ];
+    let stuck = [("stuck", queue("default", "stuck")), ("amqp-stuck", queue("amqp", "stuck"))];
+    Watcher(&site, "RabbitMQ").expect(
+        &healthy.map(|(name, block)| (name, block, "3")),
+        &stuck.map(|(name, block)| (name, block, "did not answer")),
+    );
 }
 
 #[test]

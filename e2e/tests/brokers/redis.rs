@@ -2,6 +2,7 @@
 
 use e2e::brokers::Valkey;
 use e2e::fixtures::*;
+use e2e::line::{Fault, Line};
 use e2e::prometheus::Prometheus;
 use e2e::server::Authority;
 use e2e::{Site, free_port};
@@ -51,7 +52,7 @@ fn a_list_wakes_its_workload_and_lets_it_sleep_again() {
 
 #[test]
 #[ignore = "needs Valkey: cargo test-brokers"]
-fn every_kind_of_key_is_counted_on_one_connection_by_a_user_who_can_only_read() {
+fn every_kind_of_key_is_counted_on_two_connections_by_a_user_who_can_only_read() {
     let valkey = Valkey::start(&format!("user reader on >hunter2 ~[^l]* ~list {READS}"));
     let odd = "a b\r\nFLUSHALL\r\n*";
     valkey.run_words(&["RPUSH", odd, "1", "2"]);
@@ -64,6 +65,9 @@ fn every_kind_of_key_is_counted_on_one_connection_by_a_user_who_can_only_read() 
         add_entries(&valkey, stream, 10);
     }
     add_entries(&valkey, "deep", 1500);
+    add_entries(&valkey, "deeper", 3000);
+    valkey.run("XGROUP CREATE deeper workers 1500-0");
+    valkey.run("XDEL deeper 2999-0");
     for stream in ["group", "holes", "deep"] {
         valkey.run(&format!("XGROUP CREATE {stream} workers 0"));
         valkey.run(&format!("XREADGROUP GROUP workers one COUNT 4 STREAMS {stream} >"));
@@ -90,7 +94,8 @@ fn every_kind_of_key_is_counted_on_one_connection_by_a_user_who_can_only_read() 
         ("group", group(), "9"),
         ("waiting", json!({"key": "group", "group": "workers", "count": "Waiting"}), "6"),
         ("holes", group(), "8"),
-        ("deep", group(), "1003"),
+        ("deep", group(), "1498"),
+        ("deeper", group(), "1k"),
         ("ungrouped", group(), "10"),
     ];
     let failures = [
@@ -104,9 +109,9 @@ fn every_kind_of_key_is_counted_on_one_connection_by_a_user_who_can_only_read() 
     lengths.iter().chain(&failures).for_each(|(name, block, _)| watch(&site, name, block.clone()));
     lengths.iter().for_each(|(name, _, length)| await_length(&site, name, length));
     failures.iter().for_each(|(name, _, words)| await_failure(&site, name, words));
-    site.await_message("deep", "ScalingActive", "more messages wait than could be counted");
+    site.await_message("deeper", "ScalingActive", "more messages wait than could be counted");
     assert_eq!(site.status("group")["decision"]["metrics"][0]["answers"], "6 waiting, 3 in hand");
-    assert_eq!(valkey.run("CLIENT LIST").matches("user=reader").count(), 1);
+    assert_eq!(valkey.run("CLIENT LIST").matches("user=reader").count(), 2);
     assert!(
         !format!("{}{}", site.kubectl(&["get", "autoscalers,events", "-o", "yaml"]), operator.log())
             .contains("hunter2")
@@ -154,7 +159,7 @@ fn a_server_that_is_down_hangs_or_has_a_new_password_fails_only_its_own_metrics_
 #[test]
 #[ignore = "needs Valkey: cargo test-brokers"]
 fn a_cluster_is_read_across_its_nodes_and_one_that_is_down_fails_only_its_own_keys() {
-    let user = format!("requirepass admin\nuser reader on >hunter2 ~* {READS} +cluster|slots +ping +readonly");
+    let user = format!("requirepass admin\nuser reader on >hunter2 ~* {READS} +asking");
     let settings =
         || format!("cluster-enabled yes\ncluster-port {}\ncluster-require-full-coverage no\n{user}", free_port());
     let mut nodes = [(); 3].map(|()| Valkey::start(&settings()));
@@ -198,9 +203,109 @@ fn a_cluster_is_read_across_its_nodes_and_one_that_is_down_fails_only_its_own_ke
     secret("cluster", "hunter3");
     await_length(&site, "b", 2);
     assert!(!operator.log().to_lowercase().contains("authentication"), "{}", operator.log_tail());
-    nodes.iter().for_each(|node| drop(node.run("ACL SETUSER reader -cluster|slots")));
-    let (said, is_ok) = check(&config(merged(alone, json!({"cluster": true}))));
-    assert!(!is_ok && said.contains("CLUSTER SLOTS"), "{said}");
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn a_cluster_that_announces_ips_is_read_with_a_certificate_that_names_only_its_host() {
+    let authority = Authority::default();
+    let (own, ca) = (authority.issue_for("cache", &["localhost"]), secret("announced-ca", &authority.certificate()));
+    let [cert, key] =
+        [("announced-cert", &own.certificate), ("announced-key", &own.key)].map(|(name, pem)| secret(name, pem));
+    let [(first, port, _), (owner, owners_port, bus)] = [(); 2].map(|()| {
+        let (port, bus, files) = (
+            free_port(),
+            free_port(),
+            format!("tls-cert-file {cert:?}\ntls-key-file {key:?}\ntls-ca-cert-file {ca:?}"),
+        );
+        let settings =
+            format!("cluster-enabled yes\ncluster-port {bus}\ntls-port {port}\ntls-cluster yes\ntls-auth-clients no");
+        (Valkey::start(&format!("{settings}\n{files}")), port, bus)
+    });
+    owner.run("CLUSTER ADDSLOTSRANGE 0 16383");
+    first.run(&format!("CLUSTER MEET 127.0.0.1 {owners_port} {bus}"));
+    [&first, &owner].iter().for_each(|node| node.await_reply(&["CLUSTER", "INFO"], "cluster_state:ok"));
+    owner.run("RPUSH jobs a b");
+    let entry = json!({"address": format!("rediss://localhost:{port}"), "caFile": ca, "cluster": true});
+    let (site, _operator) = site("redis-announced", &config(entry));
+    Watcher(&site, "Redis").expect(&[("jobs", json!({"key": "jobs"}), "2")], &[]);
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn it_reads_through_a_proxy_that_hangs_up_on_commands_about_the_server() {
+    let (valkey, line) = (Valkey::start(""), Line::default());
+    valkey.run("RPUSH jobs a b");
+    line.spoil(Fault::Filters(|request| !String::from_utf8_lossy(request).contains("HELLO"), |_| {}));
+    let proxy = line.to(valkey.port);
+    let (site, _operator) =
+        site("redis-proxied", &config(json!({"address": format!("redis://127.0.0.1:{}", proxy.port)})));
+    Watcher(&site, "Redis").expect(&[("jobs", json!({"key": "jobs"}), "2")], &[]);
+    assert_eq!(site.events("jobs"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Redis: cargo test-brokers"]
+fn entries_that_were_trimmed_unread_are_no_backlog() {
+    let redis = Valkey::redis_7_2();
+    redis.run("XGROUP CREATE jobs workers 0 MKSTREAM");
+    redis.run("XADD jobs 0-1 job x");
+    redis.run("XREADGROUP GROUP workers one NOACK STREAMS jobs >");
+    add_entries(&redis, "jobs", 1000);
+    redis.run("XTRIM jobs MAXLEN 100");
+    let (site, _operator) = site("redis-trimmed", &config(json!({"address": redis.url()})));
+    watch(&site, "jobs", json!({"group": "workers"}));
+    await_length(&site, "jobs", 100);
+    redis.run("XREADGROUP GROUP workers one NOACK STREAMS jobs >");
+    assert!(redis.run("XINFO GROUPS jobs").ends_with("lag\n900\n"), "this Redis counts the lag right");
+    await_length(&site, "jobs", 0);
+    redis.run("XADD jobs * job x");
+    await_length(&site, "jobs", 1);
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn drain_sees_that_a_stream_of_bounded_length_loses_entries() {
+    let valkey = Valkey::start("");
+    valkey.run("XGROUP CREATE jobs workers 0 MKSTREAM");
+    let (site, _operator) = site("redis-overflow", &config(json!({"address": valkey.url()})));
+    site.run(deployment("web", 1, "100m"));
+    let block = json!({"key": "jobs", "group": "workers", "target": {"type": "Drain", "seconds": 30}});
+    site.autoscale("web", json!({"maxReplicas": 8, "metrics": [{"type": "Redis", "redis": block}]}));
+    e2e::eventually("status to tell of the loss", || {
+        valkey.run("XREADGROUP GROUP workers one COUNT 5 NOACK STREAMS jobs >");
+        valkey.run_words(&[
+            "EVAL",
+            "for _ = 1, 100 do redis.call('XADD', 'jobs', 'MAXLEN', 1000, '*', 'job', 1) end",
+            "0",
+        ]);
+        let status = site.status("web").to_string();
+        e2e::holds!(status.contains("loses messages unread") && site.history("web").len() > 1, "{status}")
+    });
+}
+
+#[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn a_source_serves_nobody_until_it_says_whom() {
+    let (valkey, site) = (Valkey::start(""), super::CLUSTER.site("redis-grants"));
+    let prometheus = Prometheus::holding(&[(ago(60).as_second(), 1.0)]);
+    let write = |namespaces: Value| {
+        let entry = |address: &str| merged(json!({"address": address}), json!({"namespaces": namespaces}));
+        let all =
+            json!({"redis": {"default": entry(&valkey.url())}, "prometheus": {"default": entry(&prometheus.url)}});
+        secret("redis-grants.yaml", &all.to_string())
+    };
+    let file = write(Value::Null);
+    let flags = ["--namespaces", "redis-grants", "--config", &file.to_string_lossy()];
+    let operator = site.cluster.launch(&site.cluster.operator_kubeconfig(&site.cluster.url), &flags);
+    let metrics = [("Redis", "list", json!({"key": "jobs"})), ("Prometheus", "query", json!({"query": "vector(0)"}))];
+    for (kind, name, block) in &metrics {
+        Watcher(&site, kind).expect(&[], &[(name, block.clone(), "add `namespaces: [redis-grants]`")]);
+    }
+    assert!(operator.get("/readyz").is_err(), "a rolling upgrade must leave the old pod running");
+    write(json!(["*"]));
+    metrics.iter().for_each(|(kind, name, _)| Watcher(&site, kind).await_value(name, 0));
+    operator.ready();
 }
 
 #[test]
@@ -254,7 +359,6 @@ fn sources_check_tries_each_server_and_says_what_is_wrong() {
         (json!({"address": format!("redis://127.0.0.1:{tls_port}")}), "whether it needs redis:// or rediss://"),
         (json!({"address": format!("redis://127.0.0.1:{}", free_port())}), "it refused the connection"),
         (json!({"address": format!("{}/99", valkey.url())}), "it has no such database"),
-        (json!({"address": valkey.url(), "cluster": true}), "it is not a cluster"),
         (json!({"address": locked.url()}), "it refuses the credentials"),
         (json!({"address": locked.url(), "basicAuth": {"passwordFile": "/no/such/file"}}), "cannot read /no/such/file"),
         (json!({"address": prometheus.url.replace("http", "redis")}), "check the address"),
@@ -265,7 +369,7 @@ fn sources_check_tries_each_server_and_says_what_is_wrong() {
     }
     let (said, is_ok) =
         check(&json!({"prometheus": {"main": {"address": format!("http://127.0.0.1:{}", free_port())}}}));
-    assert!(!is_ok && said.contains("check its address") && said.ends_with("1 of 1 sources did not work\n"), "{said}");
+    assert!(!is_ok && said.contains("check the address") && said.ends_with("1 of 1 sources did not work\n"), "{said}");
 }
 
 #[test]
@@ -274,6 +378,7 @@ fn a_converted_scaled_object_works_with_the_source_that_convert_printed() {
     let valkey = Valkey::start("requirepass hunter2");
     let both = converted("redis", ("cache.shop:6379", &format!("127.0.0.1:{}", valkey.port)));
     both.0.iter().for_each(|(site, _)| await_failure(site, "mailer", "there is no such stream"));
-    add_entries(&valkey, "mail", 25);
+    let script = "redis.call('XGROUP', 'CREATE', 'mail', 'senders', 0, 'MKSTREAM') for _ = 1, 25 do redis.call('XADD', 'mail', '*', 'job', 1) end";
+    valkey.run_words(&["EVAL", script, "0"]);
     both.await_waking_to(3);
 }

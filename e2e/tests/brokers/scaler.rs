@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use e2e::fixtures::*;
+use e2e::line::{Fault, Line};
 use e2e::scaler::{Scaler, framed, nested, routes};
 use e2e::server::{Authority, Server};
 use e2e::{eventually, free_port, holds};
@@ -50,13 +51,19 @@ fn its_own_targets_and_its_word_on_work_decide_and_a_failure_is_its_own() {
 #[test]
 #[ignore = "needs a cluster of its own: cargo test-brokers"]
 fn a_push_wakes_a_workload_long_before_its_next_read_and_the_stream_ends_with_the_autoscaler() {
-    let (scaler, _server, config) = start(vec![("requests", 10.0, vec![0.0])]);
+    let ((scaler, server, _), line) = (start(vec![("requests", 10.0, vec![0.0])]), Line::default());
+    // gRPC servers hang up on a client that pings them often.
+    line.spoil(Fault::Filters(|request| !request.starts_with(&[0, 0, 8, 6, 0]), |_| {}));
+    let relay = line.to(server.port);
+    let config = json!({"scaler": {"default": {"address": format!("127.0.0.1:{}", relay.port)}}});
     let (site, _operator) = site("scaler-push", &config);
     site.create(deployment("web", 0, "100m"));
     let metric = json!({"type": "Scaler", "scaler": {"push": true}, "pollSeconds": 3600});
     site.autoscale("web", json!({"minReplicas": 0, "metrics": [metric], "zero": {"wakeAny": true}}));
     site.await_condition("web", "ScaledToZero=True/ScaledToZero");
     let stream = eventually("a stream", || scaler.lock().streams.pop().ok_or("none".into()));
+    // This is how long the stream must stay open in silence.
+    std::thread::sleep(std::time::Duration::from_secs(30));
     stream.send(framed(&[1 << 3, 1])).unwrap();
     site.await_history("web", &[0, 1]);
     site.delete("Autoscaler", "web");

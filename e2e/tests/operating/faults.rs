@@ -162,3 +162,21 @@ fn picks_up_a_rotated_token_when_the_old_one_is_refused() {
     within(30, "recovery", || site.await_history("web", &[2, 3]));
     assert!(refusals() < 20.0);
 }
+
+#[test]
+fn a_namespace_whose_pods_cannot_be_listed_after_a_restart_is_reported_and_its_neighbour_is_scaled() {
+    let ([broken, healthy], proxy) =
+        (["unlisted", "unlisted-next"].map(|name| balanced(&CLUSTER, name)), Proxy::to(&CLUSTER));
+    let flags = ["--namespaces", "unlisted,unlisted-next"];
+    let first = proxy.operator(&CLUSTER, &flags);
+    broken.await_condition("web", "Ready=True/Ready");
+    drop(first);
+    proxy.inject(|call| call.path.starts_with("/api/v1/namespaces/unlisted/pods").then_some(Fault::Refuse(500)));
+    let operator = CLUSTER.launch(&CLUSTER.operator_kubeconfig(&proxy.url()), &flags);
+    [&broken, &healthy].iter().for_each(|site| site.load("web", 150.0));
+    healthy.await_history("web", &[2, 3]);
+    assert!(broken.await_condition("web", "Ready=False/FailedGetScale").contains("pods"));
+    assert_eq!(operator.metric("trimtab_synced"), 0.0);
+    proxy.heal();
+    broken.await_history("web", &[2, 3]);
+}

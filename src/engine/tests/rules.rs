@@ -220,6 +220,15 @@ fn while_most_pods_have_lost_readiness_it_says_so_and_growth_and_bounds_still_ac
 }
 
 #[test]
+fn a_metric_that_gets_no_turn_is_named_and_then_blocks_only_a_shrink() {
+    for (need, writes) in [(4, vec![(45, 4)]), (1, vec![])] {
+        let mut rig = Rig::new(json!({"metrics": [queue(), latency()]}), 2);
+        assert_eq!(rig.hold(need, 600).writes, writes);
+        assert_eq!(rig.decide().metrics[1], Verdict::Failed(Failure::NoTurn));
+    }
+}
+
+#[test]
 fn finished_pods_do_not_damp_growth() {
     let mut rig = Rig::new(json!({"metrics": [cpu(40)]}), 4);
     rig.each_pod(0, 700).pods.extend((4..16).map(|number| Pod { phase: Phase::Succeeded, ..pod(number) }));

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_rustls::TlsConnector;
 
 use super::connection::Connection;
-use super::{Counts, NO_CONSUMER, NO_STREAM, NOT_NATS, ServerConfig};
+use super::{Counts, Membership, NO_CONSUMER, NO_STREAM, NOT_NATS, ServerConfig};
 use crate::api::NatsConsumer;
 use crate::engine::Queue;
 use crate::sources::access::{self, Certificates, CommonKeys, refuse};
@@ -28,6 +28,7 @@ pub struct ClientPort {
     addresses: Vec<Url>,
     tls: Option<TlsConnector>,
     link: Link<Connection>,
+    membership: Membership,
 }
 
 impl ClientPort {
@@ -47,6 +48,7 @@ impl ClientPort {
             addresses,
             tls: certificates.client_config_if(is_tls)?.map(|tls| Arc::new(tls).into()),
             link: Link::default(),
+            membership: Membership::default(),
         })
     }
 
@@ -87,7 +89,10 @@ impl ClientPort {
         }
         // A server that holds a copy and has no leader to ask answers by itself, with counts that may be old.
         .and_then(|queue| {
-            match reply.get("cluster").is_some_and(|cluster| cluster["leader"].as_str().is_none_or(str::is_empty)) {
+            let is_leaderless = |cluster: &Value| cluster["leader"].as_str().is_none_or(str::is_empty);
+            match self.membership.is_starting(reply.get("cluster").is_some())
+                || reply.get("cluster").is_some_and(is_leaderless)
+            {
                 true => Err(Fault::Queue("the consumer has no leader at the moment; check the cluster's health")),
                 false => Ok(queue),
             }

@@ -6,8 +6,11 @@ mod monitoring;
 mod protocol;
 
 use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use serde::Deserialize;
+use tokio::time::Instant;
 
 use self::client::ClientPort;
 use self::monitoring::Monitoring;
@@ -17,8 +20,10 @@ use super::fault::Fault;
 use super::servers;
 use crate::api::{NatsConsumer, QueueName};
 use crate::engine::{Flow, Queue};
+use crate::lock::lock;
 
 const CONSUMERS_PER_SECOND: f64 = 1000.0;
+const RESTART_TAKES: Duration = Duration::from_secs(600);
 const NO_STREAM: Fault = Fault::Queue("there is no such stream; check its name and the account");
 const NO_CONSUMER: Fault = Fault::Queue("the stream has no such consumer; check its name, and that it is durable");
 const NOT_NATS: &str = "its reply was not what NATS would send; check the address";
@@ -41,6 +46,21 @@ pub struct Server {
 enum Port {
     Client(Box<ClientPort>),
     Monitoring(Box<Monitoring>),
+}
+
+/// A member of a cluster that is still starting answers like a lone server, and with zeros for every count.
+#[derive(Default)]
+struct Membership(Mutex<Option<Instant>>);
+
+impl Membership {
+    /// Takes in whether a reply speaks of a cluster. Returns true if it does not, although earlier ones did.
+    fn is_starting(&self, speaks_of_cluster: bool) -> bool {
+        let mut last = lock(&self.0);
+        if speaks_of_cluster {
+            *last = Some(Instant::now());
+        }
+        !speaks_of_cluster && last.is_some_and(|at| at.elapsed() < RESTART_TAKES)
+    }
 }
 
 /// What both ports tell of a consumer.

@@ -14,7 +14,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Counts, Delivered, NO_CONSUMER, NO_STREAM, NOT_NATS, ServerConfig};
+use super::{Counts, Delivered, Membership, NO_CONSUMER, NO_STREAM, NOT_NATS, ServerConfig};
 use crate::api::NatsConsumer;
 use crate::engine::Queue;
 use crate::lock::lock;
@@ -49,6 +49,7 @@ pub struct Monitoring {
 struct Port {
     address: Url,
     client: Client,
+    membership: Membership,
 }
 
 /// What `/varz` says of a server and its cluster.
@@ -132,7 +133,8 @@ impl Raft {
 
 impl Port {
     fn new(address: Url, certificates: &Certificates) -> Result<Arc<Self>, String> {
-        Ok(Arc::new(Self { client: Client::new(&address, certificates, &BTreeMap::new(), LARGEST_REPLY)?, address }))
+        let client = Client::new(&address, certificates, &BTreeMap::new(), LARGEST_REPLY)?;
+        Ok(Arc::new(Self { address, client, membership: Membership::default() }))
     }
 }
 
@@ -191,6 +193,7 @@ impl Monitoring {
                 lock(&self.discovered).retain(|other| !Arc::ptr_eq(other, &port));
             }
             match page {
+                Ok(page) if port.membership.is_starting(page.meta_cluster.is_some()) => round.is_cluster = true,
                 Ok(page) => round.take(page, found),
                 Err(fault) => round.failure = Some(fault),
             }
@@ -202,6 +205,8 @@ impl Monitoring {
         let Some(first) = self.given.first() else { return Vec::new() };
         let identify = async |address: Url| {
             let port = Port::new(address, &self.certificates).ok()?;
+            // Only a cluster is searched.
+            port.membership.is_starting(true);
             let identity: Identity = in_time(SEARCH_TAKES, self.get(&port, "varz", &[])).await.ok()?;
             Some((identity, port))
         };
@@ -257,7 +262,7 @@ impl Round<'_> {
                 .consumer_detail
                 .iter()
                 .flatten()
-                .filter(|one| one.cluster.as_ref().is_none_or(Raft::is_led_here));
+                .filter(|one| one.cluster.as_ref().map_or(page.meta_cluster.is_none(), Raft::is_led_here));
             led.extend(here.filter_map(|one| {
                 let (num_pending, num_ack_pending) = one.num_pending.zip(one.num_ack_pending)?;
                 Some((

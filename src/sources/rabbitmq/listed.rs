@@ -56,6 +56,11 @@ impl Listed {
         self.kind.as_deref() == Some("stream")
     }
 
+    /// Any node can ask a classic queue. Only a quorum queue's leader knows its counts, and the other nodes say 0.
+    pub fn is_counted_by_any_node(&self) -> bool {
+        self.kind.as_deref() != Some("quorum") && (self.messages.is_some() || self.is_stream())
+    }
+
     pub fn counts(&self) -> Result<Counts, Fault> {
         if self.is_stream() {
             return Err(STREAM);
@@ -139,6 +144,20 @@ mod tests {
             let queue = read(statistics, 0);
             assert_eq!((queue.flow, queue.partial.as_deref()), (None, Some(NO_STATISTICS)));
         }
+    }
+
+    #[test]
+    fn one_nodes_word_counts_only_for_a_classic_queue_and_only_if_it_has_a_figure() {
+        let fields = [
+            json!({"type": "classic", "messages": 0}),
+            json!({"type": "quorum", "messages": 0}),
+            json!({"type": "classic"}),
+        ];
+        let is_believed = |mut fields: Value| {
+            fields["name"] = "q".into();
+            listed(fields).is_counted_by_any_node()
+        };
+        assert_eq!(fields.map(is_believed), [true, false, false]);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use reqwest::Url;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
-use super::listed::{Counts, Listed, combined, with_statistics};
+use super::listed::{Counts, Listed, NO_COUNT, combined, with_statistics};
 use super::{NO_QUEUE, NO_VHOST};
 use crate::api::RabbitQueues;
 use crate::api::spec::Combine;
@@ -30,9 +30,9 @@ const LARGEST_REPLY: usize = 32;
 const MEMORY_LASTS: Duration = Duration::from_secs(300);
 /// Totals come from the queues themselves, where statistics would be seconds old. With no page asked for, all are listed.
 const TOTALS: &str = "disable_stats=true&enable_queue_totals=true&columns=name,type,state,messages,messages_ready";
-/// This list asks no queue, so it is whole and does not hang.
-const STATISTICS: &str = "columns=name,type,consumers,message_stats.publish,message_stats.deliver_get,message_stats.ack,\
-                          message_stats.deliver_no_ack,message_stats.get_no_ack";
+/// This list asks no queue, so it is whole and does not hang, but its counts are some seconds old.
+const STATISTICS: &str = "columns=name,type,state,messages,messages_ready,consumers,message_stats.publish,\
+                          message_stats.deliver_get,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack";
 /// The totals get this long, and this much more for each queue that would otherwise need a call of its own.
 const PATIENCE: (Duration, Duration) = (Duration::from_millis(700), Duration::from_millis(5));
 /// After the totals were late, they are not asked for again for this long.
@@ -59,6 +59,8 @@ struct Round<'a> {
     vhost: &'a str,
     totals: List,
     statistics: OnceCell<Result<List, Fault>>,
+    /// Asked for with no haste, if nothing else has a count.
+    slow_totals: OnceCell<Result<List, Fault>>,
     single_calls: Semaphore,
 }
 
@@ -95,7 +97,14 @@ impl Management {
             Err(fault) => return names.iter().for_each(|(at, _)| found(*at, Err(fault.clone()))),
         };
         let single_calls = Semaphore::new(SINGLE_CALLS_AT_ONCE);
-        let round = Round { server: self, vhost, totals, statistics: OnceCell::new(), single_calls };
+        let round = Round {
+            server: self,
+            vhost,
+            totals,
+            statistics: OnceCell::new(),
+            slow_totals: OnceCell::new(),
+            single_calls,
+        };
         let read = async |position: usize| found(names[position].0, round.read(names[position].1).await);
         join_all((0..names.len()).map(read)).await;
     }
@@ -187,15 +196,29 @@ impl Round<'_> {
     }
 
     async fn ask_about(&self, name: &str) -> Result<Counts, Fault> {
-        let _place = self.single_calls.acquire().await;
+        let place = self.single_calls.acquire().await;
         let reply = self.server.get(&["queues", self.vhost, name], Some(TOTALS)).await?;
+        drop(place);
         match reply.status {
-            200 => reply.json::<Listed>().await?.ok_or(NOT_RABBITMQ)?.counts(),
+            200 => match reply.json::<Listed>().await?.ok_or(NOT_RABBITMQ)? {
+                listed if listed.is_counted_by_any_node() => listed.counts(),
+                // Before RabbitMQ 3.13, this call has no counts at all.
+                _ => self.counts_from_a_list(name).await,
+            },
             // Unless it is the virtual host or the login that is wrong, which any list tells.
             401 | 404 if self.totals.is_empty() => Err(self.statistics().await.err().unwrap_or(NO_QUEUE)),
             404 => Err(NO_QUEUE),
             status => Err(refusal(status)),
         }
+    }
+
+    async fn counts_from_a_list(&self, name: &str) -> Result<Counts, Fault> {
+        let in_list = |list: &List| list.get(name).map_or(Err(NO_COUNT), Listed::counts);
+        if let Ok(counts) = self.statistics().await.and_then(in_list) {
+            return Ok(counts);
+        }
+        let totals = self.slow_totals.get_or_init(|| self.server.list(self.vhost, TOTALS));
+        in_list(totals.await.as_ref().map_err(Fault::clone)?)
     }
 }
 

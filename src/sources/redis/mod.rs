@@ -36,6 +36,7 @@ const MEMORY_LASTS: Duration = Duration::from_secs(900);
 pub struct Server {
     nodes: Nodes,
     pace: Pace,
+    probe: replica::Probe,
     /// By stream and group.
     groups: Recent<(String, String), Mutex<Earlier>>,
 }
@@ -47,7 +48,12 @@ impl servers::Server for Server {
 
     fn new(config: &ServerConfig, certificates: &Certificates) -> Result<Self, String> {
         let nodes = Nodes::new(Dialer::new(config, certificates)?);
-        Ok(Self { nodes, pace: Pace::new(QUEUES_PER_SECOND), groups: Recent::new(MEMORY_LASTS) })
+        Ok(Self {
+            nodes,
+            pace: Pace::new(QUEUES_PER_SECOND),
+            probe: Default::default(),
+            groups: Recent::new(MEMORY_LASTS),
+        })
     }
 
     /// Asks for a key that nobody has. Being refused that key still shows that the login works.
@@ -71,7 +77,7 @@ impl BulkBroker for Server {
         let session = Session { nodes: &self.nodes, key: "", deadline: Instant::now() + self.nodes.dialer.timeout() };
         // A cluster and sentinels lead only to masters.
         let is_alone = !self.nodes.dialer.is_cluster() && !self.nodes.dialer.has_sentinels();
-        let doubt = if is_alone { replica::check(session).await? } else { None };
+        let doubt = if is_alone { self.probe.check(session).await? } else { None };
         let read = async |at: usize| {
             let result = self.count(Session { key: &names[at].key, ..session }, names[at]).await;
             found(at, result.map(|queue| Queue { partial: doubt.map(Into::into).or(queue.partial), ..queue }));

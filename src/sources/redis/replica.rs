@@ -1,10 +1,15 @@
 //! A replica that is cut off from its master goes on answering, with what it last heard.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use redis::{Value, cmd, from_redis_value, from_redis_value_ref};
 
+use tokio::time::Instant;
+
 use super::nodes::Session;
+use crate::lock::lock;
 use crate::sources::fault::Fault;
 
 /// A master pings its replicas every 10 s, and a replica calls a silent link up for a minute.
@@ -13,8 +18,42 @@ const CUT_OFF: &str = "it is a replica that does not hear from its master; mend 
 const UNKNOWN: &str =
     "it is a replica, and its user may not ask whether it hears from its master; give its ACL INFO, or name the master";
 
-/// Returns why this server's counts may be too low, if they may.
-pub async fn check(session: Session<'_>) -> Result<Option<&'static str>, Fault> {
+const REFUSAL_LASTS: Duration = Duration::from_secs(600);
+
+/// Whether the server can be asked for its role. A proxy such as twemproxy hangs up on a command that it does not know.
+#[derive(Clone, Copy, Default)]
+enum Asking {
+    #[default]
+    Untried,
+    Works,
+    Refused(Instant),
+}
+
+#[derive(Default)]
+pub struct Probe(Mutex<Asking>);
+
+impl Probe {
+    /// Returns why this server's counts may be too low, if they may.
+    pub async fn check(&self, session: Session<'_>) -> Result<Option<&'static str>, Fault> {
+        let known = *lock(&self.0);
+        if matches!(known, Asking::Refused(at) if at.elapsed() < REFUSAL_LASTS) {
+            return Ok(None);
+        }
+        // Once may be chance, so it must hang up twice, and answer another command after each time.
+        for _ in 0..2 {
+            match ask(session).await {
+                Err(Fault::Server(why)) if why != CUT_OFF && !matches!(known, Asking::Works) => {
+                    drop(session.reply(cmd("TYPE").arg("trimtab:check")).await?);
+                }
+                result => return result.inspect(|_| *lock(&self.0) = Asking::Works),
+            }
+        }
+        *lock(&self.0) = Asking::Refused(Instant::now());
+        Ok(None)
+    }
+}
+
+async fn ask(session: Session<'_>) -> Result<Option<&'static str>, Fault> {
     // Since Redis 6, this tells the role and needs no permission.
     let hello = session.reply(cmd("HELLO").arg(2)).await?.ok();
     let hello: Option<HashMap<String, Value>> = hello.and_then(|hello| from_redis_value(hello.value).ok());

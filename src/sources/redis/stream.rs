@@ -18,6 +18,7 @@ const MOST_COUNTED: usize = 1000;
 const BYTES_FOR_A_READING: usize = 2 << 20;
 /// A stream's summary comes with two entries, so a lag is checked against it only this often.
 const CHECK_PERIOD: Duration = Duration::from_secs(5);
+const CHECK_WAITS: Duration = Duration::from_millis(500);
 /// `MAXLEN ~` trims this many entries at once.
 const BLOCK: u64 = 100;
 
@@ -105,10 +106,9 @@ pub async fn of_group(
     let mut stream = None;
     if needs_summary {
         earlier.checked = Some(Instant::now());
-        stream = match summary(session).await {
-            Err(fault) if fault == TOO_LARGE && !counts_flow => None,
-            other => Some(other?),
-        };
+        // Summaries come one at a time. One that only checks the lag must not hold up a backlog's reading.
+        let hasty = Session { deadline: session.deadline.min(Instant::now() + CHECK_WAITS), ..session };
+        stream = if counts_flow { Some(summary(session).await?) } else { summary(hasty).await.ok() };
     }
     let (waiting, is_whole) = match lag {
         Some(lag) => (unread_by_lag(session, (lag, last), stream.as_ref(), earlier).await?, true),

@@ -10,7 +10,8 @@ use futures_util::future::{BoxFuture, try_join};
 use hyper_util::rt::TokioIo;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
+use tokio_rustls::TlsConnector;
+use tonic::transport::Endpoint;
 
 use self::protocol::{Amount, Client, ObjectRef};
 use self::push::Listener;
@@ -51,6 +52,7 @@ pub struct Scalers {
 pub struct Server {
     address: (String, u16),
     endpoint: Endpoint,
+    tls: Option<TlsConnector>,
     /// Made at the first call, since that needs the runtime, and again after one that hung.
     client: Mutex<Option<Client>>,
     /// A server limits the calls that are open on one connection, and streams must not use those up.
@@ -119,20 +121,14 @@ impl servers::Server for Server {
         refuse([(config.basic_auth.is_some(), "a scaler takes no basicAuth; use a client certificate")])?;
         let (address, scheme) = (access::host_and_port(&config.address)?, if config.tls { "https" } else { "http" });
         let endpoint = Endpoint::from_shared(format!("{scheme}://{}", config.address.trim()));
-        let mut endpoint = endpoint.map_err(|_| "address must be HOST:PORT")?.connect_timeout(config.timeout());
-        if certificates.client_config_if(config.tls)?.is_some() {
-            let tls = ClientTlsConfig::new().domain_name(&address.0);
-            let tls = match &certificates.authority {
-                Some(pem) => tls.ca_certificate(Certificate::from_pem(pem)),
-                None => tls.with_native_roots(),
-            };
-            let tls = certificates.identity.iter().fold(tls, |tls, pem| tls.identity(Identity::from_pem(pem, pem)));
-            endpoint = endpoint.tls_config(tls).map_err(|_| "its certificates cannot be used; check their files")?;
-        }
+        let endpoint = endpoint.map_err(|_| "address must be HOST:PORT")?.connect_timeout(config.timeout());
+        let mut tls = certificates.client_config_if(config.tls)?;
+        tls.iter_mut().for_each(|tls| tls.alpn_protocols = vec![b"h2".into()]);
         let endpoint = endpoint.http2_keep_alive_interval(PING_PERIOD).keep_alive_timeout(config.timeout());
         Ok(Self {
             address,
             endpoint,
+            tls: tls.map(|tls| Arc::new(tls).into()),
             client: Mutex::default(),
             client_for_streams: OnceLock::new(),
             timeout: config.timeout(),
@@ -162,10 +158,10 @@ impl Server {
 
     /// The connection itself is made at the first call.
     fn connect(&self) -> Client {
-        let (host, port) = self.address.clone();
+        let ((host, port), tls) = (self.address.clone(), self.tls.clone());
         let dial = move |_| {
-            let host = host.clone();
-            async move { outside::connect(&host, port).await.map(TokioIo::new) }
+            let (host, tls) = (host.clone(), tls.clone());
+            async move { outside::secure(outside::connect(&host, port).await?, tls.as_ref(), &host).await.map(TokioIo::new) }
         };
         Client(self.endpoint.connect_with_connector_lazy(tower::service_fn(dial)))
     }

@@ -38,8 +38,9 @@ impl Counters {
         let rate = pairs().map(|(old, new)| if new < old { new } else { new - old }).sum::<f64>() / seconds;
         match self.last_rate.replace(rate) {
             _ if self.is_mixed => Err(Fault::MixedCounters),
-            _ if rate == 0.0 || self.steady_reads > PROBATION => Ok(Some(rate)),
-            last => Ok(last.map(|last| if rate > LEAP * last { last } else { rate })),
+            _ if self.steady_reads > PROBATION => Ok(Some(rate)),
+            // A few counts after none are chance, and to leave them out would make a slow counter read low.
+            last => Ok(last.map(|last| if rate > LEAP * last.max(1.0 / seconds) { last } else { rate })),
         }
     }
 }

@@ -271,6 +271,17 @@ fn every_pod_is_asked_before_a_shrink_even_if_every_second_one_has_the_load() {
 }
 
 #[test]
+fn pods_that_are_asked_in_turn_report_a_slow_counter_in_full() {
+    let (mut rig, mut rng, mut counts) = (Rig::new("n_total", 400, false), fastrand::Rng::with_seed(23), [0; 400]);
+    let mut census = None;
+    for _ in 0..200 {
+        counts.iter_mut().for_each(|count| *count += rng.u32(..2));
+        census = rig.round("n_total", |pod| Ok(format!("n_total {}", counts[pod]))).and_then(|one| one.census);
+    }
+    assert!(matches!(census, Some(Census::Complete(430..570))), "{census:?}");
+}
+
+#[test]
 fn a_page_without_the_family_is_idle_if_another_pod_of_the_workload_has_it() {
     for (with_family, idle) in [(1, 2), (0, 0)] {
         let mut rig = Rig::new("jobs", 3, true);

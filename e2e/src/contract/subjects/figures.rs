@@ -134,7 +134,7 @@ impl Subject for Queried {
             server: Some((port_of(&self.prometheus.lock().url), json!({"address": "http://127.0.0.1:PORT"}))),
             has_login: true,
             huge_reply: HUGE_HTTP,
-            misspelling: Some((json!({"query": "job"}), "no series matched")),
+            misspelling: Some((json!({"query": "job"}), "the result is empty")),
             ..Facts::default()
         }
     }

@@ -46,10 +46,7 @@ impl Subject for Queues {
     }
 
     fn add(&self, queue: &str, jobs: u32) {
-        let job = json!({"routing_key": queue, "properties": {"delivery_mode": 2}, "payload": "", "payload_encoding": "string"});
-        for _ in 0..jobs {
-            self.rabbit.read().call(Method::POST, "exchanges/%2F/amq.default/publish", job.clone());
-        }
+        self.rabbit.read().publish(queue, jobs);
     }
 
     fn finish(&self, queue: &str, jobs: u32) {

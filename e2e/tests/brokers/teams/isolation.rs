@@ -1,6 +1,6 @@
 //! What a team's source, and the server behind it, cannot do. Every address here is a listener of the test's own.
 
-use std::io::{Read, Write, copy};
+use std::io::copy;
 use std::net::{TcpListener, TcpStream};
 use std::thread::spawn;
 
@@ -77,7 +77,10 @@ fn an_address_that_a_broker_advertises_must_be_allowed_too() {
     let sentinel = Valkey::sentinel(&format!("sentinel monitor main 127.0.0.1 {} 1", master.port));
     let node =
         Valkey::start(&format!("cluster-enabled yes\ncluster-port {}\ncluster-announce-ip 127.0.0.1", free_port()));
-    node.run("CLUSTER ADDSLOTSRANGE 0 16383");
+    let (owner, bus) = (|bus| Valkey::start(&format!("cluster-enabled yes\ncluster-port {bus}")), free_port());
+    let owner = owner(bus);
+    owner.run("CLUSTER ADDSLOTSRANGE 0 16383");
+    node.run(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", owner.port));
     node.await_reply(&["CLUSTER", "INFO"], "cluster_state:ok");
     let (site, _operator) = site("team-advertised", &allowing("127.0.0.2"));
     let url = |valkey: &Valkey| format!("redis://{}", relay(valkey.port));
@@ -95,24 +98,9 @@ fn an_address_that_a_broker_advertises_must_be_allowed_too() {
         .expect(&[], &[("kafka", json!({"source": "kafka", "group": "any", "topics": ["advertised"]}), refusal)]);
 }
 
-/// A Kafka broker whose every reply claims a list of two billion entries.
-fn greedy_broker() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap().to_string();
-    spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let mut request = [0; 4096];
-            if client.read(&mut request).is_ok() {
-                let _ = client.write_all(&[&[0, 0, 0, 10], &request[8..12], &[0, 0, 0x7f, 0xff, 0xff, 0xff]].concat());
-            }
-        }
-    });
-    address
-}
-
 #[test]
 #[ignore = "needs Valkey: cargo test-brokers"]
-fn many_silent_servers_and_one_that_eats_memory_harm_only_their_own_team() {
+fn many_silent_servers_and_a_reader_that_dies_harm_only_their_own_team() {
     let (valkey, silent) = (Valkey::start(""), TcpListener::bind("127.0.0.1:0").unwrap());
     let ([noisy, quiet], operator) = neighbours(["team-noisy", "team-quiet"], &allowing("127.0.0.1"));
     let hanging =
@@ -122,11 +110,12 @@ fn many_silent_servers_and_one_that_eats_memory_harm_only_their_own_team() {
     Watcher(&noisy, "Redis").watch("jobs", json!({"key": "jobs"}));
     assert!(await_reason(&noisy, "silent-41", "TooManySources").contains("limit of 32"));
 
+    let [reader] = &operator.children()[..] else { panic!("only the noisy team has a reader") };
     create_source(&quiet, "default", json!({"redis": {"address": valkey.url()}}));
     let watcher = Watcher(&quiet, "Redis");
     watcher.expect(&[("jobs", json!({"key": "jobs"}), "0")], &[]);
-    create_source(&noisy, "broker", json!({"kafka": {"address": greedy_broker()}}));
-    await_reason(&noisy, "broker", "ReaderEnded");
+    e2e::output(std::process::Command::new("sh").args(["-c", &format!("kill -KILL {reader}")]));
+    operator.await_log("the reader of its MetricSources ended");
     valkey.run("RPUSH jobs a b");
     watcher.await_value("jobs", 2);
     let log = operator.log();

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use e2e::brokers::Valkey;
 use e2e::fixtures::*;
-use e2e::{OPERATOR_USER, Site, eventually, holds, tool, trimtab, try_output};
+use e2e::{OPERATOR_USER, Site, eventually, tool, trimtab, try_output};
 use serde_json::{Value, json};
 
 use super::super::aws::{MOTO, fill};
@@ -57,6 +57,7 @@ fn a_developer_moves_redis_and_kafka_alone_and_another_namespace_can_use_neither
     kafka.allow_describing("own-");
     kafka.create_topic("own-orders", &[&[1], &[2], &[3]]);
     kafka.produce("own-orders", 0, 15);
+    kafka.commit("own-billing", "own-orders", &[0, 0, 0]);
     let ([shop, other], operator) = neighbours(["team-shop", "team-other"], &allowing("127.0.0.1"));
     let [ca, cert, private] = kafka.certificates.each_ref().map(|file| std::fs::read_to_string(file).unwrap());
     create_secret(&shop, "mailer", json!({"password": "hunter2"}));
@@ -107,7 +108,7 @@ fn a_developer_moves_redis_and_kafka_alone_and_another_namespace_can_use_neither
 #[test]
 #[ignore = "needs Valkey: cargo test-brokers"]
 fn each_thing_that_is_missing_is_named_and_a_deleted_source_shrinks_nothing() {
-    let valkey = Valkey::start("requirepass hunter2");
+    let mut valkey = Valkey::start("requirepass hunter2");
     valkey.run("RPUSH jobs a b c");
     let (site, operator) = site("team-lacks", &allowing("192.0.2.0/24"));
     site.create(deployment("web", 1, "100m"));
@@ -135,6 +136,8 @@ fn each_thing_that_is_missing_is_named_and_a_deleted_source_shrinks_nothing() {
     await_both("SecretNotFound", "there is no Secret cache");
     create_secret(&site, "cache", json!({"other": "hunter2"}));
     await_both("SecretKeyNotFound", "Secret cache has no key password");
+    site.patch("Secret", "cache", json!({"data": {"password": "/w=="}}));
+    await_both("InvalidSpec", "is not UTF-8 text");
     set_password("hunter1");
     await_both("NotAllowed", "add 127.0.0.1/32 to teamSources.allow");
     CLUSTER.scratch.write("team-lacks.yaml", allowing("127.0.0.1").to_string());
@@ -143,40 +146,39 @@ fn each_thing_that_is_missing_is_named_and_a_deleted_source_shrinks_nothing() {
     site.await_history("web", &[1, 3]);
     await_reason(&site, "default", "Ready");
 
-    // A connection that has logged in goes on working, so a rotation shows only in who is logged in.
-    valkey.run("ACL SETUSER default resetpass >hunter2 >hunter3");
-    let logins = || {
-        valkey
-            .run("CLIENT LIST")
-            .lines()
-            .filter(|line| !line.contains("cmd=client"))
-            .map(|line| line.split(' ').next().unwrap().to_owned())
-            .collect::<Vec<_>>()
-    };
-    let before = logins();
+    valkey.run("ACL SETUSER default resetpass >hunter3");
+    valkey.login[2] = "hunter3".into();
     set_password("hunter3");
-    eventually("a login with the new password", || {
-        holds!(logins().iter().any(|id| !before.contains(id)), "{before:?}")
-    });
+    valkey.run("CLIENT KILL TYPE normal");
+    valkey.run("RPUSH jobs d");
+    site.await_history("web", &[1, 3, 4]);
 
     site.delete("MetricSource", "default");
     site.await_message("web", "ScalingActive", "nor a MetricSource here");
-    assert_eq!(site.history("web"), [1, 3]);
+    assert_eq!(site.history("web"), [1, 3, 4]);
     Watcher(&site, "Redis").assert_discreet(&operator);
 }
 
 #[test]
 #[ignore = "needs a cluster of its own: cargo test-brokers"]
-fn the_config_file_comes_first_and_decides_who_may_have_sources() {
+fn a_name_that_both_have_fails_and_the_config_file_decides_who_may_have_sources() {
+    let (platforms, teams) = (Valkey::start(""), Valkey::start(""));
+    teams.run("RPUSH jobs a b");
+    let shared = |namespaces| json!({"address": platforms.url(), "namespaces": namespaces});
     let config = json!({
-        "http": {"taken": {"address": "http://127.0.0.1:1"}},
+        "redis": {"taken": shared(["team-listed"]), "closed": shared(["other"])},
         "teamSources": {"allow": ["127.0.0.1"], "namespaces": ["team-listed"]},
     });
     let ([listed, unlisted], _operator) = neighbours(["team-listed", "team-unlisted"], &config);
     for site in [&listed, &unlisted] {
-        create_source(site, "taken", json!({"http": {"address": "http://127.0.0.1:1"}}));
+        ["taken", "closed"]
+            .iter()
+            .for_each(|name| create_source(site, name, json!({"redis": {"address": teams.url()}})));
     }
     await_reason(&listed, "taken", "NameTaken");
+    let list = |source| (source, json!({"source": source, "key": "jobs"}));
+    let [(own, of_own), (taken, of_taken)] = ["closed", "taken"].map(list);
+    Watcher(&listed, "Redis").expect(&[(own, of_own, "2")], &[(taken, of_taken, "rename or delete the MetricSource")]);
     assert!(await_reason(&unlisted, "taken", "NotAllowed").contains("teamSources.namespaces"));
 
     let sqs =
