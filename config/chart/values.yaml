@@ -20,6 +20,7 @@ resources:
     memory: 512Mi
 
 # The operator's config file; see docs/prometheus.md, docs/queues.md and docs/team-sources.md. Changes apply without a restart.
+# Each source must say who may use it, as in `namespaces: [shop]`, or `namespaces: ["*"]` for all.
 config:
   prometheus: {}
 # Secrets in the release's namespace, each mounted at /etc/trimtab-secrets/NAME for the config to point at.

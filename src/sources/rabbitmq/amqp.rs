@@ -8,8 +8,8 @@ use futures_util::{StreamExt, stream};
 use lapin::options::QueueDeclareOptions;
 use lapin::protocol::{AMQPErrorKind, AMQPHardError, AMQPSoftError};
 use lapin::runtime::default_runtime;
-use lapin::tcp::{OwnedIdentity, OwnedTLSConfig};
-use lapin::uri::{AMQPScheme, AMQPUri, AMQPUserInfo, SASLMechanism};
+use lapin::tcp::RustlsConnector;
+use lapin::uri::{AMQPUri, AMQPUserInfo, SASLMechanism};
 use lapin::{AsyncTcpStream, Channel, Connection, ConnectionProperties, ErrorKind};
 use reqwest::Url;
 use tokio::time::Instant;
@@ -35,7 +35,7 @@ const HIDES_IN_HAND: &str = "AMQP cannot tell what is in hand, so the last pod s
 
 pub struct Amqp {
     uri: AMQPUri,
-    tls: OwnedTLSConfig,
+    tls: Option<RustlsConnector>,
     login: Option<BasicAuth>,
     timeout: Duration,
     vhosts: Recent<String, Link<Arc<Session>>>,
@@ -62,17 +62,12 @@ impl Amqp {
                 "set basicAuth, or a client certificate to log in with",
             ),
         ])?;
-        if certificates.are_given() {
-            certificates.client_config()?;
-        }
+        let tls = certificates.client_config_if(address.scheme() == "amqps")?.map(Into::into);
         let mut uri: AMQPUri =
             address.as_str().parse().map_err(|_| "address must be amqp://HOST:PORT or amqps://HOST:PORT")?;
         uri.query.connection_timeout = u64::try_from(timeout.as_millis()).ok();
         uri.query.frame_max = Some(LARGEST_FRAME);
         uri.query.auth_mechanism = login.is_none().then_some(SASLMechanism::External);
-        let identity =
-            certificates.identity.clone().map(|pem| OwnedIdentity::PKCS8 { pem: pem.clone().into(), key: pem.into() });
-        let tls = OwnedTLSConfig { identity, cert_chain: certificates.authority.clone() };
         Ok(Self { uri, tls, login, timeout, vhosts: Recent::new(UNUSED_LASTS) })
     }
 
@@ -112,7 +107,7 @@ impl Amqp {
         let dial = async move |uri: AMQPUri, runtime| {
             let host = uri.authority.host.trim_matches(['[', ']']);
             let stream = AsyncTcpStream::connect(&runtime, addresses.clone()).await?;
-            Ok(if uri.scheme == AMQPScheme::AMQPS { stream.into_tls(host, tls.as_ref()).await? } else { stream })
+            Ok(if let Some(tls) = &tls { stream.into_rustls(tls, host).await? } else { stream })
         };
         let properties = ConnectionProperties::default().with_connection_name("trimtab".into());
         let connection = Connection::connector(uri, default_runtime()?, dial, properties).await.map_err(|error| {

@@ -148,12 +148,15 @@ impl<'a> Exposition<'a> {
         let wanted = &self.page.labels;
         // As in Prometheus, a label that is absent has the empty value.
         let mut unmet = wanted.iter().filter(|(_, value)| !value.is_empty()).count();
-        let (mut series, mut differs) = (position as u64, false);
+        let (mut series, mut differs, mut counts_us) = (position as u64, false, false);
         let rest = read_labels(rest.trim_ascii_start(), |name, value| {
             series = series.wrapping_add(BuildHasherDefault::<DefaultHasher>::default().hash_one((name, value)));
             if let Some((_, wanted)) = wanted.iter().find(|(wanted, _)| wanted.as_bytes() == name) {
                 differs |= !unescaped(value).eq(wanted.bytes());
                 unmet = unmet.saturating_sub(usize::from(!wanted.is_empty()));
+            } else {
+                // The requests for this very page are ours, and more pods would only bring more of them.
+                counts_us |= value.len() > 1 && value == self.page.path.as_bytes();
             }
         });
         let rest = rest.ok_or(Fault::BadValue)?;
@@ -164,6 +167,7 @@ impl<'a> Exposition<'a> {
         let word = rest.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default();
         let value = str::from_utf8(word).ok().and_then(|word| word.parse::<f64>().ok());
         let value = value.filter(|value| value.is_finite()).ok_or(Fault::BadValue)?;
+        let value = if counts_us { 0.0 } else { value };
         self.figures.found |= 1 << position;
         match self.families[position].is_counter {
             true if self.figures.counters.len() == self.most.counters => return Err(Fault::TooManySeries),

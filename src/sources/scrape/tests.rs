@@ -81,6 +81,13 @@ fn labels_match_by_their_unescaped_value_and_an_absent_one_is_empty() {
 }
 
 #[test]
+fn requests_for_the_page_itself_are_no_load_unless_they_are_asked_for() {
+    let text = "n_total{handler=\"/metrics\"} 90\nn_total{handler=\"/\"} 7";
+    assert_eq!(sums(&["n_total"], &[], text), Ok((0.0, 7.0)));
+    assert_eq!(sums(&["n_total"], &[("handler", "/metrics")], text), Ok((0.0, 90.0)));
+}
+
+#[test]
 fn what_is_not_there_or_is_no_number_is_never_zero() {
     for name in ["job", "requests", "wait_seconds"] {
         assert_eq!(sums(&[name], &[], PAGE), Err(Fault::NoSeries), "{name}");
