@@ -228,3 +228,12 @@ pub async fn credentials_of(
         "aws.roleArn could not be assumed; check that its trust policy names the role or the keys that assume it".into()
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_region_has_its_partitions_domain() {
+        let domains = ["eu-west-1", "us-gov-west-1", "cn-north-1", "eusc-de-east-1"].map(super::domain_of);
+        assert_eq!(domains, ["amazonaws.com", "amazonaws.com", "amazonaws.com.cn", "amazonaws.eu"]);
+    }
+}

@@ -113,3 +113,15 @@ impl reqwest::dns::Resolve for Resolver {
         Box::pin(async move { Ok(Box::new(resolve(name.as_str(), 0).await?.into_iter()) as _) })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_no_source_uses_is_forgotten() {
+        hand_over([("old".into(), "a".into()), ("shared".into(), "b".into())].into(), |_| true);
+        hand_over(BTreeMap::new(), |name| name == "shared");
+        assert_eq!(Vec::from_iter(lock(&SECRETS).keys().cloned()), ["shared"]);
+    }
+}

@@ -143,6 +143,13 @@ fn a_cooldown_of_any_length_delays_only_the_step_to_zero() {
 }
 
 #[test]
+fn an_initial_cooldown_becomes_an_initial_delay() {
+    let spec = json!({"cooldownPeriod": 5, "initialCooldownPeriod": 900, "triggers": [query("http://p")]});
+    let zero = &convert(&scaled_object(spec, Value::Null)).object.unwrap()["spec"]["zero"];
+    assert_eq!(zero, &json!({"idleSeconds": 5, "initialDelaySeconds": 900, "wakeAny": true}));
+}
+
+#[test]
 fn a_partial_conversion_never_sleeps_and_notes_each_value_that_it_changes_or_drops() {
     let triggers = [json!({"type": "pulsar"}), cron(8, 18, "500")];
     let spec = json!({"pollingInterval": 5, "cooldownPeriod": 60, "initialCooldownPeriod": 9, "triggers": triggers});

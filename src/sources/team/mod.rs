@@ -272,3 +272,11 @@ fn in_teams_terms(message: &str) -> String {
     let message = FILE_KEYS.iter().fold(message.to_owned(), |text, key| text.replace(&format!("{key}File"), key));
     message.replace("headerFiles", "headers").replace("its files", "its Secret").replace("their files", "their Secret")
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_config_files_keys_are_reworded() {
+        assert_eq!(super::in_teams_terms("no series OpenFiles; check caFile"), "no series OpenFiles; check ca");
+    }
+}

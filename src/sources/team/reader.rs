@@ -141,3 +141,21 @@ fn servers_of(
         in_force.sources().into_iter().find(|(key, _)| key == kind).ok_or("there is no such kind of source")?;
     Ok((configured, source.1))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_secret_replaces_no_server_and_a_new_address_does() {
+        let kafka = |address: &str, password: &str| Prepared {
+            kind: "kafka".into(),
+            name: "own".into(),
+            config: json!({"address": address, "sasl": "Plain", "basicAuth": {"username": "a", "passwordFile": "s/key"}}),
+            secrets: [("s/key".into(), password.into())].into(),
+        };
+        let (first, _) = servers_of(&kafka("a:1", "old"), &Configured::default()).unwrap();
+        let is_kept = |next| servers_of(&next, &first).unwrap().0.is_same(&first);
+        assert_eq!([kafka("a:1", "new"), kafka("b:1", "old")].map(is_kept), [true, false]);
+    }
+}
