@@ -152,7 +152,9 @@ fn every_pod_lands_in_its_group() {
             Duration::from_secs(case["window_seconds"].as_u64().unwrap()),
         );
         let group = group(&pod_of(&case["pod"]), Some(sample), case["resource"] == "cpu", &rules.pods, START);
-        assert_eq!(format!("{group:?}").to_lowercase(), case["expectedGroup"], "{}", case["name"]);
+        // The cases are from 1.34. Later HPAs leave out a pod that has finished.
+        let expected = if case["pod"]["phase"] == "Succeeded" { &json!("ignored") } else { &case["expectedGroup"] };
+        assert_eq!(&format!("{group:?}").to_lowercase(), expected, "{}", case["name"]);
     }
 }
 
