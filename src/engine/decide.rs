@@ -310,7 +310,7 @@ impl Pass<'_> {
                 *memory = Default::default();
                 return Verdict::Dormant;
             }
-            let inputs = Inputs { metric, rules, seen, now, untrained };
+            let inputs = Inputs { metric, rules, seen, now, untrained, last_growth: writes.growth };
             let drain = metric.drain_target().and_then(|_| drains.next());
             if reading(position).is_none() && !matches!(metric.measure, Measure::Unusable(_)) {
                 return Verdict::Failed(Failure::NoTurn);

@@ -11,6 +11,8 @@ pub struct Inputs<'a> {
     pub now: Time,
     /// Whether an active forecast is still untrained.
     pub untrained: bool,
+    /// When we last added pods.
+    pub last_growth: Option<Time>,
 }
 
 impl Inputs<'_> {

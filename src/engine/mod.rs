@@ -11,6 +11,7 @@ mod evidence;
 mod forecast;
 mod gap;
 mod grouping;
+mod handover;
 mod inputs;
 mod memory;
 mod observation;

@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::forecast::Serving;
 use super::grouping::{Group, group};
+use super::handover::outdated;
 use super::inputs::{Inputs, replicas};
 use super::requests::Counted;
 use super::{
@@ -72,6 +73,7 @@ struct Tally {
 }
 
 /// How a metric looks at one pod.
+#[derive(Clone, Copy)]
 struct Gauge<'a> {
     is_cpu: bool,
     target: PodTarget,
@@ -124,9 +126,25 @@ pub fn from_usage<'a>(
 
     let allowance = |pod: &Pod| of.map_or(Ok(0), |of| counted.allowance(pod, of));
     let throttled_usage = |pod: &Pod, usage: &PodUsage| counted.throttled_usage(&pod.shape, usage);
-    let proposal =
-        propose(inputs, samples, Gauge { is_cpu, target, allowance: &allowance, throttled_usage: &throttled_usage })?;
+    let gauge = Gauge { is_cpu, target, allowance: &allowance, throttled_usage: &throttled_usage };
+    let evened = is_cpu.then(|| evened(inputs, &samples)).flatten();
+    let mut proposal = propose(inputs, samples, gauge)?;
+    if let Some(evened) = evened.map(|evened| propose(inputs, evened, gauge)).transpose()? {
+        // New pods may be idle for other reasons, so this only ever holds growth back.
+        proposal.replicas = proposal.replicas.min(evened.replicas.max(inputs.seen.current));
+        proposal.needed = proposal.needed.min(evened.needed);
+    }
     Ok(Proposal { skipped_containers: skipped_containers.into_iter().collect(), ..proposal })
+}
+
+type PodSamples<'a> = HashMap<&'a str, PodSample<'a>>;
+
+/// The samples as they would be if none held load that has since been handed over to new pods. `None` if none does.
+fn evened<'a>(inputs: Inputs, samples: &PodSamples<'a>) -> Option<PodSamples<'a>> {
+    let (old, each) = outdated(inputs, |pod| samples.get(&*pod.name).map(|one| (one.value, one.time, one.window)))?;
+    let mut evened = samples.clone();
+    old.into_iter().for_each(|pod| evened.get_mut(pod).into_iter().for_each(|one| one.value = one.value.min(each)));
+    Some(evened)
 }
 
 pub fn from_custom<'a>(
@@ -145,7 +163,7 @@ pub fn from_custom<'a>(
     )
 }
 
-fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) -> Result<Proposal, Failure> {
+fn propose(inputs: Inputs, mut samples: PodSamples, gauge: Gauge) -> Result<Proposal, Failure> {
     let target = match gauge.target {
         PodTarget::Utilization { percent, of } if inputs.untrained && gauge.is_cpu => {
             PodTarget::Utilization { percent: percent.min(UNTRAINED_UTILIZATION), of }
@@ -191,7 +209,7 @@ fn propose(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: Gauge) 
     Ok(Proposal { replicas, needed, ratio, measured, caveat, load, ..held })
 }
 
-fn tally(inputs: Inputs, mut samples: HashMap<&str, PodSample>, gauge: &Gauge, newest: Time) -> Tally {
+fn tally(inputs: Inputs, mut samples: PodSamples, gauge: &Gauge, newest: Time) -> Tally {
     let Gauge { is_cpu, target, allowance, throttled_usage } = *gauge;
     let mut tally = Tally::default();
     tally.counts.foreign = inputs.seen.foreign_pods;

@@ -229,6 +229,25 @@ fn a_metric_that_gets_no_turn_is_named_and_then_blocks_only_a_shrink() {
 }
 
 #[test]
+fn load_that_an_old_pod_has_handed_over_is_not_counted_twice() {
+    let after_growth = |[old, new]: [i64; 2], old_age: u64| {
+        let mut rig = Rig::new(json!({"metrics": [cpu(50)]}), 1);
+        rig.each_pod(0, 1750).pass();
+        let readiness = Some(Readiness { ready: Some(true), changed: START });
+        rig.pods[1..]
+            .iter_mut()
+            .for_each(|pod| (pod.created, pod.started, pod.readiness) = (START, Some(START), readiness));
+        rig.now = START + Duration::from_secs(20);
+        let mut samples = vec![usage("pod-0", START + Duration::from_secs(20 - old_age), &[("app", old)])];
+        samples.extend(rig.pods[1..].iter().map(|pod| usage(&pod.name, rig.now, &[("app", new)])));
+        rig.read(0, Ok(Samples::Usage(samples))).pass().desired
+    };
+    assert_eq!(after_growth([1500, 440], 15), 4);
+    assert_eq!(after_growth([1500, 440], 0), 6, "a sample from after the handover counts in full");
+    assert_eq!(after_growth([1500, 750], 15), 6, "the new pods show that the load has risen");
+}
+
+#[test]
 fn finished_pods_do_not_damp_growth() {
     let mut rig = Rig::new(json!({"metrics": [cpu(40)]}), 4);
     rig.each_pod(0, 700).pods.extend((4..16).map(|number| Pod { phase: Phase::Succeeded, ..pod(number) }));

@@ -9,7 +9,7 @@ use super::HUGE_HTTP;
 use crate::Site;
 use crate::apps::Apps;
 use crate::contract::{Facts, Subject};
-use crate::fixtures::deployment;
+use crate::fixtures::{AGE, deployment, with_template};
 use crate::line::{Fault, Line};
 
 /// The jobs in each queue, for a server that has no queues of its own.
@@ -56,6 +56,11 @@ impl Subject for Cpu {
 
     fn restart(&self, outage: &dyn Fn()) {
         self.0.cluster.restart_metrics_server(outage);
+    }
+
+    /// Its pods have their true ages, so that the rules for starting pods apply.
+    fn workload(&self, queue: &str, replicas: i64, _: &Line) -> Value {
+        with_template(deployment(queue, replicas, "100m"), json!({"metadata": {"annotations": {AGE: "0"}}}))
     }
 }
 
