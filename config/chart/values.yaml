@@ -8,6 +8,13 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# The start of every object's name. Empty means the release's name, followed by -trimtab unless it has that word.
+fullnameOverride: ""
+serviceAccount:
+  create: true
+  # Empty means the objects' name. With create: false it is required.
+  name: ""
+
 # One leads; the others keep their indexes warm and take over.
 replicas: 2
 
@@ -19,7 +26,7 @@ resources:
     cpu: "1"
     memory: 512Mi
 
-# The operator's config file; see docs/prometheus.md, docs/queues.md and docs/team-sources.md. Changes apply without a restart.
+# The operator's config file; see docs/config.md. Changes apply without a restart.
 # Each source must say who may use it, as in `namespaces: [shop]`, or `namespaces: ["*"]` for all.
 config:
   prometheus: {}

@@ -1,5 +1,15 @@
 {{- define "trimtab.name" -}}
-{{ contains "trimtab" .Release.Name | ternary .Release.Name (printf "%s-trimtab" .Release.Name) }}
+{{ .Values.fullnameOverride | default (contains "trimtab" .Release.Name | ternary .Release.Name (printf "%s-trimtab" .Release.Name)) }}
+{{- end }}
+
+{{/* With no name of its own it would be the namespace's default account, and every pod there would get the operator's rights. */}}
+{{- define "trimtab.account" -}}
+{{- $account := .Values.serviceAccount | default dict -}}
+{{- if dig "create" true $account -}}
+{{ $account.name | default (include "trimtab.name" .) | quote }}
+{{- else -}}
+{{ $account.name | required "serviceAccount.create is false, so set serviceAccount.name to the account that you made" | quote }}
+{{- end -}}
 {{- end }}
 
 {{/* A Deployment's selector cannot change, so no value adds to these. */}}

@@ -17,7 +17,7 @@ spec:
   rules:
     - subjects:
         - kind: ServiceAccount
-          serviceAccount: {name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
+          serviceAccount: {name: {{ include "trimtab.account" . }}, namespace: {{ quote .Release.Namespace }}}
       resourceRules:
         - apiGroups: [coordination.k8s.io]
           resources: [leases]
@@ -39,7 +39,7 @@ spec:
   rules:
     - subjects:
         - kind: ServiceAccount
-          serviceAccount: {name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
+          serviceAccount: {name: {{ include "trimtab.account" . }}, namespace: {{ quote .Release.Namespace }}}
       resourceRules:
         - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
       nonResourceRules:

@@ -37,7 +37,7 @@ spec:
       annotations:
         {{- toYaml .Values.podAnnotations | nindent 8 }}
     spec:
-      serviceAccountName: {{ $name }}
+      serviceAccountName: {{ include "trimtab.account" . }}
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true

@@ -1,8 +1,10 @@
 {{- $name := include "trimtab.name" . -}}
+{{- $account := include "trimtab.account" . -}}
+{{- if dig "create" true (.Values.serviceAccount | default dict) -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ $name }}
+  name: {{ $account }}
   namespace: {{ quote $.Release.Namespace }}
   labels:
     {{- include "trimtab.labels" $ | nindent 4 }}
@@ -10,6 +12,9 @@ metadata:
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- else if .Values.serviceAccountAnnotations }}
+{{- fail "serviceAccountAnnotations needs serviceAccount.create; annotate your own account instead" }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -40,7 +45,7 @@ roleRef:
   name: {{ $name }}-lease
 subjects:
   - kind: ServiceAccount
-    name: {{ $name }}
+    name: {{ $account }}
     namespace: {{ quote $.Release.Namespace }}
 {{- range .Values.namespaces }}
 ---
@@ -67,7 +72,7 @@ roleRef:
   name: {{ $name }}
 subjects:
   - kind: ServiceAccount
-    name: {{ $name }}
+    name: {{ $account }}
     namespace: {{ quote $.Release.Namespace }}
 {{- else }}
 ---
@@ -92,7 +97,7 @@ roleRef:
   name: {{ $name }}
 subjects:
   - kind: ServiceAccount
-    name: {{ $name }}
+    name: {{ $account }}
     namespace: {{ quote $.Release.Namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -76,6 +76,54 @@ fn an_upgrade_can_add_everything_to_the_pod_and_it_stays_restricted() {
 }
 
 #[test]
+fn the_objects_and_the_account_can_have_other_names() {
+    let values =
+        json!({"fullnameOverride": "scaler", "serviceAccount": {"name": "007"}, "flowSchema": {"enabled": true}});
+    for is_created in [true, false] {
+        let values = merged(values.clone(), json!({"serviceAccount": {"create": is_created}}));
+        let (accounts, others): (Vec<_>, Vec<_>) =
+            try_render(&values).unwrap().into_iter().partition(|object| object["kind"] == "ServiceAccount");
+        assert_eq!(
+            Vec::from_iter(accounts.iter().map(|one| text(one, "/metadata/name"))),
+            ["007"][..is_created.into()]
+        );
+        assert!(others.iter().all(|object| text(object, "/metadata/name").starts_with("scaler")));
+        let places = [
+            "/subjects/0/name",
+            "/spec/template/spec/serviceAccountName",
+            "/spec/rules/0/subjects/0/serviceAccount/name",
+        ];
+        let uses = others.iter().flat_map(|object| places.map(|place| object.pointer(place))).flatten();
+        assert_eq!(Vec::from_iter(uses), ["007"; 5]);
+    }
+    let annotated =
+        json!({"serviceAccount": {"create": false, "name": "own"}, "serviceAccountAnnotations": {"a": "b"}});
+    for (values, words) in
+        [(json!({"serviceAccount": {"create": false}}), "set serviceAccount.name"), (annotated, "annotate your own")]
+    {
+        assert!(try_render(&values).unwrap_err().contains(words));
+    }
+}
+
+#[test]
+fn it_works_as_a_subchart_that_its_parent_can_turn_off() {
+    let parent = Scratch::default();
+    let dependency = json!({"name": "trimtab", "version": "*", "condition": "trimtab.enabled"});
+    parent.write(
+        "Chart.yaml",
+        json!({"apiVersion": "v2", "name": "platform", "version": "1.0.0", "dependencies": [dependency]}).to_string(),
+    );
+    std::fs::create_dir(parent.path("charts")).unwrap();
+    output(Command::new("cp").arg("-rL").arg(repository().join("config/chart")).arg(parent.path("charts/trimtab")));
+    let has_operator = |is_enabled: bool| {
+        let mut helm = Command::new(tool("helm"));
+        helm.args(["template", "all", "--kube-version=1.30.0", "--set=global.team=a"]).arg(parent.path(""));
+        output(helm.arg(format!("--set=trimtab.enabled={is_enabled}"))).contains("name: all-trimtab")
+    };
+    assert_eq!([true, false].map(has_operator), [true, false]);
+}
+
+#[test]
 fn every_object_has_the_common_labels() {
     let on = json!({"enabled": true});
     let monitoring = json!({"podMonitor": on, "alerts": on, "hpaRules": on, "dashboard": on});
@@ -94,7 +142,7 @@ fn a_release_that_is_older_than_these_values_renders_the_same() {
     let older = json!({
         "image": {"digest": null}, "commonLabels": null, "podLabels": null, "topologySpreadConstraints": null,
         "extraEnv": null, "extraVolumes": null, "extraVolumeMounts": null, "extraContainers": null,
-        "networkPolicy": null, "flowSchema": null, "monitoring": null,
+        "networkPolicy": null, "flowSchema": null, "monitoring": null, "fullnameOverride": null, "serviceAccount": null,
     });
     assert_eq!(try_render(&older).unwrap(), try_render(&json!({})).unwrap());
     let deployment = render("Deployment", &json!({"image": {"tag": format!("7@{}", digest())}})).remove(0);
