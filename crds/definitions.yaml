@@ -37,6 +37,9 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: State
+      type: string
+      jsonPath: .status.state
     - name: Ready
       type: string
       priority: 1
@@ -2978,6 +2981,9 @@ spec:
               targets:
                 type: string
                 description: The TARGETS column of kubectl get.
+              state:
+                type: string
+                description: "The STATE column of kubectl get: Shadow, Paused, Failing, Blocked, Disabled, AtMaximum, Asleep or Active."
               pause:
                 type: string
                 description: >-

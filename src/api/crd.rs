@@ -78,6 +78,7 @@ fn autoscaler_crd() -> Value {
             column("MaxPods", "integer", ".spec.maxReplicas"),
             column("Replicas", "integer", ".status.currentReplicas"),
             column("Age", "date", ".metadata.creationTimestamp"),
+            column("State", "string", ".status.state"),
             wide("Ready", "Ready", "status"),
             wide("Scaling", "AbleToScale", "reason"),
             wide("Metrics", "ScalingActive", "reason"),

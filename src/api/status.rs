@@ -47,6 +47,9 @@ pub struct Status {
     /// The TARGETS column of kubectl get.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub targets: String,
+    /// The STATE column of kubectl get: Shadow, Paused, Failing, Blocked, Disabled, AtMaximum, Asleep or Active.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub state: Words,
     /// The pause that is in force, as the PAUSED column of kubectl get -o wide shows it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub pause: String,

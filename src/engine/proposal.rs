@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::drain::{Drain, Draining, Stall};
 use super::inputs::Inputs;
 use super::smoothing::Smoother;
-use super::{Allowance, Measure, Reading, Resource, Samples, Time, per_pod, queue, scraped, total};
+use super::{Allowance, Measure, Note, Reading, Resource, Samples, Time, per_pod, queue, scraped, total};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {
@@ -30,6 +30,8 @@ pub struct Proposal {
     pub load: Option<Load>,
     /// For a queue: whether its latest reading shows work, which its smoothed value may not yet or no longer.
     pub has_work: Option<bool>,
+    /// For a queue: why the last pod stays however empty it looks.
+    pub keeps_last_pod: Option<Note>,
     /// For a queue: more pods than this would finish no more.
     pub most_pods: Option<i32>,
     /// What the pods or the broker answered, in words.
@@ -55,6 +57,7 @@ impl Proposal {
             is_throttled: false,
             load: None,
             has_work: None,
+            keeps_last_pod: None,
             most_pods: None,
             answers: None,
             is_surge: false,

@@ -38,6 +38,7 @@ pub fn propose(
         replicas: replicas.min(cap.unwrap_or(i32::MAX)),
         most_pods: cap.into_iter().chain(proposal.most_pods).min(),
         has_work: Some(has_work || proposal.has_work == Some(true)),
+        keeps_last_pod: queue.hides_in_hand.clone().filter(|_| blind_spot.is_some()),
         answers: in_words(queue, cap.is_some_and(|most| replicas > most), blind_spot),
         ..proposal
     };

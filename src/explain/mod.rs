@@ -157,6 +157,7 @@ impl Explanation {
                 let (window, remembered) =
                     if stable > recommended { ("scale-down", "higher") } else { ("scale-up", "lower") };
                 let until = with_distances(&until.0.to_string(), now);
+                let stable = stable.min(decision.max_replicas.unwrap_or(stable));
                 points.push((
                     Tone::Plain,
                     format!(

@@ -101,11 +101,9 @@ fn over_amqp_the_last_pod_stays_until_the_spec_counts_only_what_waits() {
     };
     site.autoscale("web", json!({"minReplicas": 0, "metrics": metrics("All"), "behavior": at_once()}));
     site.await_history("web", &[4, 1]);
-    site.await_status("web", "both remedies", |status| {
-        ["management API", "count: Waiting"]
-            .iter()
-            .all(|words| text(status, "/decision/metrics/0/answers").contains(words))
-    });
+    ["management API", "count: Waiting"]
+        .iter()
+        .for_each(|remedy| drop(site.await_message("web", "ScalingActive", remedy)));
     site.edit("web", json!({"metrics": metrics("Waiting")}));
     site.await_history("web", &[4, 1, 0]);
 }

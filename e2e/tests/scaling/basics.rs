@@ -8,6 +8,43 @@ use serde_json::{Value, json};
 use super::{WORLD, example, site};
 
 #[test]
+fn kubectl_get_shows_a_limit_a_pause_and_a_shadow_and_no_word_promises_pods_beyond_the_maximum() {
+    let site = site("states");
+    let await_state = |state: &str| {
+        eventually(state, || {
+            let table = site.kubectl(&["get", "autoscaler", "web"]);
+            holds!(table.trim_end().ends_with(state), "{table}")
+        });
+    };
+    site.load("web", 450.0);
+    site.run(deployment("web", 7, "100m"));
+    site.autoscale("web", json!({"maxReplicas": 7, "metrics": [cpu(50)]}));
+    await_state("AtMaximum");
+    assert!(text(&site.status("web"), "/decision/metrics/0/steps").starts_with("one fewer at"));
+    site.load("web", 100.0);
+    site.await_message("web", "AbleToScale", "window holds 7");
+    await_state("Active");
+    site.patch("Autoscaler", "web", json!({"metadata": {"annotations": {"trimtab.dev/paused": "true"}}}));
+    await_state("Paused");
+    site.edit("web", json!({"mode": "Shadow"}));
+    await_state("Shadow");
+}
+
+#[test]
+fn a_rollout_guard_on_a_kind_that_shows_no_rollouts_is_warned_of() {
+    let site = site("blind-guard");
+    site.load("web", 50.0);
+    site.run(workload("ReplicaSet", "web", 1, "100m"));
+    let target = reference("ReplicaSet", "web");
+    site.autoscale(
+        "web",
+        json!({"scaleTargetRef": target, "metrics": [cpu(50)], "guards": {"holdDuringRollout": true}}),
+    );
+    site.await_event("web", "IneffectiveGuard: guards.holdDuringRollout");
+    site.await_message("web", "Ready", "it does nothing here");
+}
+
+#[test]
 fn follows_cpu_up_holds_it_and_follows_it_down() {
     let site = site("story");
     site.load("hpaweb", 0.0);
@@ -23,8 +60,8 @@ fn follows_cpu_up_holds_it_and_follows_it_down() {
     let table = site.kubectl(&["get", "asc"]);
     let words: Vec<_> = table.split_whitespace().collect();
     assert_eq!(
-        words[..14].join(" "),
-        "NAME REFERENCE TARGETS MINPODS MAXPODS REPLICAS AGE hpaweb Deployment/hpaweb cpu: 41%/50% 1 7 5"
+        words[..15].join(" "),
+        "NAME REFERENCE TARGETS MINPODS MAXPODS REPLICAS AGE STATE hpaweb Deployment/hpaweb cpu: 41%/50% 1 7 5"
     );
 
     site.load("hpaweb", 0.0);

@@ -5,9 +5,9 @@ use super::busy::{self, CANNOT_STEER};
 use super::drain::{self, STALLED};
 use super::readings::THROTTLED;
 use super::{Report, Written};
-use crate::api::Checked;
 use crate::api::spec::MetricKind;
 use crate::api::status::{Condition, Words};
+use crate::api::{Checked, TargetRef};
 use crate::controller::observe::Decided;
 use crate::controller::warnings::Notice;
 use crate::engine::{
@@ -22,6 +22,9 @@ const BLOCKED: &str = "ScalingBlocked";
 const ZERO: &str = "ScaledToZero";
 const READY: &str = "Ready";
 const LOST_READINESS: &str = "PodsNotReady";
+
+const BLIND_GUARD: &str = "guards.holdDuringRollout sees only the rollouts of Deployments and StatefulSets, so it does \
+                           nothing here; remove it, and pause scale-downs during a rollout instead";
 
 /// A reason and a message.
 pub type Because = (&'static str, Words);
@@ -87,6 +90,29 @@ pub fn of_decision(
         Some(because) => conditions.set(READY, false, because),
         None => conditions.set(READY, true, (READY, conditions.worth_a_look(decision))),
     }
+    if conditions.guard_is_blind() {
+        conditions.warn(("IneffectiveGuard", BLIND_GUARD.into()));
+    }
+}
+
+/// The STATE column: the first thing that keeps the count from simply following the load.
+pub fn state(conditions: &[Condition]) -> &'static str {
+    let states = [
+        (ABLE, "Shadow", "Shadow"),
+        (ABLE, "Paused", "Paused"),
+        (ACTIVE, "ScalingDisabled", "Disabled"),
+        (LIMITED, "TooManyReplicas", "AtMaximum"),
+        (ZERO, ZERO, "Asleep"),
+    ];
+    let has = |kind, reason| conditions.iter().any(|one| one.kind == kind && one.reason == reason);
+    let is = |kind, status| conditions.iter().any(|one| one.kind == kind && one.status == status);
+    match states.into_iter().find(|(kind, reason, _)| has(*kind, *reason)) {
+        Some((ABLE, _, state)) => state,
+        _ if is(READY, "False") => "Failing",
+        _ if is(BLOCKED, "True") => "Blocked",
+        Some((.., state)) => state,
+        None => "Active",
+    }
 }
 
 impl Conditions<'_> {
@@ -120,6 +146,14 @@ impl Conditions<'_> {
         self.set(kind, false, because);
     }
 
+    fn guard_is_blind(&self) -> bool {
+        let shows_rollouts = |target: &TargetRef| {
+            target.kind.group == "apps" && ["Deployment", "StatefulSet"].contains(&target.kind.kind.as_str())
+        };
+        self.checked.policy.rules.as_ref().is_ok_and(|rules| rules.guards.hold_during_rollout)
+            && !self.checked.target.as_ref().is_some_and(shows_rollouts)
+    }
+
     /// What keeps a ready Autoscaler from doing all that its spec says.
     fn worth_a_look(&self, decision: &Decision) -> Words {
         let mut proposals = decision.metrics.iter().filter_map(Verdict::proposal);
@@ -131,8 +165,8 @@ impl Conditions<'_> {
             ACTIVE => one.status == "False" || one.reason == "Fallback" || is_in_doubt,
             _ => one.reason == "FailedUpdateScale" && one.kind == ABLE,
         };
-        let troubles: Vec<_> =
-            self.report.status.conditions.iter().filter(is_trouble).map(|one| &*one.message).collect();
+        let troubles = self.report.status.conditions.iter().filter(is_trouble).map(|one| &*one.message);
+        let troubles: Vec<_> = troubles.chain(self.guard_is_blind().then_some(BLIND_GUARD)).collect();
         if troubles.is_empty() {
             "nothing needs attention".into()
         } else {
@@ -170,7 +204,7 @@ impl Conditions<'_> {
             {
                 return None;
             }
-            (.., Basis::Recommended(recommendation)) => (true, stabilised(recommendation)),
+            (.., Basis::Recommended(recommendation)) => (true, stabilised(recommendation, decision)),
             _ => (true, ("SucceededGetScale", "the target's scale can be read".into())),
         };
         self.set(ABLE, holds, because);
@@ -264,6 +298,8 @@ impl Conditions<'_> {
                     &format!("; skipped for having no request or limit: {}", proposal.skipped_containers.join(", "));
             }
             proposal.caveat.iter().for_each(|caveat| message += &format!("; {caveat}"));
+            let may_sleep = decision.bounds.is_some_and(|bounds| bounds.min == 0);
+            proposal.keeps_last_pod.iter().filter(|_| may_sleep).for_each(|why| message += &format!("; {why}"));
         }
         if decision.metrics.iter().filter_map(Verdict::proposal).any(|proposal| proposal.is_throttled) {
             message += &format!("; {THROTTLED}");
@@ -297,7 +333,7 @@ fn bad_selector(fault: &SelectorFault) -> Because {
     ("InvalidSelector", message)
 }
 
-fn stabilised(recommendation: &Recommendation) -> Because {
+fn stabilised(recommendation: &Recommendation, decision: &Decision) -> Because {
     let Some(hold) = recommendation.hold else {
         return ("ReadyForNewScale", "no stabilization window is holding the count".into());
     };
@@ -305,7 +341,8 @@ fn stabilised(recommendation: &Recommendation) -> Because {
         Direction::Up => ("ScaleUpStabilized", "scale-up"),
         Direction::Down => ("ScaleDownStabilized", "scale-down"),
     };
-    let (raw, stable, until) = (replicas(recommendation.raw), recommendation.stable, hold.until.whole_seconds());
+    let stable = decision.bounds.map_or(recommendation.stable, |bounds| recommendation.stable.min(bounds.max));
+    let (raw, until) = (replicas(recommendation.raw), hold.until.whole_seconds());
     (reason, format!("the metrics ask for {raw}, but the {window} window holds {stable} until {until}").into())
 }
 

@@ -70,6 +70,9 @@ impl Report {
             }
             Finding::Outdated(decided, written) => report.describe_write(&decided.decision, written, now),
         }
+        if !report.status.conditions.is_empty() {
+            report.status.state = conditions::state(&report.status.conditions).into();
+        }
         report
     }
 
@@ -150,13 +153,14 @@ impl Report {
 
 /// Leaves out what every decision writes anew.
 fn carried_over(old: &Status) -> Status {
-    let (current_metrics, reference, targets, decision, shadow) = Default::default();
+    let (current_metrics, reference, targets, state, decision, shadow) = Default::default();
     let (conditions, rescales) = (old.conditions.clone(), old.rescales.clone());
     let [pause, observed_ping, memory] = [&old.pause, &old.observed_ping, &old.memory].map(String::clone);
     Status {
         current_metrics,
         reference,
         targets,
+        state,
         decision,
         shadow,
         conditions,

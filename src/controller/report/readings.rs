@@ -121,18 +121,20 @@ fn steps(checked: &Checked, metric: &Metric, decision: &Decision) -> Option<Stri
         Measure::Resource { target: PodTarget::Utilization { .. }, .. } => format!("{reading}%"),
         _ => approximate(metric, reading),
     };
-    let shrinks = shrinks.filter(|_| decision.bounds.is_some_and(|bounds| current > bounds.min));
-    let shrinks = shrinks.map(|reading| format!(", one fewer at {}", text(reading))).unwrap_or_default();
-    Some(format!("more pods at {}{shrinks}", text(grows)))
+    let bounds = decision.bounds?;
+    let grows = (current < bounds.max).then(|| format!("more pods at {}", text(grows)));
+    let shrinks = shrinks.filter(|_| current > bounds.min).map(|reading| format!("one fewer at {}", text(reading)));
+    grows.into_iter().chain(shrinks).reduce(|grows, shrinks| format!("{grows}, {shrinks}"))
 }
 
 /// For people: `220Mi`, and not `230686720001m`.
 fn approximate(metric: &Metric, milli: i64) -> String {
     match metric.measure {
+        Measure::Resource { resource: Resource::Cpu, .. } if milli < 1000 => quantity(metric, milli),
         Measure::Resource { resource: Resource::Memory, .. } => {
             format!("{:.0}Mi", milli as f64 / 1000.0 / f64::from(1 << 20))
         }
-        _ if milli < 1000 => quantity(metric, milli),
+        _ if milli < 1000 => format!("{}", milli as f64 / 1000.0),
         _ => format!("{}", (milli as f64 / 10.0).round() / 100.0),
     }
 }

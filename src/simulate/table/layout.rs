@@ -146,8 +146,10 @@ impl Table {
         if let Some(row) =
             above.iter().find(|row| has_time(row) && row.width() > 1 && form(row.cell(time).text) != Some(Form::Count))
         {
+            let holds_load =
+                |at: &usize| *at != time && rows.iter().take(SAMPLED).any(|row| is_number(row.cell(*at).text));
             return Err(row
-                .cell(usize::from(time == 0))
+                .cell((0..row.width()).find(holds_load).unwrap_or(usize::from(time == 0)))
                 .fault("is not a number; correct it, or leave it empty for a gap"));
         }
         let is_words = |row: &Row| !row.cell(time).text.starts_with(|first: char| first.is_ascii_digit());

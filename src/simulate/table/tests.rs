@@ -23,6 +23,22 @@ fn assert_reads(text: &str, flags: &str) {
 }
 
 #[test]
+fn an_error_in_the_first_row_is_blamed_on_its_own_cell() {
+    for (heading, start) in [
+        ("time,host,load", "2027-01-13 13:0M,web"),
+        ("host,time,load", "web,2027-01-13 13:0M"),
+        ("day,hour,load", "2027-01-13,13:0M"),
+    ] {
+        let rows = ["#DIV/0!", "2", "3"]
+            .iter()
+            .enumerate()
+            .map(|(at, load)| format!("{},{load}\n", start.replace('M', &at.to_string())));
+        let fault = read(&format!("{heading}\n{}", String::from_iter(rows)), &hints("")).unwrap_err();
+        assert!(fault.starts_with("line 2: \"#DIV/0!\""), "{fault}");
+    }
+}
+
+#[test]
 fn every_spelling_of_a_time_is_the_same_time() {
     for (first, second) in [
         ("2027-01-13T13:00:00Z", "2027-01-13T14:01:00+01:00"),
