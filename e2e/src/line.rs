@@ -14,10 +14,13 @@ use crate::server::Server;
 /// Requests that follow each other sooner belong to one reading.
 const BETWEEN_READINGS: Duration = Duration::from_millis(400);
 
+/// No younger connection is closed as idle, or a pause of a busy machine within one reading could pass for that.
+const SHORTEST_LIFE: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
-    /// A connection that has been idle this long is closed at the worst moment: as its next request arrives.
-    ClosesIdle(Duration),
+    /// An idle connection is closed at the worst moment: as the request of its next reading arrives.
+    ClosesIdle,
     Hangs,
     /// Of this many readings one fails, however often it is tried at once.
     FailsOneIn(usize),
@@ -112,6 +115,7 @@ impl Shared {
         let (mut server, own_port) = (TcpStream::connect(("127.0.0.1", port)).await?, client.local_addr()?.port());
         client.set_nodelay(true).and(server.set_nodelay(true))?;
         let (mut request, mut reply, mut replied) = (Vec::new(), Vec::new(), None);
+        let opened = Instant::now();
         loop {
             request.reserve(1 << 14);
             reply.reserve(1 << 14);
@@ -125,7 +129,7 @@ impl Shared {
             let mut faults = self.fault.subscribe();
             let fault = *faults.wait_for(|fault| !matches!(fault, Some(Fault::Hangs))).await.expect("we hold it");
             if reply.is_empty() {
-                if !self.admits(&request, fault, replied.take()) {
+                if !self.admits(&request, fault, opened, replied.take()) {
                     return Ok(());
                 }
                 server.write_all(&std::mem::take(&mut request)).await?;
@@ -151,13 +155,15 @@ impl Shared {
         }
     }
 
-    fn admits(&self, request: &[u8], fault: Option<Fault>, replied: Option<Instant>) -> bool {
+    fn admits(&self, request: &[u8], fault: Option<Fault>, opened: Instant, replied: Option<Instant>) -> bool {
         let mut tally = self.tally.lock();
         let is_next = tally.last_request.replace(Instant::now()).is_none_or(|last| last.elapsed() > BETWEEN_READINGS);
         tally.readings += usize::from(is_next);
         tally.was_reused |= is_next && replied.is_some();
         let is_refused = match fault {
-            Some(Fault::ClosesIdle(limit)) => replied.is_some_and(|at| at.elapsed() > limit),
+            Some(Fault::ClosesIdle) => {
+                opened.elapsed() > SHORTEST_LIFE && replied.is_some_and(|at| at.elapsed() > BETWEEN_READINGS)
+            }
             Some(Fault::FailsOneIn(count)) => tally.readings.is_multiple_of(count),
             Some(Fault::Filters(admits, _)) => !admits(request),
             _ => false,

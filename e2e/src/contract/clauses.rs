@@ -32,7 +32,7 @@ fn has_a_line(facts: &Facts) -> bool {
 }
 
 pub const CLAUSES: &[Clause] = &[
-    clause("healthy", |_| true, |workload| lives_with_no_failure(workload, 1)),
+    clause("healthy", |_| true, lives_with_no_failure),
     clause("idle-connections", has_a_line, closed_idle_connections_fail_no_reading),
     clause("one-in-twenty", has_a_line, rare_failures_hold_nothing_up),
     clause("hang", has_a_line, a_hang_after_an_empty_reading_shrinks_nothing),
@@ -49,8 +49,8 @@ pub const CLAUSES: &[Clause] = &[
 
 pub const OUTAGE: Clause = clause("outage", |_| true, a_restart_and_a_new_password_shrink_nothing);
 
-fn rise(workload: &Workload, poll_seconds: u32) {
-    workload.start(workload.minimum(), poll_seconds, json!({}));
+fn rise(workload: &Workload) {
+    workload.start(workload.minimum(), json!({}));
     workload.follow(RUSH);
     workload.await_health(true);
 }
@@ -59,19 +59,17 @@ fn fall_sleep_and_wake(workload: &Workload) {
     [LULL, 0, TRICKLE].into_iter().for_each(|jobs| workload.follow(jobs));
 }
 
-fn lives_with_no_failure(workload: &Workload, poll_seconds: u32) {
-    rise(workload, poll_seconds);
+fn lives_with_no_failure(workload: &Workload) {
+    rise(workload);
     let before = workload.failures();
     fall_sleep_and_wake(workload);
     assert_eq!(workload.failures(), before, "a healthy reading failed");
 }
 
 fn closed_idle_connections_fail_no_reading(workload: &Workload) {
-    // On a machine that is busy with other tests, a pause within one reading must not pass for idleness.
-    let limit = Duration::from_millis(if workload.trial.timing.has_default_polls { 700 } else { 3000 });
     let dealt = workload.line.faults_dealt();
-    workload.line.spoil(Fault::ClosesIdle(limit));
-    lives_with_no_failure(workload, 5);
+    workload.line.spoil(Fault::ClosesIdle);
+    lives_with_no_failure(workload);
     // moto ends each connection after one reply.
     let was_tried = workload.line.faults_dealt() > dealt || !workload.line.was_reused();
     assert!(was_tried, "no idle connection was closed, so this proves nothing");
@@ -80,13 +78,13 @@ fn closed_idle_connections_fail_no_reading(workload: &Workload) {
 fn rare_failures_hold_nothing_up(workload: &Workload) {
     let dealt = workload.line.faults_dealt();
     workload.line.spoil(Fault::FailsOneIn(20));
-    rise(workload, 1);
+    rise(workload);
     fall_sleep_and_wake(workload);
     assert!(workload.line.faults_dealt() > dealt, "no reading failed, so this proves nothing");
 }
 
 fn a_hang_after_an_empty_reading_shrinks_nothing(workload: &Workload) {
-    rise(workload, 1);
+    rise(workload);
     workload.stays(|| {
         workload.set_jobs(0);
         let before = workload.line.readings();
@@ -102,7 +100,7 @@ fn a_hang_after_an_empty_reading_shrinks_nothing(workload: &Workload) {
 
 /// The other clauses, which go on meanwhile under the same operator, show that nothing else fails.
 fn a_bad_reply_fails_only_its_metric(workload: &Workload, fault: fn(&'static [u8]) -> Fault) {
-    rise(workload, 1);
+    rise(workload);
     workload.stays(|| {
         workload.line.spoil(fault(workload.trial.facts.huge_reply.unwrap_or_default()));
         sleep(workload.time_to_shrink());
@@ -117,13 +115,13 @@ fn a_misspelt_name_is_named_and_gets_one_pod_at_most(workload: &Workload) {
     let (patch, words) = workload.trial.facts.misspelling.clone().unwrap_or_default();
     // The right consumers have finished these, but a log still holds them.
     [RUSH, 0].into_iter().for_each(|jobs| workload.set_jobs(jobs));
-    workload.start(1, 1, patch);
+    workload.start(1, patch);
     workload.stays(|| sleep(workload.time_to_shrink()));
     assert!(workload.status()["conditions"].to_string().contains(words), "{}", workload.status());
 }
 
 fn jobs_between_two_readings_keep_a_pod(workload: &Workload) {
-    workload.start(0, 1, json!({}));
+    workload.start(0, json!({}));
     workload.follow(TRICKLE);
     workload.stays(|| {
         let end = Instant::now() + workload.time_to_shrink();
@@ -136,14 +134,14 @@ fn jobs_between_two_readings_keep_a_pod(workload: &Workload) {
 }
 
 fn a_replica_that_is_cut_off_shrinks_nothing(workload: &Workload) {
-    workload.start(3, 1, json!({}));
+    workload.start(3, json!({}));
     workload.stays(|| sleep(workload.time_to_shrink()));
     assert!(workload.status()["conditions"].to_string().contains("does not hear from"), "{}", workload.status());
 }
 
 fn a_restart_and_a_new_password_shrink_nothing(workload: &Workload) {
     let trial = workload.trial;
-    rise(workload, 1);
+    rise(workload);
     workload.stays(|| {
         trial.subject.restart(&|| {
             workload.line.cut();

@@ -25,7 +25,7 @@ const PASSWORDS: [&str; 2] = ["hunter2", "hunter3"];
 pub struct Timing {
     /// The operator's scale-down window.
     pub window: Duration,
-    /// Whether metrics are read as seldom as they are by default.
+    /// Otherwise every metric is read each second.
     pub has_default_polls: bool,
 }
 

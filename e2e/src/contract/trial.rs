@@ -96,6 +96,9 @@ impl Trial {
         let run = |Seat { clause, line, jobs, .. }: &Seat| {
             let workload = Workload { trial: self, name: clause.name, line, jobs };
             let result = catch_unwind(AssertUnwindSafe(|| (clause.run)(&workload)));
+            if result.is_err() {
+                eprintln!("the status of {} was {}", clause.name, workload.status());
+            }
             line.heal();
             (clause.name, result.map_err(|panic| panic.downcast_ref::<String>().cloned().unwrap_or_default()))
         };
@@ -114,14 +117,14 @@ impl Workload<'_> {
     }
 
     /// Creates it, unless an earlier round has. `patch` is for the metric's block.
-    pub fn start(&self, replicas: i64, poll_seconds: u32, patch: Value) {
+    pub fn start(&self, replicas: i64, patch: Value) {
         let Trial { site, subject, facts, timing, .. } = self.trial;
         if !site.history(self.name).is_empty() {
             return;
         }
         let source = facts.server.as_ref().map(|_| self.trial.source_of(self.name));
         let block = merged(merged(subject.block(self.name), json!({"source": source, "target": average(EACH)})), patch);
-        let poll_seconds = (!timing.has_default_polls).then_some(poll_seconds);
+        let poll_seconds = (!timing.has_default_polls).then_some(1);
         let metric = match facts.kind {
             "Resource" => cpu(50),
             kind => json!({"type": kind, kind.to_lowercase(): block, "pollSeconds": poll_seconds}),
@@ -153,7 +156,7 @@ impl Workload<'_> {
             let history = self.history();
             let way: Vec<_> = history[past - 1..].iter().copied().chain([need]).collect();
             assert!(way.is_sorted() || way.iter().rev().is_sorted(), "it went {way:?}: {}", self.status());
-            holds!(history.last() == Some(&need), "{history:?}: {}", self.status())
+            holds!(history.last() == Some(&need), "{history:?}")
         });
     }
 
