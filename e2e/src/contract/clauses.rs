@@ -124,9 +124,10 @@ fn jobs_between_two_readings_keep_a_pod(workload: &Workload) {
     workload.start(0, json!({}));
     workload.follow(TRICKLE);
     workload.stays(|| {
+        workload.set_jobs(0);
         let end = Instant::now() + workload.time_to_shrink();
         while Instant::now() < end {
-            [1, 0].into_iter().for_each(|jobs| workload.set_jobs(jobs));
+            workload.trial.subject.pass_a_job(workload.name);
             sleep(Duration::from_secs(3));
         }
     });

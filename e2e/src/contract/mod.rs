@@ -49,6 +49,12 @@ pub trait Subject: Send + Sync {
 
     fn finish(&self, queue: &str, jobs: u32);
 
+    /// One job comes and goes, as quickly as can be.
+    fn pass_a_job(&self, queue: &str) {
+        self.add(queue, 1);
+        self.finish(queue, 1);
+    }
+
     /// The server is down while `outage` runs, and keeps its queues.
     fn restart(&self, outage: &dyn Fn());
 

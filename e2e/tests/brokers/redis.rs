@@ -245,6 +245,22 @@ fn it_reads_through_a_proxy_that_hangs_up_on_commands_about_the_server() {
 }
 
 #[test]
+#[ignore = "needs Valkey: cargo test-brokers"]
+fn the_idle_time_does_not_run_on_while_a_call_hangs() {
+    let valkey = Valkey::start("");
+    let (site, _operator) = site("redis-hang", &config(json!({"address": valkey.url(), "timeoutSeconds": 45})));
+    site.create(deployment("web", 1, "100m"));
+    let metric = json!({"type": "Redis", "redis": {"key": "jobs", "target": average(10)}});
+    site.autoscale("web", json!({"minReplicas": 0, "metrics": [metric], "zero": {"idleSeconds": 30}}));
+    site.await_status("web", "the idle time to run", |status| status["decision"]["sleepsAt"].is_string());
+    valkey.process.signal("STOP");
+    site.await_message("web", "ScalingActive", "did not answer");
+    assert_eq!(site.history("web"), [1]);
+    valkey.process.signal("CONT");
+    site.await_history("web", &[1, 0]);
+}
+
+#[test]
 #[ignore = "needs Redis: cargo test-brokers"]
 fn entries_that_were_trimmed_unread_are_no_backlog() {
     let redis = Valkey::redis_7_2();

@@ -67,6 +67,11 @@ impl Subject for Keys {
         });
     }
 
+    fn pass_a_job(&self, queue: &str) {
+        let both = "'XADD', KEYS[1], '*', 'job', 1) redis.call('XREADGROUP', 'GROUP', 'workers', 'one', 'NOACK', 'STREAMS', KEYS[1], '>'";
+        self.repeat(both, queue, 1);
+    }
+
     fn restart(&self, outage: &dyn Fn()) {
         let mut valkey = self.valkey.write();
         valkey.run("CONFIG REWRITE");
